@@ -1,0 +1,142 @@
+//! A machine's configuration.
+
+use crate::ops::{Limit, Slot, Unit};
+use serde::{Deserialize, Serialize};
+
+/// One member of the family. It has either a `belt` or `registers`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Machine {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub belt: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub registers: Option<u32>,
+    #[serde(default)]
+    pub allocator: Allocator,
+    pub slots: Slots,
+    pub latency: Latency,
+    pub immediates: Immediates,
+    pub scratchpad: Scratchpad,
+    /// How many loads one frame may have in flight.
+    pub retire_stations: u32,
+}
+
+/// Where operands live.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OperandStore {
+    Belt(u32),
+    Registers(u32),
+}
+
+/// How a register machine's registers are assigned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Allocator {
+    ReverseScan,
+    #[default]
+    SsaColor,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Slots {
+    pub reader: u32,
+    pub exu: u32,
+    pub flow: u32,
+    pub pick: u32,
+    pub writer: u32,
+    /// At most this many exu slots multiply, divide or do floating point.
+    pub multiply: u32,
+    /// At most this many flow slots reach memory.
+    pub memory: u32,
+    /// At most this many flow slots branch, call or return.
+    pub control: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Latency {
+    pub alu: u32,
+    pub shift: u32,
+    pub multiply: u32,
+    pub divide: u32,
+    pub float: u32,
+    /// Floating-point division and square root.
+    pub float_divide: u32,
+    /// The shortest delay that a load may name.
+    pub load: u32,
+    /// A fill from the scratchpad comes this many instructions after its spill at the earliest.
+    pub spill: u32,
+}
+
+/// The range of an arithmetic operation's immediate operand.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Immediates {
+    pub min: i32,
+    pub max: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scratchpad {
+    pub bytes: u32,
+}
+
+impl Machine {
+    pub fn operand_store(&self) -> OperandStore {
+        match self.registers {
+            Some(registers) => OperandStore::Registers(registers),
+            None => OperandStore::Belt(self.belt.unwrap_or(0)),
+        }
+    }
+
+    /// The length of the belt, or the number of registers.
+    pub fn operands(&self) -> usize {
+        self.registers.or(self.belt).unwrap_or(0) as usize
+    }
+
+    /// How many arguments, results or branch arguments ride the belt.
+    pub fn riders(&self) -> usize {
+        self.operands().saturating_sub(1)
+    }
+}
+
+impl Slots {
+    pub fn count(&self, slot: Slot) -> u32 {
+        match slot {
+            Slot::Reader => self.reader,
+            Slot::Exu => self.exu,
+            Slot::Flow => self.flow,
+            Slot::Pick => self.pick,
+            Slot::Writer => self.writer,
+        }
+    }
+
+    pub fn at_most(&self, limit: Limit) -> u32 {
+        match limit {
+            Limit::Multiply => self.multiply.min(self.exu),
+            Limit::Memory => self.memory.min(self.flow),
+            Limit::Control => self.control.min(self.flow),
+        }
+    }
+}
+
+impl Latency {
+    pub fn of(&self, unit: Unit) -> u32 {
+        match unit {
+            Unit::Alu => self.alu,
+            Unit::Shift => self.shift,
+            Unit::Multiply => self.multiply,
+            Unit::Divide => self.divide,
+            Unit::Float => self.float,
+            Unit::FloatDivide => self.float_divide,
+        }
+    }
+}
+
+impl Immediates {
+    pub fn holds(&self, value: i64) -> bool {
+        (i64::from(self.min)..=i64::from(self.max)).contains(&value)
+    }
+}

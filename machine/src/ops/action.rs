@@ -1,0 +1,335 @@
+//! Every kind of operation, with its phase, its slot and its latency.
+
+use super::{Alu, Trap, Type, Unit};
+use crate::conasm::Label;
+use crate::config::Machine;
+use crate::module::{FunctionId, GlobalId, SignatureId};
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumCount, EnumIter};
+
+/// The phases of an instruction, in order. Each sees the drops of those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumIter)]
+#[strum(serialize_all = "lowercase")]
+pub enum Phase {
+    Reader,
+    Op,
+    Call,
+    Pick,
+    Writer,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumCount,
+    EnumIter,
+    Serialize,
+    Deserialize,
+)]
+#[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
+pub enum Slot {
+    Reader,
+    Exu,
+    Flow,
+    Pick,
+    Writer,
+}
+
+/// An "at most" inside a kind of slot.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumCount,
+    EnumIter,
+    Serialize,
+    Deserialize,
+)]
+#[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
+pub enum Limit {
+    /// Exu slots that multiply, divide or do floating point.
+    Multiply,
+    /// Flow slots that reach memory.
+    Memory,
+    /// Flow slots that branch, call or return.
+    Control,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Constant {
+    pub ty: Type,
+    pub bits: u64,
+}
+
+impl Constant {
+    pub fn new(ty: Type, bits: u64) -> Constant {
+        Constant { ty, bits: ty.truncate(bits) }
+    }
+
+    pub fn signed(self) -> i64 {
+        self.ty.signed(self.bits)
+    }
+
+    /// Whether it is 0, 1 or -1, which `rd` gives from a reader slot.
+    pub fn is_popular(self) -> bool {
+        match self.ty {
+            Type::I32 | Type::I64 => (-1..=1).contains(&self.signed()),
+            Type::F32 => [0f32, 1., -1.].iter().any(|x| u64::from(x.to_bits()) == self.bits),
+            Type::F64 => [0f64, 1., -1.].iter().any(|x| x.to_bits() == self.bits),
+        }
+    }
+}
+
+/// How many bytes a load or store touches. The discriminant is that number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Width {
+    One = 1,
+    Two = 2,
+    Four = 4,
+    Eight = 8,
+}
+
+impl Width {
+    pub fn of(ty: Type) -> Width {
+        if ty.bytes() == 4 { Width::Four } else { Width::Eight }
+    }
+
+    pub fn bytes(self) -> u32 {
+        self as u32
+    }
+}
+
+/// How a value and its bytes in memory correspond.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Access {
+    pub ty: Type,
+    pub width: Width,
+    /// Whether a narrow load extends the sign. False for stores and whole values.
+    pub signed: bool,
+}
+
+impl Access {
+    pub fn whole(ty: Type) -> Access {
+        Access { ty, width: Width::of(ty), signed: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Base {
+    Operand,
+    Constant(u32),
+}
+
+/// wrap32(base + (index << shift)) + offset, where the last sum does not wrap.
+/// Its operands are the base, unless that is a constant, and then the index, if there is one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Address {
+    pub base: Base,
+    /// The shift of the index, up to `MAX_SHIFT`. `None` means no index.
+    pub shift: Option<u8>,
+    pub offset: u32,
+}
+
+impl Address {
+    pub const MAX_SHIFT: u8 = 3;
+
+    /// One operand and an offset, as in WebAssembly.
+    pub fn plain(offset: u32) -> Address {
+        Address { base: Base::Operand, shift: None, offset }
+    }
+
+    pub fn operands(self) -> usize {
+        usize::from(self.base == Base::Operand) + usize::from(self.shift.is_some())
+    }
+
+    pub fn resolve(self, operands: &[u32]) -> u64 {
+        let base = match self.base {
+            Base::Operand => operands[0],
+            Base::Constant(base) => base,
+        };
+        let index = self.shift.map_or(0, |shift| operands[self.operands() - 1] << shift);
+        u64::from(base.wrapping_add(index)) + u64::from(self.offset)
+    }
+}
+
+/// Where a spill puts a value. All but the scratchpad is frame memory, which lies outside the
+/// program's address space and is reached through flow slots and the data cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Storage {
+    /// A byte address in the scratchpad.
+    Scratch(u32),
+    /// A byte address in the frame's overflow area.
+    Frame(u32),
+    /// On entry, the function's k-th parameter past those that ride the belt; at `retn`, its k-th
+    /// such result.
+    Incoming(u32),
+    /// The same for a function that this one calls: arguments before the call, results after it.
+    Outgoing(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Callee {
+    Direct(FunctionId),
+    /// Through the table. The index is the last operand, after the arguments.
+    Indirect(SignatureId),
+}
+
+/// What an operation does, without its operands. SSA instructions use the same actions.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    /// `rd` of a popular constant, `con` of any other.
+    Constant(Constant),
+    /// `rd` of None.
+    None(Type),
+    GetGlobal(GlobalId),
+    /// The memory's size in pages.
+    MemorySize,
+    /// From the scratchpad in the reader phase. From frame memory it issues in the op phase,
+    /// reads then, and retires like a load whose delay is the machine's load latency.
+    Fill {
+        from: Storage,
+        ty: Type,
+    },
+    /// Copies a register. Only register machines have it.
+    Move,
+    /// With an immediate, that is the second operand of a binary integer operation.
+    Alu {
+        alu: Alu,
+        immediate: Option<i32>,
+        speculative: bool,
+    },
+    /// Operands: the address's. In SSA the delay is 0.
+    Load {
+        access: Access,
+        address: Address,
+        delay: u16,
+        speculative: bool,
+    },
+    /// Operands: the arguments that ride the belt, then the index of an indirect call.
+    Call(Callee),
+    /// Operands: the predicate, the value if it is not zero, the value if it is.
+    Pick,
+    Spill(Storage),
+    /// Faults if its operand is a NaR.
+    Check,
+    SetGlobal(GlobalId),
+    /// Operands: the address's, then the value.
+    Store {
+        access: Access,
+        address: Address,
+    },
+    Rescue,
+    /// Taken if the predicate's truth is `when`, and always without one. Operands: the predicate,
+    /// if any; the arguments, if any; the in-flight results that the label receives.
+    Branch {
+        when: Option<bool>,
+        target: Label,
+    },
+    /// Always taken, to the last target if the index is past the others. Operands: the index, then
+    /// as for a branch, common to all targets.
+    Table(Box<[Label]>),
+    /// Taken like a branch. Operands: the predicate, if any, then the results that ride the belt.
+    Return {
+        when: Option<bool>,
+    },
+    /// Always taken, like a branch to a fault.
+    Fault(Trap),
+}
+
+impl Action {
+    pub fn alu(alu: Alu) -> Action {
+        Action::Alu { alu, immediate: None, speculative: false }
+    }
+
+    pub fn phase(&self) -> Phase {
+        use Action::*;
+        match self {
+            Constant(_) | None(_) | GetGlobal(_) | MemorySize | Move => Phase::Reader,
+            Fill { from: Storage::Scratch(_), .. } => Phase::Reader,
+            Fill { .. } | Alu { .. } | Load { .. } => Phase::Op,
+            Call(_) => Phase::Call,
+            Pick => Phase::Pick,
+            Spill(_) | Check | SetGlobal(_) | Store { .. } | Rescue => Phase::Writer,
+            Branch { .. } | Table(_) | Return { .. } | Fault(_) => Phase::Writer,
+        }
+    }
+
+    pub fn slot(&self) -> Slot {
+        use Action::*;
+        match self {
+            Constant(constant) if !constant.is_popular() => Slot::Flow,
+            Constant(_) | None(_) | GetGlobal(_) | MemorySize | Move => Slot::Reader,
+            Fill { from: Storage::Scratch(_), .. } => Slot::Reader,
+            Alu { .. } => Slot::Exu,
+            Pick => Slot::Pick,
+            Spill(Storage::Scratch(_)) | Check | SetGlobal(_) => Slot::Writer,
+            Fill { .. } | Spill(_) | Load { .. } | Store { .. } | Call(_) | Rescue => Slot::Flow,
+            Branch { .. } | Table(_) | Return { .. } | Fault(_) => Slot::Flow,
+        }
+    }
+
+    pub fn limit(&self) -> Option<Limit> {
+        use Action::*;
+        match self {
+            Alu { alu, .. } if !matches!(alu.opcode.unit(), Unit::Alu | Unit::Shift) => {
+                Some(Limit::Multiply)
+            }
+            Fill { from: Storage::Scratch(_), .. } | Spill(Storage::Scratch(_)) => Option::None,
+            Fill { .. } | Spill(_) | Load { .. } | Store { .. } => Some(Limit::Memory),
+            _ => (self.is_exit() || matches!(self, Call(_))).then_some(Limit::Control),
+        }
+    }
+
+    /// An operation of the op phase issued in instruction t drops at the end of the op phase of
+    /// instruction t + latency - 1. The other phases drop at once, which is a latency of 1.
+    pub fn latency(&self, machine: &Machine) -> u32 {
+        match self {
+            Action::Alu { alu, .. } => machine.latency.of(alu.opcode.unit()),
+            Action::Load { delay, .. } => machine.latency.load.max(u32::from(*delay)),
+            _ if self.holds_station() => machine.latency.load,
+            _ => 1,
+        }
+    }
+
+    /// Whether it holds a retire station, from its issue to its retirement inclusive.
+    pub fn holds_station(&self) -> bool {
+        matches!(self, Action::Load { .. } | Action::Fill { .. }) && self.phase() == Phase::Op
+    }
+
+    /// Whether it can leave the extended basic block.
+    pub fn is_exit(&self) -> bool {
+        use Action::*;
+        matches!(self, Branch { .. } | Table(_) | Return { .. } | Fault(_))
+    }
+
+    /// Whether it is an exit that is always taken.
+    pub fn always_exits(&self) -> bool {
+        use Action::*;
+        matches!(self, Branch { when: Option::None, .. } | Return { when: Option::None })
+            || matches!(self, Table(_) | Fault(_))
+    }
+
+    /// Whether it may fault when it retires: it can fail, and is not in its speculative form.
+    pub fn faults_on_retiring(&self) -> bool {
+        match *self {
+            Action::Alu { alu, speculative, .. } => alu.opcode.can_fail() && !speculative,
+            Action::Load { speculative, .. } => !speculative,
+            _ => false,
+        }
+    }
+}

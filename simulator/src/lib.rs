@@ -1,0 +1,1 @@
+//! Runs verified conAsm and counts what it costs.

@@ -1,0 +1,6 @@
+//! Turns WebAssembly or genAsm into SSA, optimises it, and schedules it for one machine.
+
+mod options;
+pub mod ssa;
+
+pub use options::{Options, Transform};

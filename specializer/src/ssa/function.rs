@@ -1,0 +1,116 @@
+//! The structure of a function in SSA.
+
+use beltsim_machine::conasm::Origin;
+use beltsim_machine::ops::{Action, Trap, Type};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+pub type Program = beltsim_machine::module::Module<Function>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+entity_impl!(Value, "%");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(u32);
+entity_impl!(BlockId, "$");
+
+pub type Values = SmallVec<[Value; 4]>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Function {
+    pub blocks: PrimaryMap<BlockId, Block>,
+    pub types: PrimaryMap<Value, Type>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Block {
+    pub params: Vec<Value>,
+    pub insts: Vec<Inst>,
+    pub exit: Exit,
+    pub exit_origin: Option<Origin>,
+}
+
+/// An instruction. Its action is one that names no label and no storage, and is no rescue or move.
+/// A call has all its arguments and results here, however many ride the belt.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inst {
+    pub action: Action,
+    pub args: Values,
+    pub results: Values,
+    pub origin: Option<Origin>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Exit {
+    Jump(Edge),
+    /// To the first edge if the condition is not zero, else to the second.
+    Branch {
+        condition: Value,
+        edges: [Edge; 2],
+    },
+    /// To `edges[cases[index]]`, with the last case for every index past the others.
+    Table {
+        index: Value,
+        cases: Vec<u32>,
+        edges: Vec<Edge>,
+    },
+    Return(Values),
+    Fault(Trap),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edge {
+    pub target: BlockId,
+    pub args: Values,
+    /// The chance that the block is left this way. A block's edges add up to 1.
+    pub likelihood: f32,
+}
+
+impl Function {
+    /// The entry block. Its parameters are the function's, and no edge leads to it.
+    pub fn entry(&self) -> BlockId {
+        BlockId::from_u32(0)
+    }
+}
+
+impl Exit {
+    pub fn edges(&self) -> &[Edge] {
+        match self {
+            Exit::Jump(edge) => std::slice::from_ref(edge),
+            Exit::Branch { edges, .. } => edges,
+            Exit::Table { edges, .. } => edges,
+            Exit::Return(_) | Exit::Fault(_) => &[],
+        }
+    }
+
+    pub fn edges_mut(&mut self) -> &mut [Edge] {
+        match self {
+            Exit::Jump(edge) => std::slice::from_mut(edge),
+            Exit::Branch { edges, .. } => edges,
+            Exit::Table { edges, .. } => edges,
+            Exit::Return(_) | Exit::Fault(_) => &mut [],
+        }
+    }
+
+    /// The values that it reads, apart from the arguments of its edges.
+    pub fn operands(&self) -> &[Value] {
+        match self {
+            Exit::Branch { condition: value, .. } | Exit::Table { index: value, .. } => {
+                std::slice::from_ref(value)
+            }
+            Exit::Return(values) => values,
+            Exit::Jump(_) | Exit::Fault(_) => &[],
+        }
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Value] {
+        match self {
+            Exit::Branch { condition: value, .. } | Exit::Table { index: value, .. } => {
+                std::slice::from_mut(value)
+            }
+            Exit::Return(values) => values,
+            Exit::Jump(_) | Exit::Fault(_) => &mut [],
+        }
+    }
+}

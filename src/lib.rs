@@ -1,0 +1,1 @@
+//! A specializer and cycle-accurate simulator for belt machines.
