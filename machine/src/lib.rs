@@ -5,3 +5,4 @@ pub mod conasm;
 pub mod config;
 pub mod module;
 pub mod ops;
+pub mod text;

@@ -2,6 +2,9 @@
 
 mod code;
 mod note;
+pub mod resolved;
+mod verify;
 
 pub use code::*;
 pub use note::*;
+pub use verify::{Rule, Site, Verified, VerifyError, verify};

@@ -1,12 +1,34 @@
 //! A machine's configuration.
 
+mod file;
+mod keys;
+mod validate;
+
+pub use file::FileVersion;
+
 use crate::ops::{Limit, Slot, Unit};
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+/// Why a machine could not be read, changed or used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ConfigError {
+    #[error("line {line}, column {column}: {message}")]
+    Syntax { line: usize, column: usize, message: String },
+    #[error("a machine has no field `{key}`{hint}")]
+    UnknownKey { key: String, hint: String },
+    #[error("`{key}` cannot be `{value}`: {reason}")]
+    BadValue { key: String, value: String, reason: String },
+    #[error("impossible machine: {0}")]
+    Impossible(String),
+}
 
 /// One member of the family. It has either a `belt` or `registers`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Machine {
+    #[serde(default)]
+    pub version: FileVersion,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub belt: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -29,8 +51,12 @@ pub enum OperandStore {
 }
 
 /// How a register machine's registers are assigned.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, EnumString, Serialize, Deserialize,
+)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+// As a string, since RON's identifiers have no hyphens.
+#[serde(into = "String", try_from = "String")]
 pub enum Allocator {
     ReverseScan,
     #[default]
@@ -99,6 +125,20 @@ impl Machine {
     /// How many arguments, results or branch arguments ride the belt.
     pub fn riders(&self) -> usize {
         self.operands().saturating_sub(1)
+    }
+}
+
+impl From<Allocator> for String {
+    fn from(allocator: Allocator) -> String {
+        allocator.to_string()
+    }
+}
+
+impl TryFrom<String> for Allocator {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Allocator, Self::Error> {
+        name.parse().map_err(|_| "the allocators are `reverse-scan` and `ssa-color`")
     }
 }
 

@@ -1,0 +1,81 @@
+//! A machine's fields by their dotted names. They come from serde, so a new field needs no code here.
+
+use super::{ConfigError, Machine};
+use crate::text::did_you_mean;
+use serde_json::Value;
+
+/// A machine has one of these two, so setting either removes the other.
+const OPERAND_STORES: [&str; 2] = ["belt", "registers"];
+
+impl Machine {
+    /// The dotted name of every field that holds one value.
+    pub fn keys() -> Vec<String> {
+        let mut keys = Vec::new();
+        collect_keys(&template(), "", &mut keys);
+        keys
+    }
+
+    /// Changes one field. The value `none` removes an optional part. The result may be impossible,
+    /// since a further change may mend it: see [`Machine::validate`].
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), ConfigError> {
+        let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
+        let bad_value =
+            |reason| ConfigError::BadValue { key: key.clone(), value: value.into(), reason };
+        let unknown = || ConfigError::UnknownKey { key: key.clone(), hint: hint(&key) };
+
+        let (mut fields, template) = (self.fields(), template());
+        if OPERAND_STORES.contains(&key.as_str()) {
+            OPERAND_STORES.iter().for_each(|store| fields[store] = Value::Null);
+        }
+        let (mut field, mut model) = (&mut fields, &template);
+        for name in key.split('.') {
+            // A field of an absent part brings that part back.
+            if field.is_null() {
+                *field = model.clone();
+            }
+            model = model.get(name).ok_or_else(unknown)?;
+            field = &mut field[name];
+        }
+        *field = match value.to_ascii_lowercase().as_str() {
+            "none" => Value::Null,
+            _ if model.is_object() => return Err(unknown()),
+            text => serde_json::from_str(text).unwrap_or_else(|_| value.into()),
+        };
+        if model.is_number() && !field.is_number() && !field.is_null() {
+            return Err(bad_value("it takes a whole number".into()));
+        }
+        *self = serde_json::from_value(fields).map_err(|error| bad_value(error.to_string()))?;
+        Ok(())
+    }
+
+    fn fields(&self) -> Value {
+        serde_json::to_value(self).expect("a machine is plain data")
+    }
+}
+
+/// A machine that has every field that can be set.
+fn template() -> Value {
+    let machine = Machine::default();
+    let mut fields = Machine { registers: machine.belt, ..machine }.fields();
+    fields.as_object_mut().expect("a machine is a struct").shift_remove("version");
+    fields
+}
+
+fn collect_keys(value: &Value, key: &str, keys: &mut Vec<String>) {
+    let Some(fields) = value.as_object() else { return keys.push(key.into()) };
+    for (name, field) in fields {
+        collect_keys(field, format!("{key}.{name}").trim_start_matches('.'), keys);
+    }
+}
+
+/// Suggests the keys that hold this one, as `slots.exu` holds `exu`, or else a similar key.
+fn hint(key: &str) -> String {
+    let keys = Machine::keys();
+    let holds = |known: &&String| format!(".{known}.").contains(&format!(".{key}."));
+    let holders: Vec<_> = keys.iter().filter(holds).map(|known| format!("`{known}`")).collect();
+    if holders.is_empty() {
+        did_you_mean(key, &keys)
+    } else {
+        format!("; did you mean {}?", holders.join(" or "))
+    }
+}
