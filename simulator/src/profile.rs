@@ -1,0 +1,90 @@
+//! Where the counts of a run arose. Every run keeps a profile: its counts are sums over it.
+
+use crate::Counts;
+use beltsim_machine::conasm::{Bound, Label, Resource};
+use beltsim_machine::module::FunctionId;
+use cranelift_entity::PrimaryMap;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    /// The functions that issued a counted instruction, in the module's order.
+    pub functions: Vec<FunctionProfile>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FunctionProfile {
+    pub function: FunctionId,
+    /// Without its callees.
+    pub counts: Counts,
+    pub blocks: PrimaryMap<Label, BlockProfile>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BlockProfile {
+    /// One for each instruction. Its `instructions` is how often that was issued.
+    pub instructions: Vec<Counts>,
+    /// In written order, with one for each distinct target of a table.
+    pub exits: Vec<ExitProfile>,
+}
+
+/// One way out of a block.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ExitProfile {
+    pub instruction: u32,
+    /// Its index in the instruction, as written.
+    pub operation: u32,
+    /// `None` for a return or a fault.
+    pub target: Option<Label>,
+    pub bound: Option<Bound>,
+    pub taken: u64,
+}
+
+impl Profile {
+    pub fn total(&self) -> Counts {
+        self.functions.iter().map(|function| function.counts).sum()
+    }
+
+    /// `None` if the function was never entered.
+    pub fn function(&self, function: FunctionId) -> Option<&FunctionProfile> {
+        let found = self.functions.binary_search_by_key(&function, |profile| profile.function);
+        found.ok().map(|index| &self.functions[index])
+    }
+
+    /// The executed lower bound of the whole run: see [`lower_bound`].
+    pub fn lower_bound(&self) -> BTreeMap<Resource, u64> {
+        lower_bound(self.functions.iter().flat_map(|function| function.blocks.values()))
+    }
+}
+
+impl FunctionProfile {
+    /// How often it was called.
+    pub fn entries(&self) -> u64 {
+        self.blocks.values().next().map_or(0, BlockProfile::entries)
+    }
+}
+
+impl BlockProfile {
+    pub fn entries(&self) -> u64 {
+        self.instructions.first().map_or(0, |first| first.instructions)
+    }
+
+    pub fn total(&self) -> Counts {
+        self.instructions.iter().copied().sum()
+    }
+}
+
+/// The fewest instructions that the taken exits of these blocks need, by the resource that limits
+/// each. It rests on the code's own notes, and an exit without one adds nothing.
+pub fn lower_bound<'a>(
+    blocks: impl IntoIterator<Item = &'a BlockProfile>,
+) -> BTreeMap<Resource, u64> {
+    let mut sums = BTreeMap::new();
+    for exit in blocks.into_iter().flat_map(|block| &block.exits).filter(|exit| exit.taken > 0) {
+        if let Some(bound) = exit.bound {
+            *sums.entry(bound.limited_by).or_default() +=
+                u64::from(bound.instructions) * exit.taken;
+        }
+    }
+    sums
+}
