@@ -1,0 +1,11 @@
+//! Facts about a function in SSA. Each is a snapshot: compute it again after an edit.
+
+mod cfg;
+mod definitions;
+mod frequency;
+mod loops;
+
+pub use cfg::{Cfg, reverse_postorder};
+pub use definitions::{Definition, Definitions, use_counts};
+pub use frequency::frequencies;
+pub use loops::{Loop, LoopId, Loops};

@@ -1,0 +1,118 @@
+//! Building, walking and editing SSA.
+
+use super::{Block, BlockId, Edge, Exit, Function, Inst, Value, Values};
+use beltsim_machine::conasm::Origin;
+use beltsim_machine::ops::{Action, Trap, Type};
+use smallvec::smallvec;
+use std::ops::{Index, IndexMut};
+
+/// One of the edges of a block's exit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct EdgeId {
+    pub from: BlockId,
+    pub index: usize,
+}
+
+impl Index<EdgeId> for Function {
+    type Output = Edge;
+
+    fn index(&self, edge: EdgeId) -> &Edge {
+        &self.blocks[edge.from].exit.edges()[edge.index]
+    }
+}
+
+impl IndexMut<EdgeId> for Function {
+    fn index_mut(&mut self, edge: EdgeId) -> &mut Edge {
+        &mut self.blocks[edge.from].exit.edges_mut()[edge.index]
+    }
+}
+
+impl Function {
+    /// Adds an empty block that faults, until it is given another exit.
+    pub fn add_block(&mut self) -> BlockId {
+        self.blocks.push(Block::default())
+    }
+
+    pub fn add_param(&mut self, block: BlockId, ty: Type) -> Value {
+        let param = self.types.push(ty);
+        self.blocks[block].params.push(param);
+        param
+    }
+
+    /// Adds an instruction with one result at the end of a block.
+    pub fn append(
+        &mut self,
+        block: BlockId,
+        action: Action,
+        args: &[Value],
+        ty: Type,
+        origin: Option<Origin>,
+    ) -> Value {
+        let result = self.types.push(ty);
+        let inst =
+            Inst { action, args: Values::from_slice(args), results: smallvec![result], origin };
+        self.blocks[block].insts.push(inst);
+        result
+    }
+
+    /// Puts a new block on an edge, and moves the edge's arguments to that block's jump.
+    pub fn split_edge(&mut self, edge: EdgeId) -> BlockId {
+        let middle = self.add_block();
+        let target = std::mem::replace(&mut self[edge].target, middle);
+        let args = std::mem::take(&mut self[edge].args);
+        self.blocks[middle].exit = Exit::Jump(Edge::certain(target, args));
+        self.blocks[middle].exit_origin = self.blocks[edge.from].exit_origin;
+        middle
+    }
+}
+
+impl Default for Block {
+    fn default() -> Block {
+        let exit = Exit::Fault(Trap::Unreachable);
+        Block { params: Vec::new(), insts: Vec::new(), exit, exit_origin: None }
+    }
+}
+
+impl Block {
+    /// Every value that the block reads, in order, edge arguments included.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        self.insts.iter().flat_map(|inst| inst.args.iter().copied()).chain(self.exit.uses())
+    }
+
+    /// Its parameters, then its results.
+    pub fn definitions(&self) -> impl Iterator<Item = Value> {
+        self.params.iter().chain(self.insts.iter().flat_map(|inst| &inst.results)).copied()
+    }
+
+    pub fn replace_uses(&mut self, mut replace: impl FnMut(Value) -> Value) {
+        self.insts.iter_mut().for_each(|inst| inst.replace_uses(&mut replace));
+        self.exit.replace_uses(replace);
+    }
+}
+
+impl Inst {
+    pub fn replace_uses(&mut self, mut replace: impl FnMut(Value) -> Value) {
+        self.args.iter_mut().for_each(|arg| *arg = replace(*arg));
+    }
+}
+
+impl Exit {
+    /// Its operands, then the arguments of its edges.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        self.operands().iter().chain(self.edges().iter().flat_map(|edge| &edge.args)).copied()
+    }
+
+    pub fn replace_uses(&mut self, mut replace: impl FnMut(Value) -> Value) {
+        self.operands_mut().iter_mut().for_each(|value| *value = replace(*value));
+        for edge in self.edges_mut() {
+            edge.args.iter_mut().for_each(|arg| *arg = replace(*arg));
+        }
+    }
+}
+
+impl Edge {
+    /// The edge of a jump.
+    pub fn certain(target: BlockId, args: Values) -> Edge {
+        Edge { target, args, likelihood: 1. }
+    }
+}
