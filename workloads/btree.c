@@ -335,4 +335,4 @@ static u32 run(u32 size)
     return mix(ledger.sum, ledger.money);
 }
 
-WORKLOAD(btree, Branchy, 16, 12000, "B+ tree database with slotted pages, scans and rollback");
+WORKLOAD(btree, Branchy, 8, 10000, "B+ tree database with slotted pages, scans and rollback");

@@ -300,4 +300,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(diff, Branchy, 8, 8000, "Myers line diff, unified patches and their application");
+WORKLOAD(diff, Branchy, 6, 8000, "Myers line diff, unified patches and their application");

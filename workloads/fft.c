@@ -228,4 +228,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(fft, Float, 6, 12000, "radix-4 FFT for spectrum analysis and fast convolution");
+WORKLOAD(fft, Float, 6, 20000, "radix-4 FFT for spectrum analysis and fast convolution");

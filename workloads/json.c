@@ -379,4 +379,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(json, Branchy, 8, 8000, "JSON parser, path queries and printer");
+WORKLOAD(json, Branchy, 6, 14000, "JSON parser, path queries and printer");

@@ -253,7 +253,7 @@ static int search(const struct regex *re, const u8 *line, int length, int *captu
 /* Follows the empty moves from pc. True if one of them reaches the match. */
 static bool add_thread(const struct regex *re, struct threads *threads, i16 *seen, int pc, int at, int length)
 {
-    for (; seen[pc] != at;) {
+    while (seen[pc] != at) {
         const struct instruction *in = &re->code[pc];
         seen[pc] = (i16)at;
         switch (in->opcode) {
@@ -339,4 +339,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(regex, Branchy, 12, 12000, "regular expressions by backtracking and by NFA simulation");
+WORKLOAD(regex, Branchy, 6, 12000, "regular expressions by backtracking and by NFA simulation");

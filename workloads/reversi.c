@@ -299,4 +299,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(reversi, Calls, 6, 4000, "game-tree search with alpha-beta and a transposition table");
+WORKLOAD(reversi, Calls, 6, 6000, "game-tree search with alpha-beta and a transposition table");

@@ -251,4 +251,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(sha256, Crypto, 4, 9000, "SHA-256 in a Merkle tree, HMAC and PBKDF2");
+WORKLOAD(sha256, Crypto, 4, 14000, "SHA-256 in a Merkle tree, HMAC and PBKDF2");

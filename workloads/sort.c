@@ -257,4 +257,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(sort, Branchy, 5, 4000, "introsort with callbacks, natural merge sort and radix sort");
+WORKLOAD(sort, Branchy, 5, 5000, "introsort with callbacks, natural merge sort and radix sort");

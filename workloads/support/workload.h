@@ -22,7 +22,7 @@ typedef int32_t i32;
 typedef int64_t i64;
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
-#define MAX_SIZE 1000000
+#define MAX_SIZE 200000
 
 /* Does `size` rounds of work and returns a checksum of their results. Not
  * inlined, so that profiles tell it from the start-up code. */
