@@ -264,4 +264,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(audio, Numeric, 10, 15000, "fixed-point FIR and IIR filters, linear prediction and ADPCM");
+WORKLOAD(audio, Numeric, 10, 25000, "fixed-point FIR and IIR filters, linear prediction and ADPCM");

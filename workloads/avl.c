@@ -300,12 +300,15 @@ static u32 run(u32 size)
             else if (kind < 3 || trader->open == OPEN_LIMIT)
                 cancel_worst(&book, trader, market);
             else
-                submit(&book, trader, side, side == BUY ? market - margin : market + margin, 1 + (bits >> 26));
+                submit(&book, trader, side, market + (side == BUY ? -margin : margin),
+                       1 + (bits >> 26));
         }
         market += (MIDDLE - market) / 16 + (int)random_below(201) - 100;
-        if (round % 8 == 7 || round == size - 1)
-            require(audit(book.roots[BUY], NULL, 0, 2 * MIDDLE) + audit(book.roots[SELL], NULL, 0, 2 * MIDDLE) ==
-                        book.resting, "shares went missing");
+        if (round % 8 == 7 || round == size - 1) {
+            u32 bids = audit(book.roots[BUY], NULL, 0, 2 * MIDDLE);
+            u32 offers = audit(book.roots[SELL], NULL, 0, 2 * MIDDLE);
+            require(bids + offers == book.resting, "shares went missing");
+        }
     }
 
     i64 cash = 0, shares = 0;
@@ -318,4 +321,4 @@ static u32 run(u32 size)
     return book.sum;
 }
 
-WORKLOAD(avl, Memory, 14, 8000, "order book of AVL trees and linked lists");
+WORKLOAD(avl, Memory, 10, 5500, "order book of AVL trees and linked lists");

@@ -288,4 +288,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(chacha, Crypto, 7, 12000, "ChaCha20-Poly1305 packets with Keccak key derivation");
+WORKLOAD(chacha, Crypto, 10, 24000, "ChaCha20-Poly1305 packets with Keccak key derivation");

@@ -272,4 +272,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(graph, Memory, 4, 4000, "Dijkstra, A*, breadth-first search, components and spanning trees");
+WORKLOAD(graph, Memory, 4, 4500, "Dijkstra, A*, breadth-first search, components and spanning trees");

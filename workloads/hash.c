@@ -201,7 +201,8 @@ static void cache_touch(struct cache *c, const u8 *name, int length)
     u32 hash = hash_name(name, length);
     struct entry **bucket = &c->buckets[hash % CACHE_BUCKETS], *entry;
     for (entry = *bucket; entry; entry = entry->chain) {
-        if (entry->hash == hash && entry->length == length && memcmp(entry->name, name, (size_t)length) == 0) {
+        if (entry->hash == hash && entry->length == length &&
+            memcmp(entry->name, name, (size_t)length) == 0) {
             entry->hits++;
             c->hits++;
             unlink_entry(entry);
@@ -307,4 +308,4 @@ static u32 run(u32 size)
     return mix(m.sum, m.damaged);
 }
 
-WORKLOAD(hash, Memory, 12, 10000, "CRC-32, a Robin Hood table, an LRU cache and a Bloom filter");
+WORKLOAD(hash, Memory, 9, 12000, "CRC-32, a Robin Hood table, an LRU cache and a Bloom filter");

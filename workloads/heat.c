@@ -251,4 +251,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(heat, Float, 4, 8000, "multigrid stencils, conjugate gradients and LU decomposition");
+WORKLOAD(heat, Float, 4, 12000, "multigrid stencils, conjugate gradients and LU decomposition");

@@ -213,8 +213,10 @@ static u32 edge_strength(const u8 *pixels)
     for (int y = 1; y < HEIGHT - 1; y++) {
         const u8 *above = pixels + (y - 1) * WIDTH, *row = above + WIDTH, *below = row + WIDTH;
         for (int x = 1; x < WIDTH - 1; x++) {
-            int gx = above[x + 1] - above[x - 1] + 2 * (row[x + 1] - row[x - 1]) + below[x + 1] - below[x - 1];
-            int gy = below[x - 1] - above[x - 1] + 2 * (below[x] - above[x]) + below[x + 1] - above[x + 1];
+            int gx = above[x + 1] - above[x - 1] + 2 * (row[x + 1] - row[x - 1]) +
+                     below[x + 1] - below[x - 1];
+            int gy = below[x - 1] - above[x - 1] + 2 * (below[x] - above[x]) +
+                     below[x + 1] - above[x + 1];
             total += clamp(magnitude(gx) + magnitude(gy) - 40);
         }
     }
@@ -248,7 +250,9 @@ static u32 run(u32 size)
     static struct rgb picture[PIXELS];
     static u8 luma[PIXELS], blue[PIXELS / 4], red[PIXELS / 4];
     static u8 filtered[PIXELS], decoded[PIXELS], bitmap[PIXELS / 8];
-    struct plane planes[3] = {{WIDTH, HEIGHT, luma}, {WIDTH / 2, HEIGHT / 2, blue}, {WIDTH / 2, HEIGHT / 2, red}};
+    struct plane planes[3] = {
+        {WIDTH, HEIGHT, luma}, {WIDTH / 2, HEIGHT / 2, blue}, {WIDTH / 2, HEIGHT / 2, red},
+    };
     struct plane sharp = {WIDTH, HEIGHT, filtered};
     struct statistics s = {0};
     struct quantizer q;
@@ -268,4 +272,4 @@ static u32 run(u32 size)
     return mix(s.sum, s.bits);
 }
 
-WORKLOAD(image, Numeric, 4, 8000, "fixed-point DCT codec, convolution, edge detection and dithering");
+WORKLOAD(image, Numeric, 4, 10000, "fixed-point DCT codec, convolution, edge detection and dithering");

@@ -330,4 +330,4 @@ static u32 run(u32 size)
     return mix(sum, collections);
 }
 
-WORKLOAD(lisp, Calls, 4, 8000, "tree-walking Lisp with closures and a garbage collector");
+WORKLOAD(lisp, Calls, 4, 9000, "tree-walking Lisp with closures and a garbage collector");

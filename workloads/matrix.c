@@ -1,5 +1,5 @@
 /* Integer linear algebra: inference in a quantized neural network, and exact
- * inversion and powers of matrices modulo a prime. */
+ * inversion and products of matrices modulo a prime. */
 #include "support/workload.h"
 
 enum { SIDE = 10, MAX_ACTIVATIONS = 1024, MAX_WEIGHTS = 2048, MAX_OUTPUTS = 16, CLASSES = 10 };
@@ -258,4 +258,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(matrix, Numeric, 7, 8000, "8-bit neural network inference and modular matrix inversion");
+WORKLOAD(matrix, Numeric, 7, 21000, "8-bit neural network inference and modular matrix inversion");

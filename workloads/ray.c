@@ -105,8 +105,8 @@ static float intersect(const struct shape *shape, const struct ray *ray)
     switch (shape->kind) {
     case SPHERE: {
         vec to_centre = subtract(shape->sphere.centre, origin);
-        float along = dot(to_centre, direction);
-        float inside = along * along - dot(to_centre, to_centre) + shape->sphere.radius * shape->sphere.radius;
+        float along = dot(to_centre, direction), radius = shape->sphere.radius;
+        float inside = along * along - dot(to_centre, to_centre) + radius * radius;
         if (inside < 0)
             return 0;
         float half_chord = __builtin_sqrtf(inside);
@@ -219,7 +219,8 @@ static vec trace(const struct ray *ray, int bounces)
         if (rest < 0) {
             mirror += material->glass;
         } else {
-            vec bent = add(scale(ray->direction, ratio), scale(normal, ratio * cosine - __builtin_sqrtf(rest)));
+            float push = ratio * cosine - __builtin_sqrtf(rest);
+            vec bent = add(scale(ray->direction, ratio), scale(normal, push));
             colour = add(colour, scale(trace(&(struct ray){point, bent}, bounces - 1), material->glass));
         }
     }
@@ -269,4 +270,4 @@ static u32 run(u32 size)
     return mix(sum, rays_cast);
 }
 
-WORKLOAD(ray, Float, 8, 8000, "recursive ray tracer in single precision");
+WORKLOAD(ray, Float, 6, 7500, "recursive ray tracer in single precision");

@@ -492,4 +492,4 @@ static u32 run(u32 size)
     return sum;
 }
 
-WORKLOAD(vm, Branchy, 6, 14000, "compiler and bytecode interpreter for a small language");
+WORKLOAD(vm, Branchy, 6, 16000, "compiler and bytecode interpreter for a small language");
