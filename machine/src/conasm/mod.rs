@@ -3,8 +3,10 @@
 mod code;
 mod note;
 pub mod resolved;
+mod text;
 mod verify;
 
 pub use code::*;
 pub use note::*;
+pub use text::{Printer, SourceMap, parse, print};
 pub use verify::{Rule, Site, Verified, VerifyError, verify};

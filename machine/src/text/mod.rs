@@ -1,4 +1,40 @@
-//! What the text formats share.
+//! What genAsm and conAsm share: tokens, literals, the declarations of a module, the spelling of
+//! actions, and errors that point into the text.
+
+mod cursor;
+mod diagnostic;
+mod labels;
+mod literal;
+mod read_action;
+mod read_module;
+mod write_action;
+mod write_module;
+
+pub use cursor::{Cursor, Token};
+pub use diagnostic::{Diagnostic, Parsed, Span, SpanTree};
+pub use labels::Labels;
+pub use literal::{Quoted, parse_constant};
+pub use read_action::{Mnemonic, OperandReader};
+pub use read_module::ModuleReader;
+pub use write_action::{Suffix, load_name, write_action};
+pub use write_module::{Types, write_module};
+
+use std::fmt;
+
+/// The version of both languages.
+const VERSION: u32 = 1;
+
+/// Shows the items with a separator between them.
+pub fn joined<Item: fmt::Display>(
+    items: impl IntoIterator<Item = Item> + Clone,
+    separator: &'static str,
+) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        let mut items = items.clone().into_iter();
+        items.next().iter().try_for_each(|first| write!(f, "{first}"))?;
+        items.try_for_each(|item| write!(f, "{separator}{item}"))
+    })
+}
 
 /// The end of a message that suggests the known word most like this one, or nothing if none is.
 pub fn did_you_mean(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {

@@ -5,7 +5,7 @@ use crate::module::FunctionId;
 use std::fmt;
 
 /// The invariants, as listed in the verifier's header.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Rule {
     Machine,

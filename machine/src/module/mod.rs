@@ -1,6 +1,10 @@
 //! A whole program apart from the form of its code, which is SSA before the specializer and
 //! conAsm after it.
 
+mod check;
+
+pub use check::{Flaw, Part};
+
 use crate::ops::{Constant, Type};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use std::sync::Arc;
