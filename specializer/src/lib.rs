@@ -3,5 +3,6 @@
 pub mod analysis;
 mod options;
 pub mod ssa;
+pub mod wasm;
 
 pub use options::{Options, Transform};

@@ -2,6 +2,7 @@
 
 use crate::ssa::{BlockId, EdgeId, Function};
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -90,6 +91,25 @@ impl Cfg {
             blocks[node.preorder as usize] = block;
         }
         blocks
+    }
+
+    /// For each block, the joins where its dominance ends.
+    pub fn dominance_frontiers(&self) -> SecondaryMap<BlockId, SmallVec<[BlockId; 4]>> {
+        let mut frontiers: SecondaryMap<BlockId, SmallVec<_>> = SecondaryMap::new();
+        for &join in &self.order {
+            let end = self.idom(join);
+            for source in self.predecessors(join) {
+                let mut next = Some(source);
+                while let Some(block) = next.filter(|_| next != end) {
+                    if frontiers[block].last() == Some(&join) {
+                        break;
+                    }
+                    frontiers[block].push(join);
+                    next = self.idom(block);
+                }
+            }
+        }
+        frontiers
     }
 
     fn collect_edges(&mut self, function: &Function) {

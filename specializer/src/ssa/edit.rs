@@ -1,8 +1,10 @@
 //! Building, walking and editing SSA.
 
 use super::{Block, BlockId, Edge, Exit, Function, Inst, Value, Values};
+use crate::analysis::{Cfg, reverse_postorder};
 use beltsim_machine::conasm::Origin;
 use beltsim_machine::ops::{Action, Trap, Type};
+use cranelift_entity::EntityRef;
 use smallvec::smallvec;
 use std::ops::{Index, IndexMut};
 
@@ -49,9 +51,7 @@ impl Function {
         origin: Option<Origin>,
     ) -> Value {
         let result = self.types.push(ty);
-        let inst =
-            Inst { action, args: Values::from_slice(args), results: smallvec![result], origin };
-        self.blocks[block].insts.push(inst);
+        self.blocks[block].insts.push(Inst::new(action, args, smallvec![result], origin));
         result
     }
 
@@ -63,6 +63,40 @@ impl Function {
         self.blocks[middle].exit = Exit::Jump(Edge::certain(target, args));
         self.blocks[middle].exit_origin = self.blocks[edge.from].exit_origin;
         middle
+    }
+
+    pub fn empty_unreachable(&mut self, cfg: &Cfg) {
+        for (_, block) in self.blocks.iter_mut().filter(|(id, _)| !cfg.is_reachable(*id)) {
+            *block = Block::default();
+        }
+    }
+
+    /// Drops the unreachable blocks, and numbers blocks and values in reverse postorder. The
+    /// result depends on the function's shape alone, not on its former numbers.
+    pub fn compact(&mut self) {
+        let order = reverse_postorder(self);
+        let mut old = std::mem::take(&mut self.blocks);
+        let old_types = std::mem::take(&mut self.types);
+        let mut blocks = vec![self.entry(); old.len()];
+        let mut values = vec![Value::from_u32(0); old_types.len()];
+        self.blocks.reserve_exact(order.len());
+        for id in order {
+            let mut block = std::mem::take(&mut old[id]);
+            let mut renumber = |value: &mut Value, values: &mut [Value]| {
+                values[value.index()] = self.types.push(old_types[*value]);
+                *value = values[value.index()];
+            };
+            block.params.iter_mut().for_each(|param| renumber(param, &mut values));
+            for inst in &mut block.insts {
+                inst.replace_uses(|value| values[value.index()]);
+                inst.results.iter_mut().for_each(|result| renumber(result, &mut values));
+            }
+            block.exit.replace_uses(|value| values[value.index()]);
+            blocks[id.index()] = self.blocks.push(block);
+        }
+        for edge in self.blocks.values_mut().flat_map(|block| block.exit.edges_mut()) {
+            edge.target = blocks[edge.target.index()];
+        }
     }
 }
 
@@ -91,12 +125,22 @@ impl Block {
 }
 
 impl Inst {
+    pub fn new(action: Action, args: &[Value], results: Values, origin: Option<Origin>) -> Inst {
+        Inst { action, args: Values::from_slice(args), results, origin }
+    }
+
     pub fn replace_uses(&mut self, mut replace: impl FnMut(Value) -> Value) {
         self.args.iter_mut().for_each(|arg| *arg = replace(*arg));
     }
 }
 
 impl Exit {
+    /// A branch whose two ways are equally likely.
+    pub fn branch(condition: Value, ways: [(BlockId, Values); 2]) -> Exit {
+        let edges = ways.map(|(target, args)| Edge { target, args, likelihood: 0.5 });
+        Exit::Branch { condition, edges }
+    }
+
     /// Its operands, then the arguments of its edges.
     pub fn uses(&self) -> impl Iterator<Item = Value> {
         self.operands().iter().chain(self.edges().iter().flat_map(|edge| &edge.args)).copied()

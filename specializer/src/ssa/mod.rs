@@ -2,6 +2,10 @@
 
 mod edit;
 mod function;
+mod replace;
+mod variables;
 
 pub use edit::EdgeId;
 pub use function::*;
+pub use replace::Replacements;
+pub use variables::{Variable, Variables};

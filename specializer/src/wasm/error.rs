@@ -1,0 +1,71 @@
+//! Why a module is refused.
+
+use beltsim_machine::text::Diagnostic;
+use wasmparser::WasmFeatures as Features;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("this is neither a WebAssembly binary nor text in UTF-8")]
+    NotWebAssembly,
+    #[error("at byte {offset:#x}: {message}")]
+    Binary { offset: u64, message: String },
+    #[error(transparent)]
+    Text(Diagnostic),
+}
+
+/// What is wrong at a place in the binary form.
+#[derive(Debug)]
+pub struct Refusal {
+    pub offset: u64,
+    pub message: String,
+}
+
+pub type Result<T> = std::result::Result<T, Refusal>;
+
+/// Features that compilers emit and beltsim lacks, each with the way to do without.
+const REMEDIES: &[(Features, &str, &str)] = &[
+    (Features::SIMD, "SIMD", "`-mno-simd128` (Rust: `-C target-feature=-simd128`)"),
+    (Features::RELAXED_SIMD, "relaxed SIMD", "`-mno-relaxed-simd -mno-simd128`"),
+    (Features::THREADS, "threads", "`-mno-atomics`, and without `-pthread`"),
+    (Features::TAIL_CALL, "tail calls", "`-mno-tail-call`"),
+    (Features::EXCEPTIONS, "exceptions", "`-fno-exceptions` (Rust: `-C panic=abort`)"),
+    (Features::LEGACY_EXCEPTIONS, "exceptions", "`-fno-exceptions` (Rust: `-C panic=abort`)"),
+    (Features::MEMORY64, "64-bit memory", "`--target=wasm32-wasi`"),
+    (Features::MULTI_MEMORY, "several memories", "`-mno-multimemory`"),
+    (Features::REFERENCE_TYPES, "reference types", "`-mno-reference-types`"),
+    (Features::BULK_MEMORY, "passive segments or table operations", "`-mno-bulk-memory`"),
+    (Features::WIDE_ARITHMETIC, "wide arithmetic", "`-mno-wide-arithmetic`"),
+    (Features::COMPONENT_MODEL, "the component model", "`--target=wasm32-wasip1`"),
+];
+
+impl Refusal {
+    pub fn at(offset: u64, message: impl Into<String>) -> Refusal {
+        Refusal { offset, message: message.into() }
+    }
+
+    pub fn past_limit(what: &str, count: usize, limit: usize, offset: u64) -> Result<()> {
+        if count > limit {
+            return Err(Refusal::at(offset, format!("too many {what}: the limit is {limit}")));
+        }
+        Ok(())
+    }
+}
+
+impl From<wasmparser::Error> for Refusal {
+    fn from(error: wasmparser::Error) -> Refusal {
+        let missing = error.missing_wasm_feature().unwrap_or(Features::empty());
+        let message = match REMEDIES.iter().find(|remedy| missing.contains(remedy.0)) {
+            Some((_, feature, flags)) => format!(
+                "the module uses {feature}, which beltsim does not support; compile with {flags}"
+            ),
+            None => error.message().to_owned(),
+        };
+        Refusal::at(error.offset(), message)
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(Refusal { offset, message }: Refusal) -> Error {
+        Error::Binary { offset, message }
+    }
+}
