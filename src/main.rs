@@ -1,1 +1,5 @@
-fn main() {}
+//! The `beltsim` command.
+
+fn main() -> std::process::ExitCode {
+    beltsim::cli::main()
+}

@@ -1,0 +1,17 @@
+//! Lists the built workloads, so that `src/program/suite.rs` can embed them.
+
+use std::{env, fs, path::Path};
+
+fn main() -> std::io::Result<()> {
+    println!("cargo::rerun-if-changed=workloads/wasm");
+    let mut entries = Vec::new();
+    for file in fs::read_dir("workloads/wasm")? {
+        let path = file?.path();
+        let name = path.file_stem().unwrap_or_default();
+        let bytes = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?})");
+        entries.push(format!("({name:?}, include_bytes!({bytes})),\n"));
+    }
+    entries.sort();
+    let out = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
+    fs::write(Path::new(&out).join("workloads.rs"), format!("&[\n{}]", entries.concat()))
+}

@@ -1,0 +1,267 @@
+//! The options that several commands share.
+
+use crate::program::is_source;
+use crate::study::transform;
+use crate::{
+    Axis, Engine, Grant, MachineSpec, Program, ProgramSpec, RunOptions, Setting, Study, Target,
+};
+use anyhow::{Context, Result, ensure};
+use beltsim_specializer::Transform;
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use std::path::PathBuf;
+
+/// One program on one machine.
+#[derive(Args)]
+pub struct PointArgs {
+    #[command(flatten)]
+    pub program: OneProgram,
+    /// A preset or a RON file
+    #[arg(short, long, default_value = "silver")]
+    pub machine: MachineSpec,
+    #[command(flatten)]
+    pub target: TargetArgs,
+}
+
+#[derive(Args)]
+pub struct OneProgram {
+    /// A bundled workload, or a .c, .cpp, .ll, .wasm, .wat, .genasm or .conasm file. Several C
+    /// files make one program
+    #[arg(required = true, value_name = "PROGRAM")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    options: ProgramArgs,
+}
+
+/// Any number of points.
+#[derive(Args, Default, PartialEq)]
+pub struct StudyArgs {
+    /// Bundled workloads, or .c, .cpp, .ll, .wasm, .wat, .genasm or .conasm files [default: the
+    /// bundled suite]
+    #[arg(value_name = "PROGRAM")]
+    programs: Vec<PathBuf>,
+    /// A preset or a RON file, with optional changes as in silver:belt=24,slots.exu=2
+    #[arg(short, long = "machine", value_name = "MACHINE")]
+    machines: Vec<MachineSpec>,
+    /// An axis: a key of --set, with values or ranges such as 4..8, 8..32:4 and 8..256:x2
+    #[arg(long, value_name = "KEY=V1,V2,...")]
+    vary: Vec<Axis>,
+    /// Start from a study file. Programs and machines that are named here replace its own
+    #[arg(long, value_name = "FILE")]
+    study: Option<PathBuf>,
+    /// Require all the programs to give the same result as each other
+    #[arg(long)]
+    same_result: bool,
+    /// The exit status of a program that went well [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    expect_status: Option<i32>,
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    program: ProgramArgs,
+}
+
+#[derive(Args, Default, PartialEq)]
+pub struct TargetArgs {
+    /// Change a field of the machine, as in belt=24 or slots.exu=2. `beltsim list` has the keys
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Setting>,
+    /// Schedule the program as it is written, block by block
+    #[arg(long, help_heading = "Specializer")]
+    no_opt: bool,
+    /// Switch off transformations. `beltsim list` has their names
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = transform)]
+    #[arg(help_heading = "Specializer")]
+    disable: Vec<Transform>,
+    /// Run the program once first, and schedule for the branches that it took
+    #[arg(long, help_heading = "Specializer")]
+    profile_guided: bool,
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "Simulation")]
+pub struct RunArgs {
+    /// No stalls: perfect memory and prediction
+    #[arg(long)]
+    ideal: bool,
+    /// Both give the same counts, and jit is much faster [default: jit]
+    #[arg(long, ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(["jit", "step"]).try_map(|name| name.parse::<Engine>()))]
+    engine: Option<Engine>,
+    #[arg(long, value_name = "N", value_parser = count)]
+    #[arg(help = format!("Stop a run after about this many cycles [default: {:e}]", RunOptions::default().max_cycles))]
+    max_cycles: Option<u64>,
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "Program")]
+struct ProgramArgs {
+    /// Call this function with the ARGs as its parameters, instead of _start or main
+    #[arg(long, value_name = "FUNCTION")]
+    entry: Option<String>,
+    /// Count only this function and its callees; the rest is warm-up
+    #[arg(long, value_name = "FUNCTION")]
+    measure: Option<String>,
+    /// The program's standard input
+    #[arg(long, value_name = "FILE")]
+    stdin: Option<PathBuf>,
+    /// Let the program read this folder, under the same path or under the path GUEST
+    #[arg(long = "dir", value_name = "DIR[::GUEST]")]
+    dirs: Vec<Grant>,
+    /// Make an undefined function opaque: it takes no cycles, and returns a deterministic value
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    opaque: Vec<String>,
+    /// Compile and link this C file with each C program
+    #[arg(long, value_name = "FILE", help_heading = "Compiling C")]
+    link: Vec<PathBuf>,
+    /// Search this folder for headers
+    #[arg(short = 'I', long = "include", value_name = "DIR", help_heading = "Compiling C")]
+    includes: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]", help_heading = "Compiling C")]
+    defines: Vec<String>,
+    /// The clang to run [default: $BELTSIM_CC, or clang]
+    #[arg(long, value_name = "CLANG", help_heading = "Compiling C")]
+    cc: Option<String>,
+    /// Flags for clang, after the default -O2, as in --cflags '-O3 -std=c99'
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, help_heading = "Compiling C")]
+    cflags: Vec<String>,
+    /// The program's command line, or the parameters of --entry
+    #[arg(last = true, value_name = "ARG", help_heading = "Arguments")]
+    args: Vec<String>,
+}
+
+/// A whole number, which may be written as `1e9` or `1_000_000`.
+fn count(text: &str) -> Result<u64> {
+    let text = text.replace(['_', ','], "");
+    let float = || text.parse::<f64>().ok().filter(|x| *x >= 0.0 && x.fract() == 0.0);
+    text.parse().ok().or_else(|| Some(float()? as u64)).context("expected a whole number")
+}
+
+impl PointArgs {
+    pub fn load(&self) -> Result<(Program, Target)> {
+        let target = self.target.on(&self.machine)?;
+        Ok((self.program.load()?, target))
+    }
+}
+
+impl OneProgram {
+    pub fn load(&self) -> Result<Program> {
+        let mut spec = ProgramSpec::new(&self.files[0]);
+        if let [_, more @ ..] = &self.files[..]
+            && !more.is_empty()
+        {
+            ensure!(
+                self.files.iter().all(|file| is_source(file)),
+                "only C files can make one program together; a program's arguments go after `--`"
+            );
+            spec.sources.extend_from_slice(more);
+        }
+        self.options.apply(std::slice::from_mut(&mut spec))?;
+        Program::load(&spec)
+    }
+}
+
+impl TargetArgs {
+    /// The machine with these changes, if it is possible.
+    pub fn on(&self, machine: &MachineSpec) -> Result<Target> {
+        let target = machine.target(&self.settings())?;
+        target.machine.validate()?;
+        Ok(target)
+    }
+
+    fn settings(&self) -> Vec<Setting> {
+        let mut settings = self.set.clone();
+        settings.extend(self.no_opt.then(Setting::no_opt));
+        settings.extend(self.disable.iter().copied().map(Setting::disable));
+        settings.extend(self.profile_guided.then(Setting::profile_guided));
+        settings
+    }
+}
+
+impl RunArgs {
+    pub fn options(&self) -> RunOptions {
+        let mut study = Study::default();
+        self.apply(&mut study);
+        study.run_options()
+    }
+
+    fn apply(&self, study: &mut Study) {
+        study.ideal |= self.ideal;
+        study.engine = self.engine.or(study.engine);
+        study.max_cycles = self.max_cycles.or(study.max_cycles);
+    }
+}
+
+impl ProgramArgs {
+    fn apply(&self, specs: &mut [ProgramSpec]) -> Result<()> {
+        let is_c = |spec: &ProgramSpec| spec.sources.iter().any(|source| is_source(source));
+        let lists = [self.link.len(), self.includes.len(), self.defines.len(), self.cflags.len()];
+        ensure!(
+            specs.iter().any(is_c) || (lists == [0; 4] && self.cc.is_none()),
+            "--link, -I, -D, --cc and --cflags are for C files, and none is named"
+        );
+        for spec in specs {
+            spec.entry = self.entry.clone().or(spec.entry.take());
+            spec.measure = self.measure.clone().or(spec.measure.take());
+            spec.stdin = self.stdin.clone().or(spec.stdin.take());
+            spec.dirs.extend_from_slice(&self.dirs);
+            spec.opaque.extend_from_slice(&self.opaque);
+            if !self.args.is_empty() {
+                spec.args.clone_from(&self.args);
+            }
+            if is_c(spec) {
+                spec.compiler = self.cc.clone().or(spec.compiler.take());
+                spec.sources.extend_from_slice(&self.link);
+                spec.includes.extend_from_slice(&self.includes);
+                spec.defines.extend_from_slice(&self.defines);
+                let flags = self.cflags.iter().flat_map(|flags| flags.split_whitespace());
+                spec.flags.extend(flags.map(String::from));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl StudyArgs {
+    pub fn study(&self) -> Result<Study> {
+        let mut study = self.study.as_deref().map(Study::read).transpose()?.unwrap_or_default();
+        if !self.programs.is_empty() {
+            study.programs = self.specs();
+        }
+        if self.program != ProgramArgs::default() || self.expect_status.is_some() {
+            study.programs = study.programs_or_suite();
+            self.program.apply(&mut study.programs)?;
+            for spec in &mut study.programs {
+                spec.status = self.expect_status.unwrap_or(spec.status);
+            }
+        }
+        if !self.machines.is_empty() {
+            study.machines.clone_from(&self.machines);
+        }
+        study.set.extend(self.target.settings());
+        study.vary.retain(|old| self.vary.iter().all(|new| new.key != old.key));
+        study.vary.extend_from_slice(&self.vary);
+        study.same_result |= self.same_result;
+        self.run.apply(&mut study);
+        Ok(study)
+    }
+
+    pub fn is_from_file(&self) -> bool {
+        self.study.is_some()
+    }
+
+    /// Files whose stems are the same are named by their paths.
+    fn specs(&self) -> Vec<ProgramSpec> {
+        let specs: Vec<_> = self.programs.iter().map(ProgramSpec::new).collect();
+        let rename = |spec: &ProgramSpec| match spec.sources.first() {
+            Some(path) if specs.iter().filter(|other| other.name == spec.name).count() > 1 => {
+                ProgramSpec { name: path.display().to_string(), ..spec.clone() }
+            }
+            _ => spec.clone(),
+        };
+        specs.iter().map(rename).collect()
+    }
+}

@@ -1,0 +1,68 @@
+//! `beltsim compare`.
+
+use super::args::StudyArgs;
+use super::terminal::{emit, progress_bar, report_failures};
+use super::{Exit, command_line};
+use crate::results::Style;
+use crate::study::Plan;
+use crate::{Results, files, report};
+use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+const BELT_PRESETS: [&str; 4] = ["tin", "copper", "silver", "gold"];
+
+/// Run programs on several machines, and print a table [default machines: the four belt presets]
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  beltsim compare
+  beltsim compare prog.c -m silver -m silver:belt=32 -m vliw -o report.html
+  beltsim compare prog.c by-hand.conasm -m gold --same-result")]
+pub struct Compare {
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// What to write [default: by the extension of the file, or else text]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+    #[command(flatten)]
+    study: StudyArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Csv,
+    Json,
+    #[value(alias = "htm")]
+    Html,
+}
+
+impl Compare {
+    pub fn run(self) -> Result<Exit> {
+        let mut study = self.study.study()?;
+        if study.machines.is_empty() && !self.study.is_from_file() {
+            study.machines = BELT_PRESETS.into_iter().map(str::parse).collect::<Result<_, _>>()?;
+        }
+        let plan = Plan::new(&study)?;
+        plan.require_possible()?;
+        let results = Results { command: command_line(), ..plan.run_all(&progress_bar())? };
+
+        let by_extension =
+            |file: &Path| clap::ValueEnum::from_str(&files::extension(file), true).ok();
+        let format = self.format.or_else(|| by_extension(self.output.as_deref()?));
+        emit(self.output.as_deref(), |out| {
+            let text = match format.unwrap_or(Format::Text) {
+                Format::Csv => return results.write_csv(out),
+                Format::Json => return results.write_json(out),
+                Format::Text => results.tables(Style::Text),
+                Format::Markdown => results.tables(Style::Markdown),
+                Format::Html => report::html(&results),
+            };
+            Ok(out.write_all(text.as_bytes())?)
+        })?;
+        Ok(report_failures(&results))
+    }
+}

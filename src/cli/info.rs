@@ -1,0 +1,82 @@
+//! The commands that run nothing: `machine`, `list` and `completions`.
+
+use super::terminal::{BOLD, emit_text, print};
+use super::{Cli, Exit};
+use crate::study::{DISABLE_KEY, OPERANDS_KEY, PROFILE_KEY};
+use crate::table::Table;
+use crate::{Machine, MachineSpec, Setting, workloads};
+use anyhow::Result;
+use beltsim_specializer::Transform;
+use clap::CommandFactory;
+use std::path::PathBuf;
+use strum::IntoEnumIterator;
+
+/// Print a machine as a file that you can edit and name with -m
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  beltsim machine gold --set belt=24 -o mine.ron")]
+pub struct MachineCommand {
+    /// A preset or a RON file
+    #[arg(default_value = "silver")]
+    machine: MachineSpec,
+    /// Change a field
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Setting>,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+/// Print a script that completes beltsim's commands and options in a shell
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  source <(beltsim completions bash)")]
+pub struct Completions {
+    shell: clap_complete::Shell,
+}
+
+impl MachineCommand {
+    pub fn run(self) -> Result<Exit> {
+        let machine = self.machine.target(&self.set)?.machine;
+        machine.validate()?;
+        emit_text(self.output.as_deref(), &machine.to_ron())?;
+        Ok(Exit::Success)
+    }
+}
+
+impl Completions {
+    pub fn run(self) -> Result<Exit> {
+        // Into memory first, since the generator panics if it cannot write.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "beltsim", &mut script);
+        emit_text(None, &String::from_utf8(script)?)?;
+        Ok(Exit::Success)
+    }
+}
+
+pub fn list() -> Result<Exit> {
+    let mut programs = Table::new(["workload", "what it is"], 2);
+    workloads().into_iter().for_each(|workload| programs.row([workload.name, workload.about]));
+
+    let mut presets =
+        Table::new(["preset", "operands", "reader", "exu", "flow", "pick", "writer"], 2);
+    for (name, machine) in Machine::preset_names().filter_map(|n| Some((n, Machine::preset(n)?))) {
+        let store = if machine.belt.is_some() { "belt positions" } else { "registers" };
+        let slots =
+            beltsim_machine::ops::Slot::iter().map(|slot| machine.slots.count(slot).to_string());
+        presets
+            .row([name.into(), format!("{} {store}", machine.operands())].into_iter().chain(slots));
+    }
+
+    let lines = |names: Vec<String>| {
+        names.chunks(4).map(|names| format!("  {}\n", names.join(", "))).collect::<String>()
+    };
+    print(format!(
+        "{}\n{}\n{BOLD}Fields of a machine{BOLD:#}\n{}  {OPERANDS_KEY} (belt or registers, \
+         whichever it has)\n\n{BOLD}Transformations{BOLD:#}, each on or off\n{}  {PROFILE_KEY}\n  \
+         {DISABLE_KEY} (none, all, or one of the transformations)\n",
+        programs.text(),
+        presets.text(),
+        lines(Machine::keys()),
+        lines(Transform::iter().map(|transform| transform.to_string()).collect()),
+    ))?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,128 @@
+//! The command line: a file for each command, over the options and the output that they share.
+
+pub(crate) mod args;
+mod bless;
+mod check;
+mod compare;
+mod info;
+mod run;
+mod specialize;
+mod summary;
+mod sweep;
+pub(crate) mod terminal;
+mod verify;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  beltsim compare                          the bundled suite on the four belt presets
+  beltsim run prog.c -m gold -- 1000       your program, with its argument
+  beltsim sweep prog.c --vary belt=8..32:4 --vary slots.exu=1,2,4 -o out
+  beltsim bless cycles.ron prog.c          then, in CI: beltsim check cycles.ron
+
+Exit status: 0 success, 1 a check or a point failed, 2 bad usage or input, 124 the cycle limit,
+134 a trap. Otherwise `run` passes on the program's own.";
+
+/// The specializer and the engines loop instead of recursing, but their frames are large.
+const THREAD_STACK_BYTES: usize = 16 << 20;
+
+/// A specializer and cycle-accurate simulator for belt machines.
+#[derive(Parser)]
+#[command(name = "beltsim", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Run this many points at once [default: one for each processor]
+    #[arg(short, long, global = true, value_name = "N", display_order = 900)]
+    jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Specialize(specialize::Specialize),
+    Compare(compare::Compare),
+    Sweep(sweep::SweepCommand),
+    Merge(sweep::Merge),
+    Bless(bless::Bless),
+    Check(check::CheckCommand),
+    Verify(verify::Verify),
+    Machine(info::MachineCommand),
+    /// List the bundled workloads, the presets and the keys of --set and --vary
+    List,
+    Completions(info::Completions),
+    #[command(hide = true)]
+    Task(sweep::Task),
+}
+
+/// The exit statuses that scripts rely on.
+#[derive(Clone, Copy)]
+pub(crate) enum Exit {
+    Success,
+    /// A check found a difference, or a point failed.
+    Failure,
+    BadInput,
+    CycleLimit,
+    Trap,
+    /// What a shell reports of a process that `SIGPIPE` ended.
+    ClosedPipe,
+    Program(i32),
+}
+
+impl Exit {
+    fn success_if(succeeded: bool) -> Exit {
+        if succeeded { Exit::Success } else { Exit::Failure }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let exit = dispatch(Cli::parse()).unwrap_or_else(|error| terminal::report(&error));
+    ExitCode::from(match exit {
+        Exit::Success => 0,
+        Exit::Failure => 1,
+        Exit::BadInput => 2,
+        Exit::CycleLimit => 124,
+        Exit::Trap => 134,
+        Exit::ClosedPipe => 141,
+        Exit::Program(status) => status as u8,
+    })
+}
+
+fn dispatch(Cli { command, jobs }: Cli) -> Result<Exit> {
+    // The commands for one point start no threads.
+    if !matches!(command, Command::Run(_) | Command::Specialize(_) | Command::Verify(_)) {
+        let pool = rayon::ThreadPoolBuilder::new().stack_size(THREAD_STACK_BYTES);
+        pool.num_threads(jobs.map_or(0, usize::from)).build_global()?;
+    }
+    match command {
+        Command::Run(command) => command.run(),
+        Command::Specialize(command) => command.run(),
+        Command::Compare(command) => command.run(),
+        Command::Sweep(command) => command.run(),
+        Command::Merge(command) => command.run(),
+        Command::Bless(command) => command.run(),
+        Command::Check(command) => command.run(),
+        Command::Verify(command) => command.run(),
+        Command::Machine(command) => command.run(),
+        Command::List => info::list(),
+        Command::Completions(command) => command.run(),
+        Command::Task(command) => command.run(),
+    }
+}
+
+/// This process's command line, as a shell would take it.
+fn command_line() -> String {
+    let args = std::env::args_os().skip(1).map(|arg| {
+        let arg = arg.to_string_lossy();
+        let plain = |c: char| c.is_alphanumeric() || "=,.:/_-+%@".contains(c);
+        match !arg.is_empty() && arg.chars().all(plain) {
+            true => format!(" {arg}"),
+            false => format!(" '{}'", arg.replace('\'', r"'\''")),
+        }
+    });
+    format!("beltsim{}", args.collect::<String>())
+}

@@ -1,0 +1,99 @@
+//! `beltsim run`.
+
+use super::args::{PointArgs, RunArgs};
+use super::terminal::{self, tell, tell_error};
+use super::{Exit, summary};
+use crate::results::SCHEMA;
+use crate::{Ending, FunctionCounts, Machine, Streams, Totals};
+use anyhow::Result;
+use beltsim_specializer::Options;
+use serde::Serialize;
+use std::io;
+use std::path::PathBuf;
+
+/// Run a program on a machine, and count what it costs
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  beltsim run saturation -m tin --ideal -- 12
+  beltsim run main.c util.c -I include -m gold --set belt=24 --stats stats.json
+  beltsim run lib.wasm --entry gcd -- 1071 462")]
+pub struct Run {
+    /// Write the counts, in all and per function, as one JSON object
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+    /// Print no summary
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    point: PointArgs,
+    #[command(flatten)]
+    simulation: RunArgs,
+}
+
+/// It has no engine, host times or paths, so that equal runs give equal bytes.
+#[derive(Serialize)]
+struct Stats<'a> {
+    schema: u32,
+    machine: &'a Machine,
+    specializer: &'a Options,
+    profile_guided: bool,
+    ideal: bool,
+    measure: Option<&'a str>,
+    ending: String,
+    #[serde(flatten)]
+    totals: &'a Totals,
+    functions: &'a [FunctionCounts],
+}
+
+impl Run {
+    pub fn run(self) -> Result<Exit> {
+        let (program, target) = self.point.load()?;
+        let options = self.simulation.options();
+        let code = program.specialize(&target)?;
+        let mut streams = Streams {
+            stdout: Box::new(io::stdout()),
+            stderr: Box::new(io::stderr()),
+            ..program.quiet_streams()
+        };
+        if program.spec().stdin.is_none() {
+            streams.stdin = Box::new(io::stdin());
+        }
+        let run = program.run(&code, &options, streams)?;
+
+        let values = match &run.ending {
+            Ending::Finished { values, .. } if program.spec().entry.is_some() => &values[..],
+            _ => &[],
+        };
+        terminal::print(values.iter().map(|value| format!("{value}\n")).collect::<String>())?;
+        let exit = match run.ending {
+            Ending::Finished { status, .. } => Exit::Program(status),
+            Ending::Trapped(..) => Exit::Trap,
+            Ending::CycleLimit(..) | Ending::TraceEnded => Exit::CycleLimit,
+        };
+        match exit {
+            Exit::Trap => tell_error(&run.ending),
+            Exit::CycleLimit => tell_error(format!("{}; --max-cycles sets it", run.ending)),
+            _ => {}
+        }
+        if !self.quiet {
+            let machine = self.point.machine.name();
+            tell(summary::of_run(&program, &machine, &target, &run, options.ideal).trim_end());
+        }
+        if let Some(file) = &self.stats {
+            let stats = Stats {
+                schema: SCHEMA,
+                machine: &target.machine,
+                specializer: &target.options,
+                profile_guided: target.profile_guided,
+                ideal: options.ideal,
+                measure: program.spec().measure.as_deref(),
+                ending: run.ending.to_string(),
+                totals: &run.totals,
+                functions: &run.functions,
+            };
+            terminal::emit_text(Some(file), &(serde_json::to_string_pretty(&stats)? + "\n"))?;
+        }
+        Ok(exit)
+    }
+}

@@ -1,0 +1,62 @@
+//! The summary of one run.
+
+use super::terminal::BOLD;
+use crate::point::resource_name;
+use crate::results::machine_rows;
+use crate::table::{grouped, percent};
+use crate::{Ending, Program, Run, Target, Totals};
+use std::fmt::Write;
+
+pub fn of_run(program: &Program, machine: &str, target: &Target, run: &Run, ideal: bool) -> String {
+    let mut text = format!("{BOLD}{} on {machine}{BOLD:#}", program.name());
+    if target.profile_guided {
+        text += ", profile-guided";
+    }
+    if let Some(function) = &program.spec().measure {
+        let _ = write!(text, ", {function} and its callees only");
+    }
+    let _ = match &run.ending {
+        Ending::Finished { status: 0, .. } => writeln!(text),
+        Ending::Finished { .. } => writeln!(text, ": {}", run.ending),
+        _ => writeln!(text, ": the counts so far"),
+    };
+
+    let rows = count_rows(&run.totals, target);
+    let width = rows.iter().map(|(_, count, _)| grouped(*count).len()).max().unwrap_or(0);
+    for (name, count, note) in rows {
+        let line = format!("  {name:<14}{:>width$}  {note}", grouped(count));
+        let _ = writeln!(text, "{}", line.trim_end());
+    }
+    for (heading, rates) in machine_rows(&run.totals.counts, &target.machine, ideal) {
+        let rates =
+            rates.iter().map(|rate| format!("{} {}", rate.name, percent(rate.part, rate.whole)));
+        let _ = writeln!(text, "  {heading:<14}{}", rates.collect::<Vec<_>>().join(", "));
+    }
+    text
+}
+
+fn count_rows(totals: &Totals, target: &Target) -> Vec<(&'static str, u64, String)> {
+    let counts = &totals.counts;
+    let if_any = |count, what: &str| {
+        if count > 0 { format!("{} {what}", grouped(count)) } else { String::new() }
+    };
+    let bound = totals.limited_by.map(|resource| {
+        format!("lower bound {}, set mostly by {}", grouped(totals.bound), resource_name(resource))
+    });
+    let per_cycle = counts.operations as f64 / counts.cycles.max(1) as f64;
+    let (host, opaque) = (grouped(counts.host_calls), grouped(counts.opaque_calls));
+    vec![
+        ("cycles", counts.cycles, format!("ideal {}", grouped(counts.instructions))),
+        ("instructions", counts.instructions, bound.unwrap_or_default()),
+        ("operations", counts.operations, format!("{per_cycle:.2} per cycle")),
+        ("spills", counts.spills, if_any(counts.frame_spills, "to frame memory")),
+        ("fills", counts.fills, if_any(counts.frame_fills, "from frame memory")),
+        match target.machine.registers {
+            Some(_) => ("moves", counts.moves, String::new()),
+            None => ("rescues", counts.rescues, if_any(counts.rescued_values, "values moved")),
+        },
+        ("branch values", counts.branch_values, "moved as arguments of taken branches".into()),
+        ("calls", counts.calls, format!("{host} host and {opaque} opaque, which take no cycles")),
+        ("code bytes", totals.code_bytes, String::new()),
+    ]
+}

@@ -1,0 +1,137 @@
+//! Reading and writing users' files: whole or not at all, with errors that name the file.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use ron::extensions::Extensions;
+use serde::{Serialize, de::DeserializeOwned};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+/// The largest file that is read: a program, its standard input, a study or a baseline.
+pub const MAX_FILE_BYTES: u64 = 256 << 20;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let read = || read_all(File::open(path)?);
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_all(source: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    let limit = MAX_FILE_BYTES >> 20;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is past the limit of {limit} MiB");
+    Ok(bytes)
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(text(&read(path)?, path)?.to_owned())
+}
+
+/// The contents of the file at `path` as text, without a byte-order mark.
+pub fn text<'a>(bytes: &'a [u8], path: &Path) -> Result<&'a str> {
+    let text = str::from_utf8(bytes)
+        .with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}
+
+fn ron_options() -> ron::Options {
+    ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME)
+}
+
+pub fn parse_ron<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    ron_options().from_str(text).map_err(|error| {
+        let start = error.span.start;
+        anyhow!("{}:{}:{}: {}", path.display(), start.line, start.col, error.code)
+    })
+}
+
+/// Reads a stored format. Its version is looked at first, since a later release's file would
+/// otherwise fail on some field that this one doesn't know.
+pub fn read_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
+    let text = read_text(path)?;
+    let version =
+        |line: &str| line.trim().strip_prefix("version:")?.trim().strip_suffix(',')?.parse().ok();
+    let version: u32 = text.lines().find_map(version).unwrap_or(newest);
+    ensure!(
+        version <= newest,
+        "{} has version {version} of its format, and this beltsim reads up to {newest}",
+        path.display()
+    );
+    parse_ron(&text, path)
+}
+
+/// Values nested deeper than `depth` stay on one line.
+pub fn to_ron(value: &impl Serialize, depth: usize) -> Result<String> {
+    let style = ron::ser::PrettyConfig::new().depth_limit(depth).compact_arrays(false);
+    Ok(ron_options().to_string_pretty(value, style.new_line("\n"))? + "\n")
+}
+
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    write_with(path, |out| Ok(out.write_all(contents.as_ref())?))
+}
+
+/// Replaces the file only once all of it is written.
+pub fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    replace(path, fill).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let fill = |file: &File| {
+        let mut out = BufWriter::new(file);
+        fill(&mut out)?;
+        anyhow::Ok(out.flush()?)
+    };
+    let existing = fs::metadata(path).ok();
+    // A device or a pipe, such as /dev/stdout, must be written to and not renamed over.
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) || path.starts_with("/dev") {
+        return fill(&File::options().append(true).open(path)?);
+    }
+    // Through a symbolic link, it is the target that is replaced.
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let temporary = tempfile::Builder::new()
+        .prefix(".beltsim-")
+        .make_in(folder_of(&path), |name| File::create_new(name))?;
+    if let Some(existing) = existing {
+        temporary.as_file().set_permissions(existing.permissions())?;
+    }
+    fill(temporary.as_file())?;
+    temporary.as_file().sync_all()?;
+    temporary.persist(&path).map_err(|failed| failed.error)?;
+    Ok(())
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// An absolute path whose folders are free of links and `..`. The file keeps its own name.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    match path.file_name() {
+        Some(name) if !path.is_dir() => Ok(folder_of(path).canonicalize()?.join(name)),
+        _ => path.canonicalize(),
+    }
+}
+
+/// How a file in `folder` should name `path`, so that both can move together.
+pub fn relative_to(path: &Path, folder: &Path) -> PathBuf {
+    let relative = || pathdiff::diff_paths(resolve(path).ok()?, folder.canonicalize().ok()?);
+    match relative() {
+        Some(relative) if relative.as_os_str().is_empty() => PathBuf::from("."),
+        Some(relative) => relative,
+        None => path.to_owned(),
+    }
+}
+
+/// The extension in lower case, or nothing.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// 128 bits of a hash, as stored files have it.
+pub fn short_hash(hash: blake3::Hash) -> String {
+    hash.to_hex()[..32].into()
+}

@@ -1,0 +1,16 @@
+//! Stands in for the parts of the specializer that do not exist yet.
+#![allow(unused_variables, dead_code)]
+use beltsim_machine::{conasm, config::Machine, text::Diagnostic};
+use beltsim_specializer::{Options, ssa::Program};
+pub fn optimize(program: &Program, options: &Options) -> Program {
+    program.clone()
+}
+pub fn specialize(program: &Program, machine: &Machine, options: &Options) -> conasm::Module {
+    todo!()
+}
+pub fn parse(text: &str) -> Result<Program, Diagnostic> {
+    todo!()
+}
+pub fn print(program: &Program) -> String {
+    todo!()
+}

@@ -1,0 +1,96 @@
+//! Which function a run starts, and what becomes of the user's arguments.
+
+use super::Ending;
+use crate::Program;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use beltsim_machine::module::{FunctionId, Interface};
+use beltsim_machine::ops::{Constant, Type};
+use beltsim_machine::text::{did_you_mean, parse_constant};
+use beltsim_simulator::{Instance, Profile, Stop};
+
+const STARTS: [&str; 2] = ["_start", "main"];
+/// WASI's name for what a library module must run before any other export.
+const INITIALIZER: &str = "_initialize";
+
+pub struct Call {
+    initializer: Option<FunctionId>,
+    function: FunctionId,
+    parameters: Vec<Constant>,
+    returns_status: bool,
+    pub command_line: Vec<String>,
+    pub measured: Option<FunctionId>,
+}
+
+impl Call {
+    pub fn new(program: &Program, interface: &Interface) -> Result<Call> {
+        let spec = program.spec();
+        let find = |name: &str| {
+            interface.find(name).with_context(|| {
+                let exports = interface.exports.iter().map(|(name, _)| name);
+                let names = exports.chain(interface.functions.values().map(|f| &f.name));
+                format!("{} has no function `{name}`{}", spec.name, did_you_mean(name, names))
+            })
+        };
+        let start = || STARTS.into_iter().find(|name| interface.find(name).is_some());
+        let Some(name) = spec.entry.as_deref().or_else(start) else {
+            bail!(
+                "{} has neither _start nor main; name the function to run with --entry",
+                spec.name
+            );
+        };
+        let function = find(name)?;
+        let types = &interface.signature_of(function).params;
+        // A WASI program asks the host for its command line, and has no parameters.
+        let as_parameters = spec.entry.is_some() || !types.is_empty();
+        let (given, command_line) =
+            if as_parameters { (&spec.args[..], &[][..]) } else { (&[][..], &spec.args[..]) };
+        let may_omit = program.text().is_some() || STARTS.contains(&name);
+        ensure!(
+            given.len() == types.len() || (may_omit && given.len() < types.len()),
+            "`{name}` has {} parameters, and {} were given after `--`",
+            types.len(),
+            given.len()
+        );
+        Ok(Call {
+            initializer: interface.find(INITIALIZER).filter(|&initializer| {
+                initializer != function && interface.signature_of(initializer).params.is_empty()
+            }),
+            function,
+            parameters: parameters(types, given)
+                .with_context(|| format!("cannot call `{name}`"))?,
+            returns_status: spec.entry.is_none() && name == "main",
+            command_line: command_line.to_vec(),
+            measured: spec.measure.as_deref().map(find).transpose()?,
+        })
+    }
+
+    pub fn make(&self, instance: &mut Instance) -> Result<Ending, Stop> {
+        if let Some(initializer) = self.initializer {
+            instance.invoke(initializer, &[])?;
+        }
+        let values = instance.invoke(self.function, &self.parameters)?;
+        Ok(match values[..] {
+            [status] if self.returns_status && !status.ty.is_float() => {
+                Ending::Finished { status: status.signed() as i32, values: Vec::new() }
+            }
+            _ => Ending::Finished { status: 0, values },
+        })
+    }
+
+    /// Counts of zero would pass for a measurement.
+    pub fn require_measured(&self, interface: &Interface, profile: &Profile) -> Result<()> {
+        match self.measured {
+            Some(function) if profile.function(function).is_none() => bail!(
+                "the function to measure, `{}`, was never entered",
+                interface.functions[function].name
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn parameters(types: &[Type], given: &[String]) -> Result<Vec<Constant>> {
+    let texts = given.iter().map(|text| text.trim()).chain(std::iter::repeat("0"));
+    let parse = |(&ty, text)| parse_constant(text, ty).map_err(|message| anyhow!(message));
+    types.iter().zip(texts).map(parse).collect()
+}

@@ -1,0 +1,81 @@
+//! The figures of a run, as results and baselines store them.
+
+use crate::results::flatten;
+use beltsim_machine::conasm::{Resource, Verified};
+use beltsim_simulator::{Counts, Profile};
+use serde::{Deserialize, Serialize};
+
+/// The simulator's counts, and what is known of the code that gave them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// The size of the whole program's code.
+    pub code_bytes: u64,
+    /// The fewest instructions that any schedule of the executed regions needs. Hand-written
+    /// conAsm has none unless it states its own.
+    pub bound: u64,
+    /// What sets the largest part of the bound.
+    pub limited_by: Option<Resource>,
+}
+
+/// The counts of one function, without its callees.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FunctionCounts {
+    pub name: String,
+    /// How often it was called.
+    pub entries: u64,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub code_bytes: u64,
+}
+
+impl Totals {
+    pub(super) fn new(code: &Verified, profile: &Profile) -> Totals {
+        let bounds = profile.lower_bound();
+        Totals {
+            counts: profile.total(),
+            code_bytes: code.module().code().map(|_| 0).sum(),
+            bound: bounds.values().sum(),
+            limited_by: bounds.iter().max_by_key(|&(_, bound)| bound).map(|(&limit, _)| limit),
+        }
+    }
+
+    /// The names that [`Totals::named`] gives.
+    pub fn names() -> Vec<String> {
+        Totals::default().named().into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// Every number under its dotted name, with `stalls` as the sum of its causes.
+    pub fn named(&self) -> Vec<(String, u64)> {
+        let numbers = flatten(self).into_iter();
+        let mut named: Vec<_> = numbers.filter_map(|(k, v)| Some((k, v.as_u64()?))).collect();
+        let causes = named.iter().position(|(name, _)| name.starts_with("stalls."));
+        named.insert(causes.unwrap_or(0), ("stalls".into(), self.counts.stalls.total()));
+        named
+    }
+}
+
+impl FunctionCounts {
+    pub(super) fn all(code: &Verified, profile: &Profile) -> Vec<FunctionCounts> {
+        let functions = &code.module().interface.functions;
+        let all = profile.functions.iter().map(|function| FunctionCounts {
+            name: functions[function.function].name.clone(),
+            entries: function.entries(),
+            counts: function.counts,
+            code_bytes: 0,
+        });
+        all.collect()
+    }
+}
+
+/// The machine's field that sets the limit, where there is one.
+pub fn resource_name(resource: Resource) -> String {
+    match resource {
+        Resource::Slot(slot) => format!("slots.{slot}"),
+        Resource::Limit(limit) => format!("slots.{limit}"),
+        Resource::RetireStations => "retire_stations".into(),
+        Resource::Dependences => "dependences".into(),
+        Resource::Recurrence => "recurrence".into(),
+    }
+}

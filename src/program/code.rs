@@ -1,0 +1,113 @@
+//! From a program's image to verified conAsm. The steps that no machine affects are made once.
+
+use super::{Format, Program};
+use crate::Target;
+use anyhow::{Context, Result, anyhow, bail};
+use beltsim_machine::conasm::{self, SourceMap, Verified};
+use beltsim_machine::module::Interface;
+use beltsim_machine::text::Diagnostic;
+use beltsim_specializer::{self as specializer, Options, ssa};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+/// A mistake in a genAsm or conAsm file.
+#[derive(Debug, thiserror::Error)]
+#[error("{file}:{}:{}: {}", diagnostic.line, diagnostic.column, diagnostic.message)]
+pub struct SourceError {
+    pub file: String,
+    pub diagnostic: Diagnostic,
+    text: String,
+}
+
+impl SourceError {
+    /// As a compiler would show it, with the line.
+    pub fn render(&self, colour: bool) -> String {
+        self.diagnostic.render(&self.file, &self.text, colour)
+    }
+}
+
+#[derive(Default)]
+pub struct Cache {
+    parsed: OnceLock<Parsed>,
+    optimized: Mutex<HashMap<Options, Arc<OnceLock<Arc<ssa::Program>>>>>,
+}
+
+enum Parsed {
+    Ssa(ssa::Program),
+    Scheduled(conasm::Module, SourceMap),
+}
+
+impl Program {
+    /// The functions, exports and memory that the program declares.
+    pub fn interface(&self) -> Result<&Interface> {
+        Ok(match self.parsed()? {
+            Parsed::Ssa(program) => &program.interface,
+            Parsed::Scheduled(module, _) => &module.interface,
+        })
+    }
+
+    /// The SSA that the scheduler starts from.
+    pub fn optimized(&self, options: &Options) -> Result<Arc<ssa::Program>> {
+        let Parsed::Ssa(program) = self.parsed()? else {
+            bail!("{} is conAsm, which has no SSA form", self.image.path.display());
+        };
+        let cell = self
+            .code
+            .optimized
+            .lock()
+            .expect("no holder panics")
+            .entry(options.clone())
+            .or_default()
+            .clone();
+        Ok(cell.get_or_init(|| Arc::new(crate::pending::optimize(program, options))).clone())
+    }
+
+    /// The program's conAsm for the target. A conAsm program stays as it is.
+    pub(crate) fn schedule(&self, target: &Target) -> Result<conasm::Module> {
+        target.machine.validate()?;
+        if let Parsed::Scheduled(module, _) = self.parsed()? {
+            return Ok(module.clone());
+        }
+        let optimized = self.optimized(&target.options)?;
+        Ok(crate::pending::specialize(&optimized, &target.machine, &target.options))
+    }
+
+    pub(crate) fn verify(&self, module: conasm::Module, target: &Target) -> Result<Verified> {
+        let parsed = self.parsed()?;
+        conasm::verify(module, &target.machine).map_err(|error| match parsed {
+            Parsed::Scheduled(_, source_map) => self.located(source_map.locate(&error)),
+            Parsed::Ssa(_) => anyhow!("a bug in the specializer: its code is not legal {error}"),
+        })
+    }
+
+    fn parsed(&self) -> Result<&Parsed> {
+        if let Some(parsed) = self.code.parsed.get() {
+            return Ok(parsed);
+        }
+        let parsed = self.parse()?;
+        Ok(self.code.parsed.get_or_init(|| parsed))
+    }
+
+    fn parse(&self) -> Result<Parsed> {
+        let image = &self.image;
+        let bytes = match image.format {
+            Format::Wasm => &image.bytes,
+            Format::Wat => image.text()?.as_bytes(),
+            Format::GenAsm => {
+                let parsed = crate::pending::parse(image.text()?);
+                return parsed.map(Parsed::Ssa).map_err(|error| self.located(error));
+            }
+            Format::ConAsm => {
+                let parsed = conasm::parse(image.text()?).map_err(|error| self.located(error))?;
+                return Ok(Parsed::Scheduled(parsed.0, parsed.1));
+            }
+        };
+        let program = specializer::wasm::read(bytes, &self.spec.opaque);
+        Ok(Parsed::Ssa(program.with_context(|| image.path.display().to_string())?))
+    }
+
+    fn located(&self, diagnostic: Diagnostic) -> anyhow::Error {
+        let (file, text) = (self.image.path.display().to_string(), self.text().unwrap_or_default());
+        SourceError { file, diagnostic, text: text.into() }.into()
+    }
+}

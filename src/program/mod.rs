@@ -1,0 +1,160 @@
+//! A user's program: built once, then specialized for any number of machines.
+
+mod clang;
+mod code;
+mod folder;
+mod provenance;
+mod saturation;
+mod spec;
+mod suite;
+
+pub(crate) use clang::is_source;
+pub use code::SourceError;
+pub use provenance::Provenance;
+pub use spec::{Grant, ProgramSpec};
+pub use suite::{Workload, workloads};
+
+use crate::files;
+use anyhow::{Context, Result, bail, ensure};
+use beltsim_machine::text::did_you_mean;
+use beltsim_simulator::Folder;
+use clang::Clang;
+use folder::Granted;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use strum::{Display, EnumString};
+
+/// A program with its input, ready to be specialized and run. It can be shared between threads.
+pub struct Program {
+    spec: ProgramSpec,
+    image: Image,
+    stdin: Vec<u8>,
+    folders: Vec<Granted>,
+    code: code::Cache,
+}
+
+/// A program as the specializer or the verifier gets it: after clang, if that is needed.
+struct Image {
+    format: Format,
+    bytes: Cow<'static, [u8]>,
+    /// What messages call it.
+    path: PathBuf,
+}
+
+/// Named by the files' extensions.
+#[derive(Clone, Copy, PartialEq, Display, EnumString)]
+#[strum(serialize_all = "lowercase")]
+enum Format {
+    Wasm,
+    Wat,
+    GenAsm,
+    ConAsm,
+}
+
+impl Program {
+    /// Reads the program's files, and runs clang on those that need it.
+    pub fn load(spec: &ProgramSpec) -> Result<Program> {
+        let mut spec = spec.clone().named();
+        let image = match &spec.sources[..] {
+            [] => bundled(&mut spec)?,
+            [path] if !is_source(path) => read(path)?,
+            [path, ..] => {
+                let bytes = Clang::new(&spec).build()?.into();
+                Image { format: Format::Wasm, bytes, path: path.clone() }
+            }
+        };
+        Ok(Program {
+            image,
+            stdin: spec.stdin.as_deref().map(files::read).transpose()?.unwrap_or_default(),
+            folders: spec.dirs.iter().map(Granted::open).collect::<Result<_>>()?,
+            code: code::Cache::default(),
+            spec,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    pub fn spec(&self) -> &ProgramSpec {
+        &self.spec
+    }
+
+    /// The binary module, if the program is one or was compiled to one.
+    pub fn wasm(&self) -> Option<&[u8]> {
+        (self.image.format == Format::Wasm).then_some(&self.image.bytes)
+    }
+
+    /// The text, if the program is genAsm, conAsm or WebAssembly text.
+    pub fn text(&self) -> Option<&str> {
+        self.image.text().ok().filter(|_| self.image.format != Format::Wasm)
+    }
+
+    /// The contents of the file that the spec names as standard input, or nothing.
+    pub fn stdin(&self) -> &[u8] {
+        &self.stdin
+    }
+
+    /// Gives the program this standard input in place of the spec's.
+    pub fn set_stdin(&mut self, bytes: Vec<u8>) {
+        self.stdin = bytes;
+    }
+
+    pub(crate) fn folders(&self) -> Vec<(String, &dyn Folder)> {
+        self.folders.iter().map(|folder| (folder.guest.clone(), folder as &dyn Folder)).collect()
+    }
+
+    /// Writes the program under this stem, as a spec that needs no compiler and loads from any
+    /// working directory.
+    pub(crate) fn save(&self, stem: &Path) -> Result<ProgramSpec> {
+        let image = stem.with_extension(self.image.format.to_string());
+        let stdin = stem.with_extension("in");
+        files::write(&image, &self.image.bytes)?;
+        files::write(&stdin, &self.stdin)?;
+        let mut spec =
+            ProgramSpec { sources: vec![image], stdin: Some(stdin), ..self.spec.clone() };
+        for path in spec.paths_mut() {
+            *path = std::path::absolute(&path)?;
+        }
+        Ok(spec)
+    }
+}
+
+impl Image {
+    fn text(&self) -> Result<&str> {
+        files::text(&self.bytes, &self.path)
+    }
+}
+
+/// The arguments of the saturation test are its generator's, so they leave the spec.
+fn bundled(spec: &mut ProgramSpec) -> Result<Image> {
+    let name = spec.workload.clone().unwrap_or_else(|| spec.name.clone());
+    ensure!(!name.is_empty(), "a program needs `sources`, or the `name` of a bundled workload");
+    let (format, bytes) = match suite::find(&name) {
+        Some(saturation::NAME) => {
+            let text = saturation::generate(&std::mem::take(&mut spec.args))?;
+            (Format::GenAsm, text.into_bytes().into())
+        }
+        _ => (Format::Wasm, suite::module(&name).with_context(|| unknown(&name))?.into()),
+    };
+    Ok(Image { format, bytes, path: name.into() })
+}
+
+fn unknown(name: &str) -> String {
+    let hint = did_you_mean(name, suite::names());
+    format!("`{name}` is neither a file nor a workload that `beltsim list` shows{hint}")
+}
+
+fn read(path: &Path) -> Result<Image> {
+    let extension = files::extension(path);
+    let Ok(format) = extension.parse() else {
+        let name = path.display();
+        match &*extension {
+            "" if !path.exists() => bail!(unknown(&name.to_string())),
+            "ron" => bail!("{name} is no program: name a study with --study, a machine with -m"),
+            "rs" | "zig" => bail!("compile {name} to a .wasm file first, for wasm32-wasi"),
+            _ => bail!("{name} is not a .c, .cpp, .ll, .wasm, .wat, .genasm or .conasm file"),
+        }
+    };
+    Ok(Image { format, bytes: files::read(path)?.into(), path: path.into() })
+}

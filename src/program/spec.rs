@@ -1,0 +1,106 @@
+//! How to build and call a program.
+
+use super::suite;
+use serde::{Deserialize, Serialize};
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+/// A program as a study names it. Only `name` or `sources` is required.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename = "Program")]
+pub struct ProgramSpec {
+    /// Its name in results. Without `sources` or `workload`, also the bundled workload to run.
+    pub name: String,
+    /// The bundled workload to run, where that differs from `name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload: Option<String>,
+    /// One file of any kind, or several that clang compiles and links.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<PathBuf>,
+    /// The clang to run, instead of `BELTSIM_CC` or the one on the path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compiler: Option<String>,
+    /// Passed to clang after the default flags.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<String>,
+    /// Where clang runs, for the paths in `flags`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directory: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub includes: Vec<PathBuf>,
+    /// Each `NAME` or `NAME=VALUE`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub defines: Vec<String>,
+    /// Undefined functions that take no cycles and return a deterministic value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub opaque: Vec<String>,
+    /// The function to call, instead of `_start` or `main`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry: Option<String>,
+    /// The command line, or the parameters of `entry`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    /// The file that is its standard input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdin: Option<PathBuf>,
+    /// The folders that it may read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dirs: Vec<Grant>,
+    /// Count only this function and its callees.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measure: Option<String>,
+    /// The exit status of a run that went well.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub status: i32,
+}
+
+/// A folder of the host that a program may read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    pub host: PathBuf,
+    /// The path under which the program finds it.
+    pub guest: String,
+}
+
+fn is_zero(status: &i32) -> bool {
+    *status == 0
+}
+
+impl ProgramSpec {
+    /// A bundled workload by its name, or else a file.
+    pub fn new(program: impl AsRef<Path>) -> ProgramSpec {
+        let path = program.as_ref();
+        match path.to_str().and_then(suite::find) {
+            Some(name) => ProgramSpec { name: name.into(), ..Default::default() },
+            None => ProgramSpec { sources: vec![path.into()], ..Default::default() }.named(),
+        }
+    }
+
+    /// Fills in a missing name, from the workload or the first source.
+    pub(crate) fn named(mut self) -> ProgramSpec {
+        let stem = self.sources.first().and_then(|source| source.file_stem());
+        if self.name.is_empty() {
+            let stem = stem.map(|stem| stem.to_string_lossy().into_owned());
+            self.name = self.workload.clone().or(stem).unwrap_or_default();
+        }
+        self
+    }
+
+    pub(crate) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let lists = self.sources.iter_mut().chain(&mut self.includes);
+        let dirs = self.dirs.iter_mut().map(|grant| &mut grant.host);
+        lists.chain(&mut self.directory).chain(&mut self.stdin).chain(dirs)
+    }
+}
+
+impl FromStr for Grant {
+    type Err = Infallible;
+
+    /// `HOST` or `HOST::GUEST`.
+    fn from_str(text: &str) -> Result<Grant, Infallible> {
+        let (host, guest) = text.split_once("::").unwrap_or((text, text));
+        Ok(Grant { host: host.into(), guest: guest.into() })
+    }
+}

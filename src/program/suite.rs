@@ -1,0 +1,36 @@
+//! The workloads that are embedded in the binary.
+
+use super::saturation;
+use serde::Deserialize;
+
+const MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/workloads.rs"));
+
+/// A bundled workload.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Workload {
+    pub name: String,
+    /// What it computes.
+    pub about: String,
+}
+
+/// The bundled workloads, in order of name.
+pub fn workloads() -> Vec<Workload> {
+    let mut all: Vec<Workload> = ron::from_str(include_str!("../../workloads/suite.ron"))
+        .expect("the suite's list is valid");
+    all.push(Workload { name: saturation::NAME.into(), about: saturation::ABOUT.into() });
+    all.sort_by(|a, b| a.name.cmp(&b.name));
+    all
+}
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    MODULES.iter().map(|&(name, _)| name).chain([saturation::NAME])
+}
+
+/// The suite's own spelling of a workload's name.
+pub fn find(name: &str) -> Option<&'static str> {
+    names().find(|known| known.eq_ignore_ascii_case(name))
+}
+
+pub fn module(name: &str) -> Option<&'static [u8]> {
+    MODULES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, bytes)| bytes)
+}

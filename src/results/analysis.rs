@@ -1,0 +1,102 @@
+//! What follows from the points taken together: agreement, means and idle axes.
+
+use super::{Results, Status};
+use crate::{Answer, Axis, Counts, Totals};
+use std::collections::HashMap;
+
+/// The part of the results over which a mean compares like with like.
+#[derive(Clone, Debug)]
+pub struct Means<'a> {
+    results: &'a Results,
+    /// The variants on which some program succeeded.
+    pub variants: Vec<usize>,
+    /// The programs that succeeded on all of those.
+    pub programs: Vec<usize>,
+    /// The other programs.
+    pub left_out: Vec<usize>,
+}
+
+impl Results {
+    pub fn means(&self) -> Means<'_> {
+        let (programs, variants) = (0..self.programs.len(), 0..self.variants.len());
+        let ok = |program, variant| self.totals(program, variant).is_some();
+        let variants: Vec<_> = variants.filter(|&v| programs.clone().any(|p| ok(p, v))).collect();
+        let everywhere = |&p: &usize| !variants.is_empty() && variants.iter().all(|&v| ok(p, v));
+        let (programs, left_out) = programs.partition(everywhere);
+        Means { results: self, variants, programs, left_out }
+    }
+
+    /// The axes along which no figure of any point moved.
+    pub fn idle_axes(&self) -> Vec<&Axis> {
+        let mut stride = 1;
+        let mut idle = Vec::new();
+        for axis in self.axes.iter().rev() {
+            let span = stride * axis.values.len();
+            let mut first_of_line = HashMap::new();
+            let mut same = self.points.iter().enumerate().filter_map(|(index, point)| {
+                let totals = point.outcome.succeeded()?;
+                let first = first_of_line.insert((index / span, index % stride), totals)?;
+                Some(first == totals)
+            });
+            if same.next() == Some(true) && same.all(|same| same) {
+                idle.insert(0, axis);
+            }
+            stride = span;
+        }
+        idle
+    }
+
+    /// Fails the points whose answer is not their program's most common one, or with
+    /// `across_programs` not the most common one of all. Of equally common ones, the first holds.
+    pub(super) fn mark_disagreements(&mut self, across_programs: bool) {
+        let group = if across_programs { self.points.len() } else { self.variants.len() }.max(1);
+        for start in (0..self.points.len()).step_by(group) {
+            let answers = (start..start + group).filter_map(|index| {
+                let outcome = &self.points[index].outcome;
+                Some((index, outcome.succeeded().and(outcome.answer.as_ref())?))
+            });
+            let mut alike = HashMap::<&Answer, Vec<usize>>::new();
+            answers.for_each(|(index, answer)| alike.entry(answer).or_default().push(index));
+            let mut alike: Vec<_> = alike.into_iter().collect();
+            alike.sort_by_key(|(_, points)| (std::cmp::Reverse(points.len()), points[0]));
+            let Some(((usual, witnesses), others)) = alike.split_first() else { continue };
+            let witness = self.name_of(&self.points[witnesses[0]]);
+            let wrong = others.iter().flat_map(|(answer, points)| {
+                let how = answer.difference_from(usual).unwrap_or_default();
+                let reason = format!("its result differs from that of {witness}: {how}");
+                points.iter().map(move |&index| (index, reason.clone()))
+            });
+            for (index, reason) in wrong.collect::<Vec<_>>() {
+                let outcome = &mut self.points[index].outcome;
+                (outcome.status, outcome.reason) = (Status::Disagrees, Some(reason));
+            }
+        }
+    }
+}
+
+impl Means<'_> {
+    /// The figures of one of [`Means::variants`], for each of [`Means::programs`].
+    pub fn totals(&self, variant: usize) -> impl Iterator<Item = &Totals> {
+        self.programs.iter().filter_map(move |&program| self.results.totals(program, variant))
+    }
+
+    /// The geometric mean of a figure that is never zero.
+    pub fn geometric(&self, variant: usize, figure: impl Fn(&Totals) -> f64) -> f64 {
+        self.arithmetic(variant, |totals| figure(totals).ln()).exp()
+    }
+
+    /// The mean of a rate, with every program counting alike however long it runs.
+    pub fn arithmetic(&self, variant: usize, figure: impl Fn(&Totals) -> f64) -> f64 {
+        self.totals(variant).map(figure).sum::<f64>() / self.programs.len() as f64
+    }
+
+    pub fn cycles(&self, variant: usize) -> f64 {
+        self.geometric(variant, |totals| totals.counts.cycles as f64)
+    }
+
+    /// The mean per thousand operations of a count that can be zero.
+    pub fn per_thousand(&self, variant: usize, count: impl Fn(&Counts) -> u64) -> f64 {
+        let rate = |counts: &Counts| count(counts) as f64 / counts.operations.max(1) as f64;
+        1000.0 * self.arithmetic(variant, |totals| rate(&totals.counts))
+    }
+}

@@ -1,0 +1,167 @@
+//! Results for people: the tables that `compare` prints.
+
+use super::{Means, Results};
+use crate::table::{Table, grouped, markdown_text};
+use crate::{Counts, Machine, Totals};
+use beltsim_machine::ops::Slot;
+use strum::IntoEnumIterator;
+
+#[derive(Clone, Copy)]
+pub enum Style {
+    Text,
+    Markdown,
+}
+
+/// A share of something, for one run.
+pub struct Rate {
+    pub name: String,
+    pub part: u64,
+    pub whole: u64,
+}
+
+/// How a run used its machine, under headings. Those on stalls are left out of an ideal run.
+pub fn machine_rows(
+    counts: &Counts,
+    machine: &Machine,
+    ideal: bool,
+) -> Vec<(&'static str, Vec<Rate>)> {
+    let rate = |name: &str, part, whole| Rate { name: name.into(), part, whole };
+    let slots = Slot::iter().map(|slot| {
+        let offered = counts.instructions * u64::from(machine.slots.count(slot));
+        rate(&slot.to_string(), counts.slots.of(slot), offered)
+    });
+    let stalls = counts.stalls.by_cause().map(|(cause, cycles)| rate(cause, cycles, counts.cycles));
+    let Counts { caches, predictor, .. } = counts;
+    let misses = vec![
+        rate("data", caches.data_misses, caches.data_accesses),
+        rate("code", caches.code_misses, caches.code_accesses),
+        rate("L2", caches.l2_misses, caches.l2_accesses),
+        rate("predictor", predictor.mispredictions, predictor.predictions),
+    ];
+    let mut rows = vec![("slot use", slots.collect())];
+    if !ideal {
+        rows.extend([("stalled", stalls.into()), ("misses", misses)]);
+    }
+    rows
+}
+
+impl Results {
+    pub(crate) fn tables(&self, style: Style) -> String {
+        let means = self.means();
+        let cycles = if self.ideal { "ideal cycles" } else { "cycles" };
+        let mut tables = vec![
+            self.by_program(cycles, |counts| counts.cycles),
+            self.by_program("spills", |counts| counts.spills),
+            self.by_program("rescues", |counts| counts.rescues),
+        ];
+        if self.has_registers() {
+            tables.push(self.by_program("moves", |counts| counts.moves));
+        }
+        if !means.programs.is_empty() {
+            tables.push(self.summary(&means));
+        }
+        let notes = self.notes().into_iter();
+        let parts: Vec<_> = match style {
+            Style::Text => tables.iter().map(Table::text).chain(notes.map(|n| n + "\n")).collect(),
+            Style::Markdown => {
+                let notes = notes.map(|note| markdown_text(&note) + "\n");
+                tables.iter().map(Table::markdown).chain(notes).collect()
+            }
+        };
+        parts.join("\n")
+    }
+
+    /// What a reader of the means should know.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        let means = self.means();
+        if !means.left_out.is_empty() && !means.programs.is_empty() {
+            let names: Vec<_> = means.left_out.iter().map(|&p| &*self.programs[p].name).collect();
+            notes.push(format!("The means leave out what failed somewhere: {}.", names.join(", ")));
+        }
+        if self.variants.iter().all(|variant| variant.target.profile_guided) {
+            notes.push("The schedules are profile-guided.".into());
+        }
+        let idle = self.idle_axes().into_iter();
+        notes.extend(idle.map(|axis| format!("Varying {} changed nothing.", axis.key)));
+        notes
+    }
+
+    fn has_registers(&self) -> bool {
+        self.variants.iter().any(|variant| variant.target.machine.registers.is_some())
+    }
+
+    fn table(&self, title: &str) -> Table {
+        let labels = (0..self.variants.len()).map(|variant| self.label(variant));
+        Table::new([title.to_owned()].into_iter().chain(labels), 1)
+    }
+
+    fn by_program(&self, title: &str, count: impl Fn(&Counts) -> u64) -> Table {
+        let mut table = self.table(title);
+        for (index, program) in self.programs.iter().enumerate() {
+            let cells = self.row(index).iter().map(|point| match point.outcome.succeeded() {
+                Some(totals) => grouped(count(&totals.counts)),
+                None => "failed".into(),
+            });
+            table.row([program.name.clone()].into_iter().chain(cells));
+        }
+        table
+    }
+
+    fn summary(&self, means: &Means) -> Table {
+        let columns: Vec<_> = means.variants.iter().map(|&v| self.summary_of(means, v)).collect();
+        let mut table = self.table("means");
+        for (row, (name, _)) in columns[0].iter().enumerate() {
+            let cell = |variant| match means.variants.binary_search(&variant) {
+                Ok(column) => columns[column][row].1.clone(),
+                Err(_) => "-".into(),
+            };
+            table.row([name.clone()].into_iter().chain((0..self.variants.len()).map(cell)));
+        }
+        table
+    }
+
+    fn summary_of(&self, means: &Means, variant: usize) -> Vec<(String, String)> {
+        let first = means.variants[0];
+        let relative = |figure: fn(&Totals) -> u64| {
+            let mean = |variant| means.geometric(variant, |totals| figure(totals) as f64);
+            mean(variant) / mean(first)
+        };
+        let ratio = |above: fn(&Totals) -> u64, below: fn(&Totals) -> u64| {
+            means.geometric(variant, |totals| above(totals) as f64 / below(totals) as f64)
+        };
+        let against = self.label(first);
+        let mut figures = vec![
+            (format!("cycles / {against} (geomean)"), relative(|t| t.counts.cycles)),
+            (format!("code size / {against} (geomean)"), relative(|t| t.code_bytes)),
+            ("operations per cycle".into(), ratio(|t| t.counts.operations, |t| t.counts.cycles)),
+            ("instructions / lower bound".into(), ratio(|t| t.counts.instructions, |t| t.bound)),
+            ("spills per 1000 operations".into(), means.per_thousand(variant, |c| c.spills)),
+            ("rescues per 1000 operations".into(), means.per_thousand(variant, |c| c.rescues)),
+        ];
+        if self.has_registers() {
+            figures.push((
+                "moves per 1000 operations".into(),
+                means.per_thousand(variant, |c| c.moves),
+            ));
+        }
+        let number =
+            |value: f64| if value.is_finite() { format!("{value:.3}") } else { "-".into() };
+        let mut rows: Vec<_> = figures.into_iter().map(|(name, x)| (name, number(x))).collect();
+
+        let machine = &self.variants[variant].target.machine;
+        let rates = |totals: &Totals| {
+            let groups = machine_rows(&totals.counts, machine, self.ideal).into_iter();
+            groups.flat_map(|(group, rates)| rates.into_iter().map(move |rate| (group, rate)))
+        };
+        let programs: Vec<Vec<_>> = means.totals(variant).map(|t| rates(t).collect()).collect();
+        for (index, (group, rate)) in programs[0].iter().enumerate() {
+            let measured = programs.iter().map(|rates| &rates[index].1).filter(|r| r.whole > 0);
+            let shares: Vec<_> = measured.map(|r| r.part as f64 / r.whole as f64).collect();
+            let mean = 100.0 * shares.iter().sum::<f64>() / shares.len() as f64;
+            let cell = if shares.is_empty() { "-".into() } else { format!("{mean:.1}%") };
+            rows.push((format!("{group}: {}", rate.name), cell));
+        }
+        rows
+    }
+}

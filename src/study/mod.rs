@@ -1,0 +1,130 @@
+//! Names a set of points: programs, times machines, times the values of each axis.
+
+mod axis;
+mod plan;
+mod runner;
+mod target;
+
+pub use axis::{Axis, Setting};
+pub(crate) use plan::{Plan, PointId};
+pub(crate) use target::{DISABLE_KEY, OPERANDS_KEY, PROFILE_KEY, transform};
+pub use target::{MachineSpec, Target};
+
+use crate::point::RunOptions;
+use crate::program::{ProgramSpec, workloads};
+use crate::results::Results;
+use crate::{Engine, files};
+use anyhow::Result;
+use indicatif::ProgressBar;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+/// The most points that a study may have.
+pub const MAX_POINTS: usize = 1_000_000;
+const VERSION: u32 = 1;
+
+/// What `compare`, `sweep` and `bless` run. As a RON file, every field is optional.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Study {
+    /// The version of the file format.
+    pub version: u32,
+    /// With none, the bundled suite.
+    pub programs: Vec<ProgramSpec>,
+    /// With none, `silver`.
+    pub machines: Vec<MachineSpec>,
+    /// Changes to every machine, and the specializer's options.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub set: Vec<Setting>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub vary: Vec<Axis>,
+    /// No stalls: perfect memory and prediction.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ideal: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<Engine>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cycles: Option<u64>,
+    /// The programs must agree with each other, and not only each with itself across machines.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub same_result: bool,
+}
+
+impl Default for Study {
+    fn default() -> Study {
+        Study {
+            version: VERSION,
+            programs: Vec::new(),
+            machines: Vec::new(),
+            set: Vec::new(),
+            vary: Vec::new(),
+            ideal: false,
+            engine: None,
+            max_cycles: None,
+            same_result: false,
+        }
+    }
+}
+
+impl Study {
+    /// Reads a study file. The paths in it start from its own folder.
+    pub fn read(path: &Path) -> Result<Study> {
+        Ok(files::read_versioned::<Study>(path, VERSION)?.loaded_from(path))
+    }
+
+    /// Writes a study file, with paths that start from its own folder.
+    pub fn write(&self, path: &Path) -> Result<()> {
+        files::write(path, files::to_ron(&self.stored_in(path), 2)?)
+    }
+
+    /// Runs every point, on rayon's thread pool. A point that fails is a row with its reason; an
+    /// error means that the study itself is wrong.
+    pub fn run(&self) -> Result<Results> {
+        Plan::new(self)?.run_all(&ProgressBar::hidden())
+    }
+
+    pub fn run_options(&self) -> RunOptions {
+        let default = RunOptions::default();
+        RunOptions {
+            ideal: self.ideal,
+            engine: self.engine.unwrap_or(default.engine),
+            max_cycles: self.max_cycles.unwrap_or(default.max_cycles),
+        }
+    }
+
+    pub(crate) fn programs_or_suite(&self) -> Vec<ProgramSpec> {
+        match self.programs.is_empty() {
+            true => workloads().iter().map(|workload| ProgramSpec::new(&workload.name)).collect(),
+            false => self.programs.clone(),
+        }
+    }
+
+    pub(crate) fn machines_or_default(&self) -> Vec<MachineSpec> {
+        match self.machines.is_empty() {
+            true => vec![MachineSpec::default()],
+            false => self.machines.clone(),
+        }
+    }
+
+    /// The study with its paths as the file at `path` should write them.
+    pub(crate) fn stored_in(&self, path: &Path) -> Study {
+        self.clone().with_paths(|named| files::relative_to(named, files::folder_of(path)))
+    }
+
+    /// The opposite of [`Study::stored_in`].
+    pub(crate) fn loaded_from(self, path: &Path) -> Study {
+        let folder = path.parent().unwrap_or(path);
+        self.with_paths(|named| folder.join(named))
+    }
+
+    fn with_paths(mut self, convert: impl Fn(&Path) -> PathBuf) -> Study {
+        for program in self.programs.iter_mut().filter(|program| !program.flags.is_empty()) {
+            program.directory.get_or_insert_with(|| ".".into());
+        }
+        let programs = self.programs.iter_mut().flat_map(ProgramSpec::paths_mut);
+        for path in programs.chain(self.machines.iter_mut().filter_map(MachineSpec::path_mut)) {
+            *path = convert(path);
+        }
+        self
+    }
+}

@@ -1,0 +1,161 @@
+//! The finished points of a folder.
+//!
+//! Each process appends to a log of its own, a JSON line for each point, so shards and cluster
+//! tasks need no locks. A line that a crash or a full disk cut short is not a point.
+
+use crate::results::Outcome;
+use crate::study::{Plan, PointId};
+use crate::{ProgramSpec, files};
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+/// A hash of all that a point's outcome depends on, apart from the build of beltsim.
+type Key = String;
+
+#[derive(Serialize, Deserialize)]
+struct Line<T> {
+    key: Key,
+    outcome: T,
+}
+
+pub struct Store {
+    build: String,
+    folder: PathBuf,
+    programs: Vec<blake3::Hash>,
+    variants: Vec<blake3::Hash>,
+    finished: HashMap<Key, Outcome>,
+    /// How much of each log has been read.
+    read: BTreeMap<PathBuf, u64>,
+    log: Mutex<Option<File>>,
+}
+
+impl Store {
+    pub fn open(sweep: &Path, plan: &Plan) -> Result<Store> {
+        let build = build_hash().context("cannot read the beltsim executable")?;
+        let options = plan.study.run_options();
+        let variants = plan
+            .variants
+            .iter()
+            .map(|variant| Ok(blake3::hash(&serde_json::to_vec(&(&variant.target, &options))?)));
+        let programs = plan.programs.iter().zip(&plan.provenance).map(|(program, built)| {
+            let ProgramSpec { opaque, entry, args, measure, status, .. } = program.spec();
+            let all = (&built.module, &built.input, opaque, entry, args, measure, status);
+            Ok(blake3::hash(&serde_json::to_vec(&all)?))
+        });
+        let mut store = Store {
+            folder: sweep.join("points").join(&build),
+            build,
+            programs: programs.collect::<Result<_>>()?,
+            variants: variants.collect::<Result<_>>()?,
+            finished: HashMap::new(),
+            read: BTreeMap::new(),
+            log: Mutex::new(None),
+        };
+        files::create_folder(&store.folder)?;
+        store.refresh()?;
+        Ok(store)
+    }
+
+    fn key(&self, point: PointId) -> Key {
+        let program = self.programs[point.program].as_bytes();
+        files::short_hash(blake3::keyed_hash(program, self.variants[point.variant].as_bytes()))
+    }
+
+    pub fn get(&self, point: PointId) -> Option<&Outcome> {
+        self.finished.get(&self.key(point))
+    }
+
+    /// Those of the points that have yet to run. Of several that are the same, the first.
+    pub fn missing(&self, points: &[PointId]) -> Vec<PointId> {
+        let mut seen = HashSet::new();
+        let is_new = |&point: &PointId| self.get(point).is_none() && seen.insert(self.key(point));
+        points.iter().copied().filter(is_new).collect()
+    }
+
+    /// Saves a point, which [`Store::get`] finds after the next [`Store::refresh`].
+    pub fn put(&self, point: PointId, outcome: &Outcome) -> Result<()> {
+        let mut line = serde_json::to_vec(&Line { key: self.key(point), outcome })?;
+        line.push(b'\n');
+        let mut log = self.log.lock().expect("no writer panics");
+        let mut append = || {
+            // After a failed write the log may end inside a line, so it is not written to again.
+            let mut file = log.take().map_or_else(|| self.new_log(), Ok)?;
+            file.write_all(&line)?;
+            *log = Some(file);
+            anyhow::Ok(())
+        };
+        append().with_context(|| format!("cannot save a point in {}", self.folder.display()))
+    }
+
+    fn new_log(&self) -> Result<File> {
+        let mut names = tempfile::Builder::new();
+        let names = names.prefix("").rand_bytes(12).suffix(".jsonl");
+        Ok(names.make_in(&self.folder, |name| File::create_new(name))?.keep()?.0)
+    }
+
+    /// Reads what any process has saved since the last call.
+    pub fn refresh(&mut self) -> Result<()> {
+        for log in logs(&self.folder)? {
+            self.read_log(&log).with_context(|| format!("cannot read {}", log.display()))?;
+        }
+        Ok(())
+    }
+
+    fn read_log(&mut self, path: &Path) -> Result<()> {
+        let offset = self.read.entry(path.into()).or_default();
+        let mut log = BufReader::new(File::open(path)?);
+        log.seek(SeekFrom::Start(*offset))?;
+        let mut line = Vec::new();
+        while log.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            *offset += line.len() as u64;
+            if let Ok(Line { key, outcome }) = serde_json::from_slice(&line) {
+                self.finished.insert(key, outcome);
+            }
+            line.clear();
+        }
+        Ok(())
+    }
+
+    /// Copies in the points that this build saved in another sweep's folder.
+    pub fn import(&mut self, sweep: &Path) -> Result<()> {
+        let theirs = sweep.join("points").join(&self.build);
+        anyhow::ensure!(
+            theirs.is_dir(),
+            "{} holds no points from this build of beltsim",
+            sweep.display()
+        );
+        if theirs.canonicalize()? != self.folder.canonicalize()? {
+            for log in logs(&theirs)? {
+                let copy = self.folder.join(log.file_name().unwrap_or_default());
+                files::write_with(&copy, |out| {
+                    Ok(std::io::copy(&mut File::open(&log)?, out).map(drop)?)
+                })?;
+                self.read.remove(&copy);
+            }
+        }
+        self.refresh()
+    }
+}
+
+fn logs(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries =
+        fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
+    let paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    Ok(paths.into_iter().filter(|path| files::extension(path) == "jsonl").collect())
+}
+
+/// The running executable, even if a rebuild has since replaced its file.
+pub fn executable() -> Result<PathBuf> {
+    Ok(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? })
+}
+
+/// The version number would not do, since people edit the scheduler and rebuild.
+fn build_hash() -> Result<String> {
+    let hash = blake3::Hasher::new().update_reader(File::open(executable()?)?)?.finalize();
+    Ok(files::short_hash(hash))
+}
