@@ -126,7 +126,7 @@ impl Block {
 
 impl Inst {
     pub fn new(action: Action, args: &[Value], results: Values, origin: Option<Origin>) -> Inst {
-        Inst { action, args: Values::from_slice(args), results, origin }
+        Inst { action, args: Values::from_slice(args), results, origin, stream: None }
     }
 
     pub fn replace_uses(&mut self, mut replace: impl FnMut(Value) -> Value) {

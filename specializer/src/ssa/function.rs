@@ -21,6 +21,8 @@ pub type Values = SmallVec<[Value; 4]>;
 pub struct Function {
     pub blocks: PrimaryMap<BlockId, Block>,
     pub types: PrimaryMap<Value, Type>,
+    /// Whether `opt::optimize` has done its work, so that it leaves the function alone.
+    pub optimized: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +41,15 @@ pub struct Inst {
     pub args: Values,
     pub results: Values,
     pub origin: Option<Origin>,
+    pub stream: Option<Stream>,
+}
+
+/// On the accesses of a loop that is entered only after a run-time test. During one run of the
+/// loop, accesses of the same test and of different groups never overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stream {
+    pub test: u16,
+    pub group: u8,
 }
 
 #[derive(Clone, Debug, PartialEq)]
