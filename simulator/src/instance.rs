@@ -1,50 +1,103 @@
 //! A program on a machine, ready to be called.
 
+use crate::state::{Stack, State};
+use crate::step::{Step, Tracer};
 use crate::trace::{Observer, Window};
 use crate::{Counts, Error, Host, Options, Profile, Stop};
 use beltsim_machine::conasm::Verified;
-use beltsim_machine::module::{FunctionId, GlobalId};
+use beltsim_machine::module::{FunctionId, GlobalId, Interface};
 use beltsim_machine::ops::Constant;
 
 /// Memory, globals, caches and counts last from one invocation to the next, also after a stop.
-pub struct Instance<'a>(std::marker::PhantomData<Host<'a>>);
+pub struct Instance<'a> {
+    state: State<'a>,
+    step: Step<'a>,
+    options: Options,
+    initialized: Option<Result<(), Stop>>,
+}
 
-#[allow(unused_variables)]
 impl<'a> Instance<'a> {
     pub fn new(program: &'a Verified, options: &Options, host: Host<'a>) -> Result<Self, Error> {
-        todo!()
+        let state = State::new(program, options, host)?;
+        Ok(Instance { state, step: Step::default(), options: *options, initialized: None })
     }
 
     /// Traces later invocations, which then run on the `step` engine.
     pub fn observe(&mut self, window: Window, observer: Observer<'a>) {
-        todo!()
+        self.step.tracer = Some(Tracer { window, observer });
     }
 
     /// Writes the data segments and runs the module's start function, the first time only.
     pub fn initialize(&mut self) -> Result<(), Stop> {
-        todo!()
+        let outcome = self.initialized.unwrap_or_else(|| {
+            let interface = self.interface();
+            for segment in &interface.memory.data {
+                self.state
+                    .memory
+                    .write(segment.address.into(), &segment.bytes)
+                    .map_err(Stop::outside)?;
+            }
+            interface.start.map_or(Ok(()), |start| self.run(start, &mut Vec::new()))
+        });
+        *self.initialized.insert(outcome)
     }
 
-    /// Calls a function, after [`Instance::initialize`]. The arguments must fit its signature.
+    /// Calls a function, after [`Instance::initialize`].
+    ///
+    /// # Panics
+    /// If the arguments do not fit the function's signature.
     pub fn invoke(
         &mut self,
         function: FunctionId,
         arguments: &[Constant],
     ) -> Result<Vec<Constant>, Stop> {
-        todo!()
+        let signature = self.interface().signature_of(function);
+        let types = arguments.iter().map(|argument| &argument.ty);
+        assert!(types.eq(&signature.params), "{arguments:?} do not fit {signature:?}");
+        self.initialize()?;
+        let mut values =
+            arguments.iter().map(|argument| argument.ty.truncate(argument.bits)).collect();
+        self.run(function, &mut values)?;
+        Ok(signature
+            .results
+            .iter()
+            .zip(values)
+            .map(|(&ty, bits)| Constant::new(ty, bits))
+            .collect())
+    }
+
+    /// The function's results replace its arguments in `values`.
+    fn run(&mut self, function: FunctionId, values: &mut Vec<u64>) -> Result<(), Stop> {
+        let stack = Stack::empty(
+            self.interface().signature_of(function),
+            self.state.program.machine().riders(),
+        );
+        let state = &mut self.state;
+        state.begin_invocation(self.options.max_cycles);
+        let outcome = if state.has_code(function) {
+            self.step.run(state, function, stack, values)
+        } else {
+            state.call_host(function, None, state.clock, values).map_err(Stop::outside)
+        };
+        // Lost output matters more than how the program ended.
+        self.state.host.flush().map_err(Stop::outside).and(outcome)
+    }
+
+    fn interface(&self) -> &'a Interface {
+        &self.state.program.module().interface
     }
 
     pub fn memory(&self) -> &[u8] {
-        todo!()
+        self.state.memory.bytes()
     }
 
     pub fn global(&self, global: GlobalId) -> Constant {
-        todo!()
+        Constant::new(self.interface().globals[global].ty, self.state.globals[global])
     }
 
     /// Of all invocations so far.
     pub fn profile(&self) -> Profile {
-        todo!()
+        self.state.ledger.profile(self.state.program.module())
     }
 
     /// The profile's total.

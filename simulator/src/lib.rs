@@ -5,7 +5,10 @@ mod host;
 mod instance;
 mod options;
 mod profile;
+mod state;
+mod step;
 mod stop;
+mod timing;
 pub mod trace;
 
 pub use counts::{CacheCounts, Counts, PredictorCounts, SlotCounts, Stalls};
@@ -13,6 +16,5 @@ pub use host::{Entry, File, Folder, Host};
 pub use instance::Instance;
 pub use options::{Engine, Options};
 pub use profile::{BlockProfile, ExitProfile, FunctionProfile, Profile, lower_bound};
+pub use state::{MAX_CALL_DEPTH, MAX_MEMORY_BYTES, MAX_STACK_BYTES};
 pub use stop::{Cause, Error, Location, Stop};
-
-pub const MAX_MEMORY_BYTES: u64 = 1 << 30;

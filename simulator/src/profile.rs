@@ -34,7 +34,7 @@ pub struct ExitProfile {
     pub instruction: u32,
     /// Its index in the instruction, as written.
     pub operation: u32,
-    /// `None` for a return or a fault.
+    /// `None` for a return.
     pub target: Option<Label>,
     pub bound: Option<Bound>,
     pub taken: u64,

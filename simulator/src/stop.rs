@@ -59,3 +59,9 @@ impl From<io::Error> for Cause {
         Cause::Host(error.kind())
     }
 }
+
+impl Stop {
+    pub(crate) fn outside(cause: impl Into<Cause>) -> Stop {
+        Stop { cause: cause.into(), location: None }
+    }
+}

@@ -3,6 +3,7 @@
 mod code;
 mod note;
 pub mod resolved;
+pub mod size;
 mod text;
 mod verify;
 

@@ -2,9 +2,11 @@
 
 mod file;
 mod keys;
+mod timing;
 mod validate;
 
 pub use file::FileVersion;
+pub use timing::{Cache, CodeCache, MainMemory, Predictor, Spiller};
 
 use crate::ops::{Limit, Slot, Unit};
 use serde::{Deserialize, Serialize};
@@ -41,6 +43,18 @@ pub struct Machine {
     pub scratchpad: Scratchpad,
     /// How many loads one frame may have in flight.
     pub retire_stations: u32,
+    #[serde(default = "timing::default::l1d")]
+    pub l1d: Cache,
+    #[serde(default = "timing::default::l1i")]
+    pub l1i: CodeCache,
+    #[serde(default = "timing::default::l2")]
+    pub l2: Option<Cache>,
+    #[serde(default = "timing::default::memory")]
+    pub memory: MainMemory,
+    #[serde(default = "timing::default::predictor")]
+    pub predictor: Predictor,
+    #[serde(default = "timing::default::spiller")]
+    pub spiller: Spiller,
 }
 
 /// Where operands live.

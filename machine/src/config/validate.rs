@@ -44,7 +44,7 @@ impl Machine {
             let (min, max) = (immediates.min, immediates.max);
             return impossible(format!("`immediates.min` is {min}, above `immediates.max`, {max}"));
         }
-        Ok(())
+        self.validate_timing()
     }
 }
 

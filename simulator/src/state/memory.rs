@@ -1,0 +1,103 @@
+//! The program's memory.
+
+use crate::Error;
+use beltsim_machine::module::{self, PAGE_BYTES};
+use beltsim_machine::ops::{Access, Trap, Width};
+use bytemuck::Pod;
+
+/// A program that starts with more is refused, and `memory.grow` fails past it.
+pub const MAX_MEMORY_BYTES: u64 = 1 << 30;
+
+pub struct Memory {
+    /// The padding, the memory, and room to grow.
+    buffer: Vec<u8>,
+    len: u64,
+    max_len: u64,
+}
+
+impl Memory {
+    /// Readable bytes before address 0, where compiled code sends speculative loads that fail.
+    pub const PADDING: usize = 16;
+
+    pub fn new(declared: &module::Memory) -> Result<Memory, Error> {
+        let bytes = u64::from(declared.pages) * PAGE_BYTES;
+        if bytes > MAX_MEMORY_BYTES {
+            return Err(Error::MemoryLimit { bytes });
+        }
+        let max_len = u64::from(declared.max_pages.unwrap_or(u32::MAX)) * PAGE_BYTES;
+        let mut buffer = Vec::new();
+        grow_zeroed(&mut buffer, Memory::PADDING + bytes as usize).ok_or(Error::OutOfMemory)?;
+        Ok(Memory { buffer, len: bytes, max_len: max_len.clamp(bytes, MAX_MEMORY_BYTES) })
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn pages(&self) -> u32 {
+        (self.len / PAGE_BYTES) as u32
+    }
+
+    pub fn can_grow(&self) -> bool {
+        self.len < self.max_len
+    }
+
+    /// The former number of pages, or -1 past the limit. `None` if the host has no memory left.
+    pub fn grow(&mut self, pages: u32) -> Option<u32> {
+        let (former, len) = (self.pages(), self.len + u64::from(pages) * PAGE_BYTES);
+        if len > self.max_len {
+            return Some(u32::MAX);
+        }
+        grow_zeroed(&mut self.buffer, Memory::PADDING + len as usize)?;
+        self.len = len;
+        Some(former)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[Memory::PADDING..][..self.len as usize]
+    }
+
+    /// Address 0. It moves when the memory grows.
+    pub fn base(&mut self) -> *mut u8 {
+        self.buffer.as_mut_ptr().wrapping_add(Memory::PADDING)
+    }
+
+    pub fn holds(&self, address: u64, width: Width) -> bool {
+        address + u64::from(width.bytes()) <= self.len
+    }
+
+    pub fn slice(&mut self, address: u64, len: u64) -> Result<&mut [u8], Trap> {
+        if address + len > self.len {
+            return Err(Trap::BadAddress);
+        }
+        Ok(&mut self.buffer[Memory::PADDING + address as usize..][..len as usize])
+    }
+
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Trap> {
+        self.slice(address, bytes.len() as u64)?.copy_from_slice(bytes);
+        Ok(())
+    }
+
+    pub fn load(&mut self, address: u64, access: Access) -> Result<u64, Trap> {
+        let bytes = self.slice(address, access.width.bytes().into())?;
+        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let unused = if access.signed { 64 - 8 * access.width.bytes() } else { 0 };
+        Ok(access.ty.truncate(((bits << unused) as i64 >> unused) as u64))
+    }
+
+    pub fn store(&mut self, address: u64, width: Width, bits: u64) -> Result<(), Trap> {
+        self.write(address, &bits.to_le_bytes()[..width.bytes() as usize])
+    }
+}
+
+/// Makes a table at least this long, or returns `None` if the host refuses. Its first entries come
+/// from the system already zeroed, so a large table costs nothing until it is used.
+pub fn grow_zeroed<T: Pod>(table: &mut Vec<T>, len: usize) -> Option<()> {
+    if table.is_empty() {
+        *table = bytemuck::allocation::try_zeroed_vec(len).ok()?;
+    } else if len > table.len() {
+        table.try_reserve(len - table.len()).ok()?;
+        table.resize(len, T::zeroed());
+    }
+    Some(())
+}

@@ -1,0 +1,165 @@
+//! All that a run changes apart from its frames, and the rules that both engines share.
+
+mod frame;
+mod ledger;
+mod memory;
+mod outline;
+mod tag;
+
+pub use frame::{FrameLayout, MAX_CALL_DEPTH, MAX_STACK_BYTES, Stack};
+pub use ledger::{Ledger, Site};
+pub use memory::{MAX_MEMORY_BYTES, Memory, grow_zeroed};
+pub use outline::{Exit, Outline};
+pub use tag::Tag;
+
+use crate::host::{Host, HostFunctions};
+use crate::timing::{Tick, Timing};
+use crate::{Cause, Error, Options, Stalls};
+use beltsim_machine::conasm::Verified;
+use beltsim_machine::module::{Body, FunctionId, GlobalId, Signature, SignatureId};
+use beltsim_machine::ops::{Callee, Trap};
+use cranelift_entity::PrimaryMap;
+use std::io::ErrorKind;
+use std::rc::Rc;
+
+/// The engines keep the `clock`, which is the number of instructions issued so far, the running
+/// one included. The stalls are kept here.
+pub struct State<'a> {
+    pub program: &'a Verified,
+    pub memory: Memory,
+    pub globals: PrimaryMap<GlobalId, u64>,
+    pub ledger: Ledger,
+    /// `None` in an ideal run.
+    pub timing: Option<Timing>,
+    pub host: HostFunctions<'a>,
+    pub measure: Option<FunctionId>,
+    /// As of the end of the last invocation.
+    pub clock: u64,
+    pub stalled: u64,
+    /// Since a trace last reset them.
+    pub recent_stalls: Stalls,
+    /// The clock past which the cycle limit is exceeded. Each stall brings it closer.
+    pub deadline: u64,
+}
+
+impl<'a> State<'a> {
+    pub fn new(program: &'a Verified, options: &Options, host: Host<'a>) -> Result<Self, Error> {
+        let module = program.module();
+        let host = HostFunctions::link(module, host)?;
+        let memory = Memory::new(&module.interface.memory)?;
+        let timing = (!options.ideal).then(|| Timing::new(program, memory.len()));
+        Ok(State {
+            program,
+            memory,
+            globals: module.interface.globals.values().map(|global| global.bits).collect(),
+            ledger: Ledger::default(),
+            timing: timing.map(|timing| timing.ok_or(Error::OutOfMemory)).transpose()?,
+            host,
+            measure: options.measure,
+            clock: 0,
+            stalled: 0,
+            recent_stalls: Stalls::default(),
+            deadline: 0,
+        })
+    }
+
+    pub fn begin_invocation(&mut self, max_cycles: u64) {
+        self.deadline = self.clock.saturating_add(max_cycles);
+        self.ledger.set_counting(self.measure.is_none());
+        self.timing.iter_mut().for_each(Timing::forget_callers);
+    }
+
+    /// Works the outline out at the function's first call, and opens its account in the ledger.
+    pub fn outline(&mut self, function: FunctionId) -> Rc<Outline> {
+        self.ledger.open(function, || Outline::new(self.program, function, self.timing.as_ref()))
+    }
+
+    pub fn has_code(&self, function: FunctionId) -> bool {
+        self.program.module().bodies[function].code().is_some()
+    }
+
+    pub fn signature(&self, callee: Callee) -> &'a Signature {
+        let interface = &self.program.module().interface;
+        match callee {
+            Callee::Direct(function) => interface.signature_of(function),
+            Callee::Indirect(signature) => &interface.signatures[signature],
+        }
+    }
+
+    /// Whether a call reaches the spiller and the return stack. A direct call of the host doesn't.
+    pub fn is_timed(&self, callee: Callee) -> bool {
+        self.timing.is_some()
+            && !matches!(callee, Callee::Direct(function) if !self.has_code(function))
+    }
+
+    /// Tells the timing model of an event, unless the run is ideal.
+    #[inline]
+    pub fn time<T: Default>(
+        &mut self,
+        site: Site,
+        clock: u64,
+        event: impl FnOnce(&mut Timing, &mut Tick) -> T,
+    ) -> T {
+        let Some(timing) = &mut self.timing else { return T::default() };
+        let before = clock + self.stalled;
+        let mut tick = Tick {
+            clock,
+            now: before,
+            counts: self.ledger.events(site),
+            recent_stalls: &mut self.recent_stalls,
+        };
+        let result = event(timing, &mut tick);
+        let stall = tick.now - before;
+        self.stalled += stall;
+        self.deadline = self.deadline.saturating_sub(stall);
+        result
+    }
+
+    pub fn check_limit(&self, clock: u64) -> Result<(), Cause> {
+        if clock > self.deadline { Err(Cause::CycleLimit) } else { Ok(()) }
+    }
+
+    /// The function that an indirect call reaches.
+    pub fn table_entry(&self, index: u32, signature: SignatureId) -> Result<FunctionId, Trap> {
+        let interface = &self.program.module().interface;
+        let entry = interface.table.get(index as usize).ok_or(Trap::BadTableIndex)?;
+        let function = entry.ok_or(Trap::EmptyTableEntry)?;
+        let fits = interface.functions[function].signature == signature;
+        fits.then_some(function).ok_or(Trap::BadSignature)
+    }
+
+    /// Calls a function that has no code. Its results replace its arguments in `values`.
+    pub fn call_host(
+        &mut self,
+        callee: FunctionId,
+        caller: Option<Site>,
+        clock: u64,
+        values: &mut Vec<u64>,
+    ) -> Result<(), Cause> {
+        self.check_limit(clock)?;
+        let module = self.program.module();
+        let body = &module.bodies[callee];
+        if let Some(counts) = caller.map(|site| self.ledger.events(site)) {
+            *if *body == Body::Opaque {
+                &mut counts.opaque_calls
+            } else {
+                &mut counts.host_calls
+            } += 1;
+        }
+        match body {
+            Body::Opaque => self.host.call_opaque(&module.interface, callee, values),
+            Body::MemoryGrow => values[0] = self.grow_memory(values[0] as u32)?.into(),
+            _ => self.host.call_import(callee, &mut self.memory, values)?,
+        }
+        Ok(())
+    }
+
+    fn grow_memory(&mut self, pages: u32) -> Result<u32, Cause> {
+        let out_of_memory = Cause::Host(ErrorKind::OutOfMemory);
+        let former = self.memory.grow(pages).ok_or(out_of_memory)?;
+        if let Some(timing) = &mut self.timing {
+            timing.cover_memory(self.memory.len()).ok_or(out_of_memory)?;
+        }
+        Ok(former)
+    }
+}
