@@ -5,7 +5,7 @@ mod check;
 
 pub use check::{Flaw, Part};
 
-use crate::ops::{Constant, Type};
+use crate::ops::{Callee, Constant, Type};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use std::sync::Arc;
 
@@ -89,6 +89,14 @@ pub struct Segment {
 impl Interface {
     pub fn signature_of(&self, function: FunctionId) -> &Signature {
         &self.signatures[self.functions[function].signature]
+    }
+
+    /// Nothing if the callee doesn't exist.
+    pub fn callee_signature(&self, callee: Callee) -> Option<&Signature> {
+        self.signatures.get(match callee {
+            Callee::Direct(function) => self.functions.get(function)?.signature,
+            Callee::Indirect(signature) => signature,
+        })
     }
 
     /// The function exported under this name, or else the one so named.

@@ -3,11 +3,13 @@
 mod action;
 mod meaning;
 mod table;
+mod typing;
 
 pub use action::{
     Access, Action, Address, Base, Callee, Constant, Limit, Phase, Slot, Storage, Width,
 };
 pub use table::{Alu, Opcode, Unit};
+pub use typing::{TypeList, Typing, type_mismatch};
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};

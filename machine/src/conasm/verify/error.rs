@@ -47,6 +47,18 @@ pub struct VerifyError {
     pub function: Option<String>,
 }
 
+pub(super) type Checked<T = ()> = Result<T, VerifyError>;
+
+impl Site {
+    pub(super) fn fail<T>(self, rule: Rule, message: impl Into<String>) -> Checked<T> {
+        Err(VerifyError { rule, message: message.into(), site: self, function: None })
+    }
+
+    pub(super) fn at_operand(self, index: usize) -> Site {
+        Site { operand: Some(index as u32), ..self }
+    }
+}
+
 impl fmt::Display for VerifyError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if let Some(function) = &self.function {
