@@ -34,9 +34,9 @@ pub fn run(function: &mut Function) {
     for id in cfg.dominator_order() {
         simplifier.block = id;
         if let [edge] = *cfg.incoming(id)
-            && let Exit::Branch { condition, .. } = function.blocks[edge.from].exit
+            && let Exit::Branch { condition, edges } = &function.blocks[edge.from].exit
         {
-            simplifier.assume(condition, edge.index == 0);
+            simplifier.assume(*condition, edges[0].target == id);
         }
         let block = &mut function.blocks[id];
         block.insts.drain(..).for_each(|inst| simplifier.visit(inst));
