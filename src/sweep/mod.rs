@@ -72,6 +72,7 @@ impl Sweep {
         let plan = Plan::new(study)?;
         let store = Store::open(folder, &plan)?;
         plan.prepare(&store.missing(&plan.points()))?;
+        files::create_folder(folder)?;
         let file = folder.join(STUDY_FILE);
         // A study that is run from this very file keeps its comments.
         if !Study::read(&file).is_ok_and(|old| old.stored_in(&file) == study.stored_in(&file)) {
@@ -100,6 +101,7 @@ impl Sweep {
 
     /// Takes over the points that shards saved in another folder.
     pub fn import(&mut self, folder: &Path) -> Result<()> {
+        study_of(folder)?;
         self.store.import(folder)
     }
 

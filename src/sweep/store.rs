@@ -56,7 +56,6 @@ impl Store {
             read: BTreeMap::new(),
             log: Mutex::new(None),
         };
-        files::create_folder(&store.folder)?;
         store.refresh()?;
         Ok(store)
     }
@@ -93,6 +92,7 @@ impl Store {
     }
 
     fn new_log(&self) -> Result<File> {
+        files::create_folder(&self.folder)?;
         let mut names = tempfile::Builder::new();
         let names = names.prefix("").rand_bytes(12).suffix(".jsonl");
         Ok(names.make_in(&self.folder, |name| File::create_new(name))?.keep()?.0)
@@ -125,11 +125,12 @@ impl Store {
     pub fn import(&mut self, sweep: &Path) -> Result<()> {
         let theirs = sweep.join("points").join(&self.build);
         anyhow::ensure!(
-            theirs.is_dir(),
-            "{} holds no points from this build of beltsim",
+            theirs.is_dir() || !sweep.join("points").exists(),
+            "the points in {} are from another build of beltsim",
             sweep.display()
         );
-        if theirs.canonicalize()? != self.folder.canonicalize()? {
+        files::create_folder(&self.folder)?;
+        if theirs.canonicalize().ok() != self.folder.canonicalize().ok() {
             for log in logs(&theirs)? {
                 let copy = self.folder.join(log.file_name().unwrap_or_default());
                 files::write_with(&copy, |out| {
@@ -143,6 +144,9 @@ impl Store {
 }
 
 fn logs(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.exists() {
+        return Ok(Vec::new());
+    }
     let entries =
         fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
     let paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;

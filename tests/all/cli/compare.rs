@@ -1,0 +1,98 @@
+//! `compare`.
+
+use super::{programs, returning};
+use crate::support::Scratch;
+
+/// The cells after the first, of the line that starts with this name.
+fn cells(table: &str, name: &str) -> Vec<String> {
+    let line = table.lines().find_map(|line| line.strip_prefix(name));
+    let line = line.unwrap_or_else(|| panic!("no {name} in:\n{table}"));
+    line.split_whitespace().map(|cell| cell.replace(',', "")).collect()
+}
+
+#[test]
+fn the_table_has_the_counts_of_each_run_and_their_geometric_mean() {
+    let scratch = programs();
+    let table = scratch.beltsim("compare squares.wat saturation").exits(0).stdout;
+    assert_eq!(cells(&table, "cycles"), ["tin", "copper", "silver", "gold"]);
+    let mut product = 1.0;
+    for (name, program) in [("squares", "squares.wat"), ("saturation", "saturation")] {
+        let cycles = |machine| scratch.stats(&format!("{program} -m {machine}"))["cycles"].clone();
+        let (tin, gold) = (cycles("tin"), cycles("gold"));
+        let row = cells(&table, name);
+        assert_eq!([&row[0], &row[3]], [&tin.to_string(), &gold.to_string()]);
+        product *= gold.as_f64().unwrap() / tin.as_f64().unwrap();
+    }
+    assert_eq!(cells(&table, "cycles / tin (geomean)")[3], format!("{:.3}", product.sqrt()));
+}
+
+#[test]
+fn means_leave_out_a_program_that_failed_on_some_machine() {
+    let scratch = programs();
+    // Two constants in one instruction take two flow slots, and tin has one.
+    scratch.edit("by-hand.conasm", "%1;", "%1,");
+    let ran = scratch.beltsim("compare by-hand.conasm saturation -m gold -m tin --ideal").exits(1);
+    let ran = ran.says("by-hand on tin:").says("leave out what failed somewhere: by-hand.");
+    assert_eq!(cells(&ran.stdout, "by-hand"), ["2", "failed"]);
+    let cycles: Vec<f64> =
+        cells(&ran.stdout, "saturation").iter().map(|c| c.parse().unwrap()).collect();
+    let mean = format!("{:.3}", cycles[1] / cycles[0]);
+    assert_eq!(cells(&ran.stdout, "cycles / gold (geomean)"), ["1.000", &mean]);
+}
+
+#[test]
+fn machines_that_disagree_on_a_result_fail_loudly() {
+    let scratch = Scratch::new();
+    // Without names, `b0` is the product only where the multiply has retired by then.
+    scratch.file(
+        "timed.conasm",
+        "F(\"_start\") %0;\n con(w(6));\n mul(b0, b0);\n nop;\n nop;\n con(w(1)), retn(b1);",
+    );
+    let ran =
+        scratch.beltsim("compare timed.conasm --vary latency.multiply=2,3,4 -m tin:slots.flow=2");
+    ran.exits(1).says("latency.multiply=4: its result differs").says("returned [1] instead of [6]");
+}
+
+#[test]
+fn programs_can_be_required_to_give_the_same_result() {
+    let scratch = programs();
+    scratch.file("right.wat", returning("_start", 42));
+    scratch.file("wrong.wat", returning("_start", 41));
+    scratch.beltsim("compare by-hand.conasm right.wat --same-result").exits(0);
+    scratch.beltsim("compare by-hand.conasm wrong.wat").exits(0);
+    let ran = scratch.beltsim("compare by-hand.conasm wrong.wat --same-result -m tin").exits(1);
+    ran.says("wrong on tin").says("returned [41] instead of [42]");
+}
+
+#[test]
+fn belt_and_register_machines_share_a_table() {
+    let ran = programs().beltsim("compare saturation -m silver -m vliw:registers=4").exits(0);
+    let ran = ran.says("moves per 1000 operations");
+    assert_eq!(cells(&ran.stdout, "rescues per 1000 operations")[1], "0.000");
+}
+
+#[test]
+fn names_stay_text_in_every_format() {
+    let scratch = Scratch::new();
+    scratch.file("=1+1 <b>\"x\"|y.wat", returning("_start", 0));
+    for format in ["csv", "json", "md", "html"] {
+        scratch
+            .shell(&format!("beltsim compare =*.wat -m tin -o out.{format}"))
+            .exits(0)
+            .prints("");
+    }
+    assert_eq!(scratch.csv("out.csv")[0]["program"], "'=1+1 <b>\"x\"|y");
+    assert_eq!(scratch.json("out.json")["programs"][0]["name"], "=1+1 <b>\"x\"|y");
+    assert!(scratch.read("out.md").contains(r#"| =1+1 \<b\>"x"\|y |"#));
+    assert!(!scratch.read("out.html").contains("<b>\""));
+}
+
+#[test]
+fn files_with_one_stem_are_told_apart() {
+    let scratch = Scratch::new();
+    scratch.file("a/p.wat", returning("_start", 0));
+    scratch.file("b/p.wat", returning("_start", 0));
+    scratch.beltsim("compare a/p.wat b/p.wat -m tin").exits(0).says("a/p.wat").says("b/p.wat");
+    scratch.beltsim("compare a/p.wat a/p.wat").exits(2).says("two programs");
+    scratch.beltsim("compare a/p.wat --set belt=1").exits(2).says("impossible");
+}

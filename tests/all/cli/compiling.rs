@@ -1,0 +1,181 @@
+//! Programs that go through clang, and the folders that they read.
+
+use crate::support::{Ran, Scratch, has_clang_for, has_tool};
+use std::process::Command;
+
+const SORTED: &str = r#"
+#include <stdio.h>
+#include <stdlib.h>
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+int main(int argc, char **argv) {
+    int n = atoi(argv[argc - 1]);
+    double *values = malloc(n * sizeof *values);
+    for (unsigned i = 0, seed = 1; i < n; i++) values[i] = (seed = seed * 69069 + 1) / 7e3;
+    qsort(values, n, sizeof *values, ascending);
+    for (int i = 0; i < n; i += 37) printf("%4d %12.4f %e\n", i, values[i], values[i]);
+    return 3;
+}"#;
+
+const WORDS: &str = r#"
+#include <cstdio>
+#include <map>
+#include <string>
+struct Greeter { Greeter() { std::puts("constructed"); } } greeter;
+int main() {
+    std::map<std::string, int> seen;
+    for (const char *word : {"b", "a", "b", "c", "b"}) seen[word]++;
+    for (auto &entry : seen) std::printf("%s%d", entry.first.c_str(), entry.second);
+}"#;
+
+/// Prints the first line of each file that it is given, or tries to write to one after `-w`.
+const HEAD: &str = r#"
+#include <stdio.h>
+#include <string.h>
+int main(int argc, char **argv) {
+    for (int i = 1; i < argc; i++) {
+        char line[40] = "";
+        FILE *file = strcmp(argv[i], "-w") ? fopen(argv[i], "r") : fopen(argv[++i], "w");
+        if (file) fgets(line, sizeof line, file);
+        puts(file ? line : "refused");
+    }
+}"#;
+
+#[test]
+fn c_with_printf_malloc_and_qsort_prints_what_its_native_build_prints() {
+    if !has_clang_for("c") || !has_tool("cc") {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.file("sorted.c", SORTED);
+    scratch.shell("cc -O2 sorted.c -o native").exits(0);
+    let native = Ran::from(Command::new(scratch.path("native")).arg("500")).exits(3);
+    scratch.beltsim("run sorted.c -m tin -- 500").exits(3).prints(&native.stdout);
+}
+
+#[test]
+fn cpp_runs_with_its_constructors_and_library() {
+    if has_clang_for("cpp") {
+        let scratch = Scratch::new();
+        scratch.file("words.cpp", WORDS);
+        scratch.beltsim("run words.cpp").exits(0).prints("constructed\na1b3c1");
+    }
+}
+
+#[test]
+fn several_files_includes_and_defines_make_one_program() {
+    if !has_clang_for("c") {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.file("inc/part.h", "int part(void);");
+    scratch.file("MAIN.C", "#include \"part.h\"\nint main(void) { return part() + A; }");
+    scratch.file("part.c", "int part(void) { return B; }");
+    scratch.beltsim("run MAIN.C part.c -I inc -D A=2 --cflags -DB=40").exits(42);
+    scratch.beltsim("compare MAIN.C --link part.c -Iinc -DA=2 -DB=3 --expect-status 5").exits(0);
+    scratch
+        .beltsim("run MAIN.C -I inc -D A=2")
+        .exits(2)
+        .says("undefined symbol: part")
+        .says("--link");
+    scratch.beltsim("run MAIN.C").exits(2).says("'part.h' file not found");
+    scratch.beltsim("run part.c -D B=4").exits(2).says("--entry");
+    scratch.beltsim("run part.c -D B=4 --entry part").exits(0).prints("4\n");
+    scratch
+        .file("triple.ll", "define i32 @triple(i32 %x) {\n  %y = mul i32 %x, 3\n  ret i32 %y\n}");
+    scratch.beltsim("run triple.ll --entry triple -- -4").exits(0).prints("-12\n");
+}
+
+#[test]
+fn a_missing_compiler_is_named_with_what_to_install() {
+    let scratch = Scratch::new();
+    scratch.file("a.c", "int main(void) {}");
+    scratch.beltsim("run a.c --cc no-such-clang").exits(2).says("no-such-clang").says("wasi-libc");
+}
+
+#[test]
+fn c_with_its_own_start_and_opaque_calls_has_nothing_added() {
+    if has_clang_for("c") {
+        let scratch = Scratch::new();
+        let source =
+            "int foo(); int bar(int); int _start(int argc, char **argv) { return bar(foo()); }";
+        scratch.file("start.c", source);
+        // Two calls and a return, on one flow slot.
+        let stats = scratch.stats("start.c --opaque foo --opaque bar -m tin --ideal");
+        assert_eq!((&stats["cycles"], &stats["opaque_calls"]), (&3.into(), &2.into()));
+    }
+}
+
+#[test]
+fn an_entry_that_prints_is_flushed_and_a_large_local_leaves_globals_alone() {
+    if has_clang_for("c") {
+        let scratch = Scratch::new();
+        let source = r#"#include <stdio.h>
+            volatile int global = 7;
+            int f(int n) {
+                volatile char local[80000];
+                for (int i = 0; i < n; i++) local[i] = 1;
+                printf("one\ntwo ");
+                return global;
+            }"#;
+        scratch.file("f.c", source);
+        scratch.beltsim("run f.c --entry f -- 80000").exits(0).prints("one\ntwo 7\n");
+    }
+}
+
+#[test]
+fn a_measured_function_is_not_inlined_away() {
+    if has_clang_for("c") {
+        let scratch = Scratch::new();
+        let source = "static int next(int x) { return x + 1; } int main(int n, char **v) { return next(n) - 2; }";
+        scratch.file("next.c", source);
+        let stats = scratch.stats("next.c --measure next");
+        assert_eq!(stats["functions"][0]["name"], "next");
+    }
+}
+
+#[test]
+fn a_granted_folder_can_be_read_and_nothing_else() {
+    if !has_clang_for("c") {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.file("head.c", HEAD);
+    scratch.file("data/deep/in.txt", "inside");
+    scratch.file("other.txt", "outside");
+    scratch.shell("ln -s ../other.txt data/out && ln -s deep/in.txt data/link").exits(0);
+    let files =
+        "data/deep/in.txt data/link other.txt data/../other.txt data/out -w data/link -w data/new";
+    let ran = scratch.beltsim(&format!("run head.c --dir data -- {files}")).exits(0);
+    ran.prints(&("inside\n".repeat(2) + &"refused\n".repeat(5)));
+    assert_eq!(scratch.read("data/deep/in.txt"), "inside");
+    assert!(!scratch.path("data/new").exists());
+
+    let sweep = "sweep head.c --dir data/deep::/input -o out -- /input/in.txt";
+    scratch.beltsim(sweep).exits(0).says("1 of 1 points");
+    scratch.beltsim(sweep).exits(0).says("0 of 1 points");
+    scratch.file("data/deep/in.txt", "edited");
+    scratch.beltsim(sweep).exits(0).says("1 of 1 points");
+    scratch.beltsim("sweep head.c --dir . -o new/out").exits(2).says("which a program reads");
+}
+
+#[test]
+fn a_baseline_of_c_moves_with_its_sources_and_tells_program_from_compiler() {
+    if !has_clang_for("c") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let source = "#include <stdio.h>\n#include <n.h>\nint main(void) { for (volatile int i = 0; i < N; i++); puts(__FILE__); }";
+    scratch.file("old/src/count.c", source);
+    scratch.file("old/inc/n.h", "#define N 10");
+    scratch.shell("cd old && beltsim bless src/base.ron $PWD/src/count.c --cflags -Iinc").exits(0);
+    scratch.shell("mv old moved && beltsim check moved/src/base.ron").exits(0);
+
+    let other = "#!/bin/sh\n[ \"$1\" = --version ] && exec echo other 1.0\nexec clang \"$@\" -O0\n";
+    scratch.file("other-clang", other);
+    let check = "chmod +x other-clang && BELTSIM_CC=./other-clang beltsim check moved/src/base.ron";
+    scratch.shell(check).exits(1).says("the compiler changed").says("to `other 1.0`");
+    scratch.file("moved/inc/n.h", "#define N 20");
+    scratch.beltsim("check moved/src/base.ron").exits(1).says("the program changed");
+}
