@@ -2,9 +2,6 @@
 #![allow(unused_variables, dead_code)]
 use beltsim_machine::{conasm, config::Machine, text::Diagnostic};
 use beltsim_specializer::{Options, ssa::Program};
-pub fn optimize(program: &Program, options: &Options) -> Program {
-    program.clone()
-}
 pub fn specialize(program: &Program, machine: &Machine, options: &Options) -> conasm::Module {
     todo!()
 }

@@ -4,11 +4,11 @@ use super::args::{PointArgs, RunArgs};
 use super::terminal::{self, tell, tell_error};
 use super::{Exit, summary};
 use crate::results::SCHEMA;
-use crate::{Ending, FunctionCounts, Machine, Streams, Totals};
-use anyhow::Result;
+use crate::{Ending, FunctionCounts, Machine, Streams, Totals, files};
+use anyhow::{Context, Result};
 use beltsim_specializer::Options;
 use serde::Serialize;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 /// Run a program on a machine, and count what it costs
@@ -48,7 +48,13 @@ struct Stats<'a> {
 
 impl Run {
     pub fn run(self) -> Result<Exit> {
-        let (program, target) = self.point.load()?;
+        let (mut program, target) = self.point.load()?;
+        let shell_stdin = program.spec().stdin.is_none();
+        // Both the run that trains and the run that counts must get the input.
+        let replays = shell_stdin && target.profile_guided && !io::stdin().is_terminal();
+        if replays {
+            program.set_stdin(files::read_all(io::stdin()).context("cannot read standard input")?);
+        }
         let options = self.simulation.options();
         let code = program.specialize(&target)?;
         let mut streams = Streams {
@@ -56,7 +62,7 @@ impl Run {
             stderr: Box::new(io::stderr()),
             ..program.quiet_streams()
         };
-        if program.spec().stdin.is_none() {
+        if shell_stdin && !replays {
             streams.stdin = Box::new(io::stdin());
         }
         let run = program.run(&code, &options, streams)?;

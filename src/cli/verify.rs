@@ -7,7 +7,7 @@ use crate::results::SCHEMA;
 use crate::table::{Table, grouped};
 use crate::{Counts, SourceError};
 use anyhow::Result;
-use beltsim_machine::conasm::{Code, Verified};
+use beltsim_machine::conasm::{Code, Verified, size};
 use serde::Serialize;
 use serde_json::json;
 
@@ -98,9 +98,10 @@ fn print_json(value: &impl Serialize) -> Result<()> {
 }
 
 impl Static {
-    fn of<'a>(_verified: &Verified, functions: impl IntoIterator<Item = &'a Code>) -> Static {
-        let (mut counts, code_bytes) = (Counts::default(), 0);
+    fn of<'a>(verified: &Verified, functions: impl IntoIterator<Item = &'a Code>) -> Static {
+        let (mut counts, mut code_bytes) = (Counts::default(), 0);
         for code in functions {
+            code_bytes += size::function_bytes(code, verified.machine());
             for instruction in code.blocks.values().flat_map(|block| &block.instructions) {
                 counts.instructions += 1;
                 instruction

@@ -1,7 +1,7 @@
 //! The figures of a run, as results and baselines store them.
 
 use crate::results::flatten;
-use beltsim_machine::conasm::{Resource, Verified};
+use beltsim_machine::conasm::{Resource, Verified, size};
 use beltsim_simulator::{Counts, Profile};
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ impl Totals {
         let bounds = profile.lower_bound();
         Totals {
             counts: profile.total(),
-            code_bytes: code.module().code().map(|_| 0).sum(),
+            code_bytes: size::module_bytes(code.module(), code.machine()),
             bound: bounds.values().sum(),
             limited_by: bounds.iter().max_by_key(|&(_, bound)| bound).map(|(&limit, _)| limit),
         }
@@ -63,7 +63,9 @@ impl FunctionCounts {
             name: functions[function.function].name.clone(),
             entries: function.entries(),
             counts: function.counts,
-            code_bytes: 0,
+            code_bytes: code.module().bodies[function.function]
+                .code()
+                .map_or(0, |body| size::function_bytes(body, code.machine())),
         });
         all.collect()
     }

@@ -59,7 +59,7 @@ impl Program {
             .entry(options.clone())
             .or_default()
             .clone();
-        Ok(cell.get_or_init(|| Arc::new(crate::pending::optimize(program, options))).clone())
+        Ok(cell.get_or_init(|| Arc::new(specializer::opt::optimize(program, options))).clone())
     }
 
     /// The program's conAsm for the target. A conAsm program stays as it is.

@@ -60,7 +60,7 @@ impl Plan {
         let mut first_alike = HashMap::new();
         let classes = self.variants.iter().enumerate().map(|(index, variant)| {
             let machine = &variant.target.machine;
-            let target = Target { machine: machine.clone(), ..variant.target.clone() };
+            let target = Target { machine: machine.without_timing(), ..variant.target.clone() };
             if machine.validate().is_ok() {
                 *first_alike.entry(target).or_insert(index)
             } else {
