@@ -1,10 +1,7 @@
 //! Stands in for the parts of the specializer that do not exist yet.
 #![allow(unused_variables, dead_code)]
-use beltsim_machine::{conasm, config::Machine, text::Diagnostic};
+use beltsim_machine::text::Diagnostic;
 use beltsim_specializer::{Options, ssa::Program};
-pub fn specialize(program: &Program, machine: &Machine, options: &Options) -> conasm::Module {
-    todo!()
-}
 pub fn parse(text: &str) -> Result<Program, Diagnostic> {
     todo!()
 }

@@ -1,9 +1,15 @@
 //! Turns WebAssembly or genAsm into SSA, optimises it, and schedules it for one machine.
 
 pub mod analysis;
+mod emit;
 pub mod opt;
 mod options;
+mod place;
+mod schedule;
+mod select;
+mod specialize;
 pub mod ssa;
 pub mod wasm;
 
 pub use options::{Options, Transform};
+pub use specialize::specialize;

@@ -69,7 +69,7 @@ impl Program {
             return Ok(module.clone());
         }
         let optimized = self.optimized(&target.options)?;
-        Ok(crate::pending::specialize(&optimized, &target.machine, &target.options))
+        Ok(beltsim_specializer::specialize(&optimized, &target.machine, &target.options))
     }
 
     pub(crate) fn verify(&self, module: conasm::Module, target: &Target) -> Result<Verified> {

@@ -1,0 +1,363 @@
+//! Following the belt while a trace is scheduled, one instruction at a time.
+//!
+//! The model only ever overestimates a position: which values a rescue lists, and so where they
+//! really are, is worked out when all the code is known.
+
+use super::settle::{Draft, Rank};
+use super::stored::{Content, Stored};
+use super::{Home, Labels};
+use crate::schedule::{Context, Cost, Demand, Op, Sheet, Time};
+use crate::ssa::Value;
+use beltsim_machine::conasm::{Pending, Reason};
+use beltsim_machine::ops::{Action, Phase, Storage};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    /// `None` is a value that nothing will read.
+    pub value: Option<Value>,
+    /// The instruction that dropped it.
+    pub since: Time,
+    /// The last instruction that reads it.
+    pub read: Time,
+}
+
+/// A result that has been issued and has not dropped.
+#[derive(Clone, Copy, Debug)]
+pub struct Flight {
+    pub value: Value,
+    pub pending: Pending,
+    /// `Flight::UNDECIDED` for a load whose delay is still open.
+    pub due: Time,
+    /// Rises with the order of issue.
+    pub order: u32,
+}
+
+impl Flight {
+    pub const UNDECIDED: Time = Time::MAX;
+
+    fn holds_station(&self) -> bool {
+        !matches!(self.pending, Pending::Value { .. })
+    }
+}
+
+/// The belt as a block receives it.
+#[derive(Clone)]
+pub struct Handover {
+    pub(super) entries: Vec<Entry>,
+    /// In the order in which they retire.
+    pub flights: Vec<Flight>,
+    /// The branch here may list the values, and so act as a rescue.
+    pub may_compact: bool,
+}
+
+impl Handover {
+    pub fn at_label(riders: &[Value], flights: Vec<Flight>) -> Handover {
+        let entries = riders.iter().map(|&value| Entry { value: Some(value), since: 0, read: 0 });
+        Handover { entries: entries.collect(), flights, may_compact: false }
+    }
+}
+
+/// What an operation may cost the others.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Insistent,
+    /// It must not push off a value that is wanted soon.
+    Polite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Refusal {
+    NoSlot,
+    /// An operand is out of reach, or a live value would be lost.
+    Operands,
+}
+
+pub struct Belt<'c> {
+    pub(super) cx: &'c Context<'c>,
+    pub(super) labels: &'c Labels,
+    /// As the current instruction finds them, oldest first.
+    pub(super) entries: Vec<Entry>,
+    pub(super) draft: Draft,
+    pub(super) may_compact: bool,
+    /// The instructions that hold a rescue.
+    pub(super) rescues: Vec<Time>,
+    /// The shared homes that the next branch to a label expects values in.
+    pub(super) destined: FxHashMap<Value, Home>,
+    /// A shared home is written only after the last exit, which may rely on what it held.
+    pub(super) shared_from: Time,
+    /// Every live value is spilled before a result goes in flight, so that none can be lost.
+    careful: bool,
+    next_order: u32,
+    pub flights: Vec<Flight>,
+    pub stored: Stored,
+    pub sheet: Sheet,
+    /// Every spill so far, to tell each side exit which of them precede it.
+    pub writes: Vec<(Time, Home, Content)>,
+    pub compacts_entry: bool,
+}
+
+impl<'c> Belt<'c> {
+    pub fn new(
+        cx: &'c Context<'c>,
+        labels: &'c Labels,
+        handover: Handover,
+        stored: Stored,
+        sheet: Sheet,
+        careful: bool,
+    ) -> Belt<'c> {
+        let Handover { entries, flights, may_compact } = handover;
+        let mut belt = Belt {
+            cx,
+            labels,
+            entries,
+            draft: Draft::default(),
+            may_compact,
+            rescues: Vec::new(),
+            destined: FxHashMap::default(),
+            shared_from: sheet.start,
+            careful,
+            next_order: flights.iter().map(|flight| flight.order + 1).max().unwrap_or(0),
+            flights,
+            stored,
+            sheet,
+            writes: Vec::new(),
+            compacts_entry: false,
+        };
+        belt.open();
+        belt
+    }
+
+    fn open(&mut self) {
+        let now = self.sheet.now();
+        let landing = self.flights.iter().filter(|flight| flight.due == now);
+        self.draft.drops.extend(landing.map(|f| (f.value, Rank::drop(Phase::Op, f.order))));
+    }
+
+    pub fn advance(&mut self) {
+        self.sheet.advance();
+        self.open();
+    }
+
+    pub fn free_stations(&self) -> usize {
+        let held = self.flights.iter().filter(|flight| flight.holds_station()).count();
+        self.cx.machine.retire_stations as usize - held
+    }
+
+    /// How many results will drop after this instruction, whatever else is scheduled.
+    pub fn bound_to_drop(&self) -> usize {
+        let later = self.sheet.now() + 1..Flight::UNDECIDED;
+        self.flights.iter().filter(|flight| later.contains(&flight.due)).count()
+    }
+
+    /// How many positions the values that are wanted soon will take.
+    pub fn pressure(&self, demand: &Demand) -> usize {
+        let present = self.entries.iter().filter_map(|entry| entry.value);
+        let values = present.chain(self.draft.drops.iter().map(|&(value, _)| value));
+        values.filter(|&value| demand.is_wanted_soon(value)).count() + self.bound_to_drop()
+    }
+
+    /// Adds an operation to the current instruction, with the fills and spills that it takes, and
+    /// returns its index on the sheet. A `deferred` load waits for `retire` or `fix_due`.
+    pub fn admit(
+        &mut self,
+        op: Op,
+        deferred: bool,
+        demand: &Demand,
+        manner: Manner,
+    ) -> Result<usize, Refusal> {
+        let (now, cost, phase) = (self.sheet.now(), Cost::of(&op.action), op.action.phase());
+        if !self.sheet.fits(cost) || op.action.holds_station() && self.free_stations() == 0 {
+            return Err(Refusal::NoSlot);
+        }
+        let latency = op.action.latency(self.cx.machine);
+        let due = if deferred { Flight::UNDECIDED } else { now + latency - 1 };
+        if due != now && !deferred && !self.make_way(demand) {
+            return Err(Refusal::NoSlot);
+        }
+        let order = self.next_order;
+        let mark = self.draft.mark();
+        self.sheet.reserve(now, cost);
+        self.draft.reads.extend(op.args.iter().map(|&arg| (arg, Rank::read(phase, order))));
+        if due == now {
+            let ranks = (order..).map(|order| Rank::drop(phase, order));
+            self.draft.drops.extend(op.results.iter().copied().zip(ranks));
+        }
+        if !self.settle_or_undo(mark, demand, manner) {
+            self.sheet.release(now, cost);
+            return Err(Refusal::Operands);
+        }
+        self.next_order += op.results.len() as u32;
+        if let Some(pending) = Pending::of(&op.action) {
+            self.flights.push(Flight { value: op.results[0], pending, due, order });
+        }
+        if op.action.is_exit() {
+            self.shared_from = now + 1;
+        }
+        Ok(self.sheet.write(now, op))
+    }
+
+    /// Drops a deferred load in the current instruction.
+    pub fn retire(&mut self, value: Value, demand: &Demand, manner: Manner) -> bool {
+        let Some(index) = self.flights.iter().position(|flight| flight.value == value) else {
+            return false;
+        };
+        let mark = self.draft.mark();
+        self.draft.drops.push((value, Rank::drop(Phase::Op, self.flights[index].order)));
+        let settled = self.settle_or_undo(mark, demand, manner);
+        if settled {
+            self.flights[index].due = self.sheet.now();
+        }
+        settled
+    }
+
+    /// Has a deferred load drop in a later instruction, come what may.
+    pub fn fix_due(&mut self, value: Value, due: Time) {
+        self.flights.iter_mut().filter(|f| f.value == value).for_each(|flight| flight.due = due);
+    }
+
+    /// Spills ahead of a result that goes in flight. It will push a value off whether or not a
+    /// slot is free by then, and flow slots for frame memory often are not.
+    fn make_way(&mut self, demand: &Demand) -> bool {
+        if self.careful && !(self.flights.is_empty() && self.draft.drops.is_empty()) {
+            return false;
+        }
+        if !self.careful && !self.labels.homes.any_in_frame() {
+            return true;
+        }
+        let length = self.cx.machine.operands();
+        let coming = if self.careful { length } else { self.bound_to_drop() + 1 };
+        let pushed = (self.entries.len() + self.draft.drops.len() + coming).saturating_sub(length);
+        for index in 0..pushed.min(self.entries.len()) {
+            let Entry { value: Some(value), since, .. } = self.entries[index] else { continue };
+            let home = Home::own(value);
+            let at_risk = self.careful || self.labels.homes.in_frame(home);
+            if at_risk && demand.is_live(value) && !self.is_recoverable(value) {
+                let reason = self.crowding(demand);
+                if !self.spill_earlier(value, home, since, reason, demand) {
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    /// Brings back what it can of these values, for an operation of a later instruction.
+    pub fn prefetch(&mut self, values: &[Value], demand: &Demand, manner: Manner) {
+        for &value in values {
+            if self.is_present(value) {
+                continue;
+            }
+            match self.fetch_action(value) {
+                Some((action, reason)) if action.holds_station() => {
+                    let mut op = Op::new(action, &[], &[value]);
+                    op.note.reason = reason;
+                    let filled =
+                        self.admit(op, false, demand, manner).ok().and(self.stored.place(value));
+                    filled
+                        .into_iter()
+                        .for_each(|home| self.stored.note_fill(home, self.sheet.now()));
+                }
+                Some(_) => _ = self.reach(value, demand, manner),
+                None => {}
+            }
+        }
+    }
+
+    /// Keeps less urgent operations from pushing these values off.
+    pub fn hold(&mut self, values: &[Value], demand: &Demand) {
+        for &value in values {
+            if self.is_reachable(value, Rank::WRITER) {
+                self.reach(value, demand, Manner::Polite);
+            }
+        }
+    }
+
+    /// Has the value on the belt in the writer phase.
+    pub(super) fn reach(&mut self, value: Value, demand: &Demand, manner: Manner) -> bool {
+        let mark = self.draft.mark();
+        self.draft.reads.push((value, Rank::WRITER));
+        self.settle_or_undo(mark, demand, manner)
+    }
+
+    /// Whether it is on the belt or on its way there.
+    pub fn is_present(&self, value: Value) -> bool {
+        self.entries.iter().any(|entry| entry.value == Some(value))
+            || self.draft.drops.iter().any(|&(dropped, _)| dropped == value)
+            || self.flights.iter().any(|flight| flight.value == value)
+    }
+
+    pub(super) fn is_recoverable(&self, value: Value) -> bool {
+        self.stored.place(value).is_some() || self.labels.recipe(self.cx, value).is_some()
+    }
+
+    /// The operation that would put the value back on the belt now.
+    pub fn fetch_action(&self, value: Value) -> Option<(Action, Option<Reason>)> {
+        if let Some(recipe) = self.labels.recipe(self.cx, value) {
+            return Some((recipe.clone(), None));
+        }
+        let home = self.stored.place(value)?;
+        let content = self.stored.content(home).filter(|c| c.ready <= self.sheet.now())?;
+        Some((self.fill(value, home), Some(content.reason)))
+    }
+
+    pub(super) fn fill(&self, value: Value, home: Home) -> Action {
+        Action::Fill { from: self.labels.homes.storage(home), ty: self.cx.function.types[value] }
+    }
+
+    pub(super) fn spill_cost(&self, home: Home) -> Cost {
+        Cost::of(&Action::Spill(self.labels.homes.storage(home)))
+    }
+
+    /// Writes a spill whose slot is reserved.
+    pub(super) fn write_spill(&mut self, time: Time, value: Value, home: Home, reason: Reason) {
+        let mut op = Op::new(Action::Spill(self.labels.homes.storage(home)), &[value], &[]);
+        op.note.reason = Some(reason);
+        self.sheet.write(time, op);
+        self.note_spill(time, value, home, reason);
+    }
+
+    pub(super) fn note_spill(&mut self, time: Time, value: Value, home: Home, reason: Reason) {
+        let wait = match self.labels.homes.storage(home) {
+            Storage::Scratch(_) => self.cx.machine.latency.spill,
+            _ => 1,
+        };
+        let content = Content { value, ready: time + wait, free: time + 1, reason };
+        self.stored.write(home, content);
+        self.writes.push((time, home, content));
+        for entry in self.entries.iter_mut().chain(self.draft.uncompacted_entries()) {
+            if entry.value == Some(value) {
+                entry.read = entry.read.max(time);
+            }
+        }
+    }
+
+    /// Why values are leaving the belt or being rescued.
+    pub(super) fn crowding(&self, demand: &Demand) -> Reason {
+        let present = self.entries.iter().filter_map(|entry| entry.value);
+        let values = present.chain(self.draft.drops.iter().map(|&(value, _)| value));
+        let live = values.filter(|&value| demand.is_live(value)).count();
+        if live >= self.cx.machine.operands() { Reason::Saturated } else { Reason::LongLived }
+    }
+
+    /// The belt for a side exit of the instruction just closed.
+    pub fn fork(&mut self, demand: &Demand, may_compact: bool) -> Handover {
+        let mut entries = self.entries.clone();
+        for (index, entry) in entries.iter_mut().enumerate() {
+            entry.value = entry.value.filter(|&value| self.is_worth_keeping(value, demand));
+            entry.read = 0;
+            if entry.value.is_some() {
+                // A rescue that is written before this exit later on must keep it.
+                self.entries[index].read = self.sheet.now() + 1;
+            }
+        }
+        let mut flights = self.flights.clone();
+        flights.retain(|flight| flight.due != Flight::UNDECIDED);
+        flights.sort_by_key(|flight| (flight.due, flight.order));
+        Handover { entries, flights, may_compact }
+    }
+
+    pub(super) fn is_worth_keeping(&self, value: Value, demand: &Demand) -> bool {
+        demand.is_live(value) && (!self.is_recoverable(value) || demand.is_wanted_soon(value))
+    }
+}

@@ -1,0 +1,184 @@
+//! The agreement between a label and the branches to it: which live values ride the belt, and
+//! which wait in their homes.
+
+use super::stored::{Content, Stored};
+use super::{Home, Homes, webs};
+use crate::schedule::{Context, Goal, Time};
+use crate::ssa::{BlockId, Value, Values};
+use beltsim_machine::conasm::Reason;
+use beltsim_machine::ops::Action;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Default)]
+struct Contract {
+    /// Oldest first.
+    riders: Vec<Value>,
+    saved: Vec<Value>,
+    /// The riders that every branch so far has also left in their homes.
+    also_saved: Vec<Value>,
+    /// The homes that cannot be filled in the label's first instruction, and when they can.
+    ready: FxHashMap<Home, Time>,
+    /// Its code is scheduled, so later branches must meet the contract as it stands.
+    fixed: bool,
+}
+
+pub struct Labels {
+    contracts: SecondaryMap<BlockId, Contract>,
+    shared: SecondaryMap<Value, Option<Home>>,
+    pub homes: Homes,
+}
+
+/// What a branch must provide, under the names that the values have before it.
+#[derive(Default)]
+pub struct Needs {
+    pub riders: Values,
+    pub saved: Vec<(Value, Home)>,
+}
+
+/// What a branch did provide, where it had the choice.
+pub struct Supply {
+    pub target: BlockId,
+    pub also_saved: Vec<Value>,
+    pub ready: Vec<(Home, Time)>,
+}
+
+impl Needs {
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        self.riders.iter().copied().chain(self.saved.iter().map(|&(value, _)| value))
+    }
+}
+
+impl Labels {
+    pub fn plan(cx: &Context, homes: Homes) -> Labels {
+        let mut contracts = SecondaryMap::<BlockId, Contract>::new();
+        let mut waiting_params = Vec::new();
+        for &root in &cx.roots {
+            let params = &cx.function.blocks[root].params;
+            let riders =
+                if root == cx.function.entry() { params.clone() } else { choose_riders(cx, root) };
+            let live = cx.liveness.at(root).iter().map(|&(value, _)| value);
+            let saved: Vec<_> = live.filter(|value| !riders.contains(value)).collect();
+            waiting_params.extend(
+                params.iter().filter(|p| saved.binary_search(p).is_ok()).map(|&p| (root, p)),
+            );
+            let also_saved = riders.iter().copied().filter(|v| !params.contains(v)).collect();
+            contracts[root] = Contract { riders, saved, also_saved, ..Contract::default() };
+        }
+        let shared = webs::share_homes(cx, &waiting_params);
+        let mut labels = Labels { contracts, shared, homes };
+        for &root in &cx.roots {
+            let mut saved = std::mem::take(&mut labels.contracts[root].saved);
+            saved.retain(|&value| labels.recipe(cx, value).is_none());
+            labels.contracts[root].saved = saved;
+        }
+        for (root, param) in waiting_params.into_iter().filter(|&(root, _)| cx.is_loop(root)) {
+            // The wait for a value spilled at the end of a loop is split between both ends.
+            let home = labels.home(param);
+            labels.contracts[root].ready.insert(home, cx.machine.latency.spill / 2);
+        }
+        labels
+    }
+
+    /// Where a label expects the value.
+    pub fn home(&self, value: Value) -> Home {
+        self.shared[value].unwrap_or(Home::own(value))
+    }
+
+    /// The operation that makes the value again, where that beats spilling it.
+    pub fn recipe<'a>(&self, cx: &Context<'a>, value: Value) -> Option<&'a Action> {
+        let pinned = cx.selected.pinned[value].as_ref();
+        let pinned = pinned.filter(|_| self.homes.in_frame(Home::own(value)));
+        cx.selected.floating[value].as_ref().or(pinned)
+    }
+
+    pub fn riders(&self, root: BlockId) -> &[Value] {
+        &self.contracts[root].riders
+    }
+
+    pub fn needs(&self, cx: &Context, goal: Goal) -> Needs {
+        match goal {
+            Goal::Label(edge) => {
+                let contract = &self.contracts[edge.target];
+                let supplier = |value| cx.selected.supplier(edge, value);
+                let saved = contract.saved.iter().map(|&v| (supplier(v), self.home(v)));
+                let riders = contract.riders.iter().map(|&value| supplier(value));
+                Needs { riders: riders.collect(), saved: saved.collect() }
+            }
+            Goal::Return(values) => Needs { riders: values.into(), saved: Vec::new() },
+            Goal::Fault(_) => Needs::default(),
+        }
+    }
+
+    /// How long after the label a home may become ready, if that is settled.
+    pub fn patience(&self, root: BlockId, home: Home) -> Option<Time> {
+        let contract = &self.contracts[root];
+        contract.fixed.then(|| contract.ready.get(&home).copied().unwrap_or(0))
+    }
+
+    /// What a branch in instruction `time` leaves for a label that is still open.
+    pub fn supply(&self, target: BlockId, stored: &Stored, time: Time) -> Option<Supply> {
+        let contract = &self.contracts[target];
+        if contract.fixed {
+            return None;
+        }
+        let mut also_saved = contract.also_saved.clone();
+        also_saved.retain(|&value| stored.holds(self.home(value), value));
+        let homes = contract.saved.iter().chain(&also_saved).map(|&value| self.home(value));
+        let ready = homes.filter_map(|home| {
+            let wait = stored.content(home)?.ready.saturating_sub(time + 1);
+            (wait > 0).then_some((home, wait))
+        });
+        Some(Supply { target, ready: ready.collect(), also_saved })
+    }
+
+    pub fn accept(&mut self, supply: &Supply) {
+        let contract = &mut self.contracts[supply.target];
+        contract.also_saved.retain(|value| supply.also_saved.contains(value));
+        for &(home, wait) in &supply.ready {
+            let ready = contract.ready.entry(home).or_default();
+            *ready = wait.max(*ready);
+        }
+    }
+
+    /// Closes a label's contract, and returns what its homes hold on entry.
+    pub fn fix(&mut self, root: BlockId) -> Stored {
+        let contract = &mut self.contracts[root];
+        contract.fixed = true;
+        contract.saved.append(&mut contract.also_saved);
+        let contract = &self.contracts[root];
+        let mut stored = Stored::default();
+        for &value in &contract.saved {
+            let home = self.home(value);
+            let ready = contract.ready.get(&home).copied().unwrap_or(0);
+            stored.write(home, Content { value, ready, free: 0, reason: Reason::Join });
+        }
+        stored
+    }
+}
+
+/// The live values that are needed soonest ride, and the first of them are the first to fall off.
+fn choose_riders(cx: &Context, root: BlockId) -> Vec<Value> {
+    let length = cx.machine.operands() as u32;
+    let params = &cx.function.blocks[root].params;
+    let reach = length * cx.machine.slots.flow.min(3);
+    let mut candidates: Vec<_> = cx.liveness.at(root).to_vec();
+    for (value, distance) in &mut candidates {
+        // A parameter that waits costs a spill on each edge, and any other value one in all.
+        if params.contains(value) {
+            *distance /= 4;
+        }
+    }
+    candidates.retain(|&(_, distance)| distance <= reach);
+    candidates.sort_by_key(|&(value, distance)| (distance, value));
+    let mut riders = Vec::new();
+    for (value, _) in candidates {
+        let room = if params.contains(&value) { length - 1 } else { length * 3 / 4 };
+        if riders.len() < room as usize {
+            riders.push(value);
+        }
+    }
+    riders.sort_by_key(|&value| (params.contains(&value), cx.liveness.distance(root, value)));
+    riders.sort_by_key(|&value| !params.contains(&value));
+    riders
+}

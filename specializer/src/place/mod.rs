@@ -1,0 +1,16 @@
+//! Where operands live: on the belt, in the scratchpad or in frame memory.
+//!
+//! `Belt` is all that the scheduler knows of the operand store.
+
+mod belt;
+mod edge;
+mod homes;
+mod labels;
+mod settle;
+mod stored;
+mod webs;
+
+pub use belt::{Belt, Flight, Handover, Manner, Refusal};
+pub use homes::{Home, Homes};
+pub use labels::{Labels, Needs, Supply};
+pub use stored::Stored;

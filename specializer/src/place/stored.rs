@@ -1,0 +1,53 @@
+//! What the scratchpad and frame memory hold at one point of a trace.
+
+use super::Home;
+use crate::schedule::Time;
+use crate::ssa::Value;
+use beltsim_machine::conasm::Reason;
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy)]
+pub struct Content {
+    pub value: Value,
+    /// The first instruction that may fill it.
+    pub ready: Time,
+    /// The first instruction that may overwrite it.
+    pub free: Time,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Default)]
+pub struct Stored {
+    contents: FxHashMap<Home, Content>,
+    places: FxHashMap<Value, Home>,
+}
+
+impl Stored {
+    pub fn content(&self, home: Home) -> Option<&Content> {
+        self.contents.get(&home)
+    }
+
+    pub fn holds(&self, home: Home, value: Value) -> bool {
+        self.content(home).is_some_and(|content| content.value == value)
+    }
+
+    /// The home that a fill of the value reads.
+    pub fn place(&self, value: Value) -> Option<Home> {
+        self.places.get(&value).copied()
+    }
+
+    pub fn write(&mut self, home: Home, content: Content) {
+        let old = self.contents.insert(home, content);
+        if let Some(old) = old.filter(|old| self.place(old.value) == Some(home)) {
+            self.places.remove(&old.value);
+        }
+        let place = self.places.entry(content.value).or_insert(home);
+        if !home.is_shared() {
+            *place = home;
+        }
+    }
+
+    pub fn note_fill(&mut self, home: Home, time: Time) {
+        self.contents.entry(home).and_modify(|content| content.free = content.free.max(time));
+    }
+}

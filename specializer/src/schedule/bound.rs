@@ -1,0 +1,94 @@
+//! A lower bound on the instructions that a trace needs to reach each of its exits.
+//! It sees slots and dependences only, so no spill, fill, rescue or check counts.
+
+use super::context::Context;
+use super::sheet::Time;
+use super::trace::{NodeId, Trace, Work};
+use super::usage::{Cost, Usage};
+use beltsim_machine::conasm::{Bound, Resource};
+use cranelift_entity::SecondaryMap;
+
+/// The earliest instruction of each node on a machine with unlimited slots, counted from `start`.
+fn earliest(trace: &Trace, start: Time) -> SecondaryMap<NodeId, u32> {
+    let mut earliest = SecondaryMap::<NodeId, u32>::with_capacity(trace.nodes.len());
+    for (id, node) in &trace.nodes {
+        earliest[id] = earliest[id].max(node.release - start);
+        if !matches!(node.work, Work::Check(_)) {
+            for &(next, wait) in &node.successors {
+                earliest[next] = earliest[next].max(earliest[id] + wait);
+            }
+        }
+    }
+    earliest
+}
+
+/// One bound for each exit.
+pub fn bounds(cx: &Context, trace: &Trace, start: Time) -> Vec<Bound> {
+    let earliest = earliest(trace, start);
+    let mut bounds: Vec<Bound> = Vec::with_capacity(trace.exits.len());
+    let mut tails = SecondaryMap::<NodeId, Option<u32>>::new();
+    let mut jobs: [Vec<(u32, u32)>; Usage::COUNTERS] = Default::default();
+    for exit in &trace.exits {
+        // How long before the exit each node that it depends on must be issued.
+        tails.clear();
+        tails[exit.node] = Some(0);
+        jobs.iter_mut().for_each(Vec::clear);
+        let mut add = |cost: Cost, job| cost.counters().for_each(|counter| jobs[counter].push(job));
+        for (id, node) in trace.nodes.iter().take(exit.node.as_u32() as usize + 1).rev() {
+            if matches!(node.work, Work::Check(_)) {
+                continue;
+            }
+            let paths =
+                node.successors.iter().filter_map(|&(next, wait)| Some(tails[next]? + wait));
+            tails[id] = paths.max().or(tails[id]);
+            if let (Some(tail), Some(cost)) = (tails[id], node.work.cost()) {
+                add(cost, (earliest[id], tail));
+            }
+        }
+        for (value, &local) in &trace.locals {
+            let users = trace.values[local].wanted_by.iter();
+            let tail = users.filter(|&&user| trace.reads_for_sure(user)).filter_map(|&u| tails[u]);
+            if let (Some(constant), Some(tail)) = (&cx.selected.floating[*value], tail.max()) {
+                add(Cost::of(constant), (0, tail));
+            }
+        }
+
+        let instructions = earliest[exit.node] + 1;
+        let mut bound = Bound { instructions, limited_by: Resource::Dependences };
+        if let Some(before) = bounds.last().filter(|b| b.instructions > instructions) {
+            bound = *before;
+        }
+        for ((jobs, limited_by), slots) in
+            jobs.iter_mut().zip(Usage::resources()).zip(cx.capacity.0)
+        {
+            let instructions = makespan(jobs, slots.into());
+            if instructions > bound.instructions {
+                bound = Bound { instructions, limited_by };
+            }
+        }
+        bounds.push(bound);
+    }
+    bounds
+}
+
+/// The shortest schedule of one-instruction jobs on equal slots, where each has an earliest time
+/// and a tail that follows it. Always taking the longest tail first is optimal.
+fn makespan(jobs: &mut [(u32, u32)], slots: usize) -> u32 {
+    jobs.sort_unstable();
+    let mut waiting = jobs.iter().peekable();
+    let mut ready = std::collections::BinaryHeap::new();
+    let (mut time, mut end) = (0, 0);
+    while !ready.is_empty() || waiting.peek().is_some() {
+        if let Some(&&(release, _)) = waiting.peek().filter(|_| ready.is_empty()) {
+            time = release.max(time);
+        }
+        while let Some(&(_, tail)) = waiting.next_if(|&&(release, _)| release <= time) {
+            ready.push(tail);
+        }
+        time += 1;
+        for tail in std::iter::from_fn(|| ready.pop()).take(slots) {
+            end = end.max(time + tail);
+        }
+    }
+    end
+}

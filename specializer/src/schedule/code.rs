@@ -1,0 +1,76 @@
+//! Scheduled code whose operands are still values, not belt positions or registers.
+
+use crate::ssa::{Value, Values};
+use beltsim_machine::conasm::{Label, LoopNote, Note, Pending};
+use beltsim_machine::ops::Action;
+use cranelift_entity::PrimaryMap;
+
+/// The first block is the entry. Spills and fills name a `Home` in place of an address.
+#[derive(Debug, Default)]
+pub struct Schedule {
+    pub blocks: PrimaryMap<Label, Ebb>,
+}
+
+/// An extended basic block. It reads only its parameters, its arrivals and its own results.
+#[derive(Debug, Default)]
+pub struct Ebb {
+    pub entry: Entry,
+    /// Oldest first.
+    pub params: Vec<Value>,
+    /// In the order in which they retire, each with the index of its instruction.
+    pub arrivals: Vec<(Value, u32, Pending)>,
+    pub instructions: Vec<Vec<Op>>,
+    /// How often it is entered in one call, by estimate.
+    pub frequency: f32,
+    pub loop_note: Option<LoopNote>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Entry {
+    /// Each branch lists an argument for each parameter.
+    #[default]
+    Join,
+    /// One side exit leads here and keeps the belt, so values keep their names.
+    Side,
+    /// The same, but the branch lists the values, which closes the gaps between them.
+    CompactedSide,
+}
+
+#[derive(Clone, Debug)]
+pub struct Op {
+    pub action: Action,
+    pub args: Values,
+    pub results: Values,
+    /// The in-flight results that a branch hands to its label.
+    pub handed: Values,
+    pub note: Note,
+}
+
+impl Op {
+    pub fn new(action: Action, args: &[Value], results: &[Value]) -> Op {
+        let (args, results) = (Values::from_slice(args), Values::from_slice(results));
+        Op { action, args, results, handed: Values::new(), note: Note::default() }
+    }
+
+    pub fn targets(&self) -> &[Label] {
+        match &self.action {
+            Action::Branch { target, .. } => std::slice::from_ref(target),
+            Action::Table(targets) => targets,
+            _ => &[],
+        }
+    }
+
+    pub fn targets_mut(&mut self) -> &mut [Label] {
+        match &mut self.action {
+            Action::Branch { target, .. } => std::slice::from_mut(target),
+            Action::Table(targets) => targets,
+            _ => &mut [],
+        }
+    }
+}
+
+impl Ebb {
+    pub fn ops(&self) -> impl DoubleEndedIterator<Item = &Op> {
+        self.instructions.iter().flatten()
+    }
+}

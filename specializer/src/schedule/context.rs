@@ -1,0 +1,73 @@
+//! What the scheduling of one function reads and never changes.
+
+use super::liveness::Liveness;
+use super::usage::Usage;
+use crate::Options;
+use crate::analysis::{Aliases, Cfg, Loops};
+use crate::select::Selected;
+use crate::ssa::{BlockId, Function};
+use crate::{Transform, analysis};
+use beltsim_machine::conasm::Label;
+use beltsim_machine::config::Machine;
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+pub struct Context<'a> {
+    pub selected: &'a Selected,
+    pub function: &'a Function,
+    pub machine: &'a Machine,
+    pub options: &'a Options,
+    pub capacity: Usage,
+    pub cfg: Cfg,
+    pub aliases: Aliases<'a>,
+    pub frequency: SecondaryMap<BlockId, f32>,
+    pub liveness: Liveness,
+    /// The blocks that start a tree, in reverse postorder. Every other block has one predecessor,
+    /// and is scheduled with it.
+    pub roots: Vec<BlockId>,
+    /// The label of each root.
+    pub labels: SecondaryMap<BlockId, Option<Label>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(selected: &'a Selected, machine: &'a Machine, options: &'a Options) -> Context<'a> {
+        let function = &selected.function;
+        let cfg = Cfg::of(function);
+        let loops = Loops::of(&cfg);
+        let frequency = analysis::frequencies(function, &cfg, &loops);
+        let liveness = Liveness::of(selected, &cfg);
+
+        let mut entries = SecondaryMap::<BlockId, u32>::new();
+        for &id in cfg.order() {
+            function.blocks[id].exit.edges().iter().for_each(|edge| entries[edge.target] += 1);
+        }
+        let extends = options.allows(Transform::ExtendBlocks);
+        let is_root =
+            |&id: &BlockId| !extends || entries[id] != 1 || !function.blocks[id].params.is_empty();
+        let roots: Vec<_> = loops.order().iter().copied().filter(is_root).collect();
+        let mut labels = SecondaryMap::new();
+        for (index, &root) in roots.iter().enumerate() {
+            labels[root] = Some(Label::new(index));
+        }
+        Context {
+            selected,
+            function,
+            machine,
+            options,
+            capacity: Usage::capacity(machine),
+            cfg,
+            aliases: Aliases::of(function),
+            frequency,
+            liveness,
+            roots,
+            labels,
+        }
+    }
+
+    pub fn is_loop(&self, root: BlockId) -> bool {
+        self.cfg.predecessors(root).any(|before| self.cfg.is_backward(before, root))
+    }
+
+    pub fn allows(&self, transform: Transform) -> bool {
+        self.options.allows(transform)
+    }
+}

@@ -1,0 +1,197 @@
+//! Scheduling the exits of a trace, and what each leaves for the code behind it.
+
+use super::code::Op;
+use super::list::Scheduler;
+use super::sheet::Time;
+use super::trace::{From, Goal, NodeId, Route, Start, Work};
+use super::usage::Cost;
+use crate::place::{Handover, Manner, Supply};
+use beltsim_machine::conasm::Label;
+use beltsim_machine::ops::Action;
+use cranelift_entity::EntityRef;
+
+/// A side exit at least this likely may add spills and fills to the trace to reach its goal.
+const WORTH_PREPARING: f32 = 0.15;
+
+pub struct Departure<'a> {
+    pub time: Time,
+    /// Its index on the sheet.
+    pub op: usize,
+    pub leads: Leads<'a>,
+}
+
+pub enum Leads<'a> {
+    /// To a label, a caller or a fault.
+    Goal(Option<Supply>),
+    /// To new traces, which the operation's targets number from zero.
+    Sides(Vec<Start<'a>>, Handover),
+    /// Until its instruction is closed.
+    Undecided { to_goal: bool },
+}
+
+impl<'a> Scheduler<'_, 'a> {
+    pub(super) fn try_exit(&mut self, index: usize) -> bool {
+        let exit = &self.trace.exits[index];
+        let at_goal = match exit.route {
+            Route::Direct(goal) => self.try_goal(index, goal, Manner::Insistent),
+            Route::Side(_, Some(goal)) if self.owes_nothing(index) => {
+                self.try_goal(index, goal, Manner::Polite)
+            }
+            _ => None,
+        };
+        let op = at_goal.or_else(|| {
+            let action = match exit.route {
+                Route::Direct(_) => return None,
+                Route::Side(..) => Action::Branch { when: exit.when, target: Label::new(0) },
+                Route::Table { cases, .. } => {
+                    Action::Table(cases.iter().map(|&case| Label::from_u32(case)).collect())
+                }
+            };
+            let op = Op::new(action, exit.operand.as_slice(), &[]);
+            self.belt.admit(op, false, &self.demand, Manner::Insistent).ok()
+        });
+        let Some(op) = op else {
+            let direct = matches!(exit.route, Route::Direct(_));
+            if self.belt.sheet.fits(Cost::EXIT) && (!direct || self.belt.has_saved(&exit.needs)) {
+                self.fetch_for(&self.operands(exit.node));
+            }
+            return false;
+        };
+        let time = self.belt.sheet.now();
+        let note = &mut self.belt.sheet.ops[op].1.note;
+        (note.origin, note.bound) = (exit.origin, Some(self.outlook.bounds[index]));
+        let leads = Leads::Undecided { to_goal: at_goal.is_some() };
+        self.departures.push(Departure { time, op, leads });
+        self.finish(exit.node, Some(time));
+        self.head_for_next_label();
+        true
+    }
+
+    fn try_goal(&mut self, index: usize, goal: Goal, manner: Manner) -> Option<usize> {
+        let exit = &self.trace.exits[index];
+        if manner == Manner::Polite {
+            let at_hand = exit.needs.riders.iter().all(|&rider| {
+                self.belt.is_present(rider) || self.cx.selected.floating[rider].is_some()
+            });
+            let ready = at_hand && self.belt.has_saved(&exit.needs);
+            if !self.belt.sheet.fits(Cost::EXIT)
+                || !ready && exit.taken < WORTH_PREPARING * exit.reached
+            {
+                return None;
+            }
+        }
+        self.belt.save(&exit.needs, &self.demand, manner);
+        let action = match goal {
+            Goal::Label(edge) => {
+                let ready = self.belt.has_saved(&exit.needs);
+                let target = self.cx.labels[edge.target]?;
+                (ready && self.belt.is_timely(edge.target, &exit.needs)).then_some(())?;
+                Action::Branch { when: exit.when, target }
+            }
+            Goal::Return(_) => Action::Return { when: exit.when },
+            Goal::Fault(trap) => Action::Fault(trap),
+        };
+        let mut op = Op::new(action, exit.operand.as_slice(), &[]);
+        op.args.extend_from_slice(&exit.needs.riders);
+        self.belt.admit(op, false, &self.demand, manner).ok()
+    }
+
+    /// Whether nothing from before this exit can still fault.
+    fn owes_nothing(&self, index: usize) -> bool {
+        let now = self.belt.sheet.now();
+        self.unfinished_before(index).all(|id| !self.trace.nodes[id].required)
+            && self
+                .belt
+                .flights
+                .iter()
+                .all(|flight| flight.due == now || !flight.pending.can_fault())
+    }
+
+    fn unfinished_before(&self, index: usize) -> impl Iterator<Item = NodeId> {
+        let before = self.trace.nodes.keys().take(self.trace.exits[index].node.index());
+        before.filter(|&id| !self.nodes[id].finished)
+    }
+
+    pub(super) fn head_for_next_label(&mut self) {
+        if let Some(exit) = self.trace.exits.get(self.departures.len()) {
+            let direct = matches!(exit.route, Route::Direct(_));
+            self.belt.head_for(if direct { &exit.needs.saved } else { &[] });
+        }
+    }
+
+    /// Completes the exits of the instruction just closed.
+    pub(super) fn depart(&mut self) {
+        let now = self.belt.sheet.now();
+        while self.passed < self.departures.len() {
+            let index = self.passed;
+            let exit = &self.trace.exits[index];
+            let to_goal =
+                matches!(self.departures[index].leads, Leads::Undecided { to_goal: true });
+            self.departures[index].leads = match exit.route.goal().filter(|_| to_goal) {
+                Some(Goal::Label(edge)) => {
+                    Leads::Goal(self.labels.supply(edge.target, &self.belt.stored, now))
+                }
+                Some(_) => Leads::Goal(None),
+                None => self.fork(index),
+            };
+            self.passed += 1;
+            self.demand.consume(exit.node);
+            self.demand.confirm(exit.node);
+            self.cancel_unneeded(index);
+        }
+    }
+
+    fn fork(&mut self, index: usize) -> Leads<'a> {
+        for load in self.undecided.clone() {
+            if self.trace.nodes[load].segment <= index {
+                self.retire_soon(load);
+            }
+        }
+        let exit = &self.trace.exits[index];
+        let undone = self.unfinished_before(index).map(|id| &self.trace.nodes[id]);
+        let undone = undone.filter(|node| !node.aside && !matches!(node.work, Work::Retire(_)));
+        let undone: Vec<Work> = undone.map(|node| node.work).collect();
+        let offered = (0..exit.node.index()).rev().map(NodeId::new);
+        let offered = offered.take_while(|&id| self.trace.nodes[id].aside);
+        let issued = offered.filter(|&id| self.nodes[id].op.is_some());
+        let hoisted = issued.flat_map(|id| self.trace.nodes[id].work.results()).copied().collect();
+        let start = Start {
+            from: From::Root(self.cx.function.entry()),
+            time: self.belt.sheet.now() + 1,
+            undone,
+            hoisted,
+        };
+        let starts =
+            exit.route.sides().iter().map(|edge| Start { from: From::Edge(edge), ..start.clone() });
+        let may_compact = !matches!(exit.route, Route::Table { .. });
+        Leads::Sides(starts.collect(), self.belt.fork(&self.demand, may_compact))
+    }
+
+    /// A load that is in flight at a side exit must have its delay settled.
+    fn retire_soon(&mut self, load: NodeId) {
+        let Some(retire) = self.trace.retirement(load) else { return };
+        let due = self.nodes[retire].earliest.max(self.belt.sheet.now() + 1);
+        self.belt.fix_due(self.trace.nodes[load].work.results()[0], due);
+        self.set_delay(load, due);
+        self.demand.consume(retire);
+        self.finish(retire, Some(due));
+    }
+
+    /// Drops the work that only the exits so far would have needed.
+    fn cancel_unneeded(&mut self, index: usize) {
+        for id in (0..self.trace.exits[index].node.index()).rev().map(NodeId::new) {
+            let node = &self.trace.nodes[id];
+            if self.nodes[id].finished || node.required {
+                continue;
+            }
+            if node.work.results().iter().all(|&result| !self.demand.is_live(result)) {
+                let load = NodeId::new(id.index().saturating_sub(1));
+                if matches!(node.work, Work::Retire(_)) && self.nodes[load].finished {
+                    self.retire_soon(load);
+                } else {
+                    self.cancel(id);
+                }
+            }
+        }
+    }
+}

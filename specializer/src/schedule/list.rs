@@ -1,0 +1,352 @@
+//! List scheduling of one trace: fills each instruction with the most urgent work that is ready
+//! and that the belt admits.
+
+use super::code::Op;
+use super::context::Context;
+use super::demand::Demand;
+use super::exit::Departure;
+use super::priority::{Deadline, Outlook, Priority};
+use super::sheet::Time;
+use super::strategy::Strategy;
+use super::trace::{NodeId, Route, Trace, Work};
+use super::usage::Cost;
+use crate::place::{Belt, Flight, Labels, Manner, Refusal};
+use crate::ssa::{Inst, Value};
+use beltsim_machine::conasm::{Pending, Reason};
+use beltsim_machine::ops::Action;
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+/// Work that is less likely than this to be needed is not issued ahead of time.
+const WORTH_SPECULATING: f32 = 0.12;
+/// How many instructions before its deadline a load may be issued, to hide a miss.
+const LOAD_LEAD: Deadline = 12;
+
+/// One trace, and what is known about it before any of it is scheduled.
+pub struct Problem<'c, 'a> {
+    pub cx: &'c Context<'a>,
+    pub labels: &'c Labels,
+    pub trace: &'c Trace<'a>,
+    pub outlook: &'c Outlook,
+}
+
+pub struct Scheduler<'c, 'a> {
+    pub(super) cx: &'c Context<'a>,
+    pub(super) labels: &'c Labels,
+    pub(super) trace: &'c Trace<'a>,
+    pub(super) outlook: &'c Outlook,
+    priority: &'c Priority,
+    strategy: Strategy,
+    pub(super) belt: Belt<'c>,
+    pub(super) demand: Demand<'c>,
+    pub(super) nodes: SecondaryMap<NodeId, State>,
+    /// The first unfinished nodes in order of priority, and how many have entered this window.
+    window: Vec<NodeId>,
+    entered: usize,
+    /// The deadline of the most urgent work, or the present if that is earlier. It stands for the
+    /// present once the schedule has slipped.
+    front: Deadline,
+    /// An urgent operation of this instruction lacks operands, and has fetched for itself.
+    blocked: bool,
+    /// The deferred loads whose delays are open.
+    pub(super) undecided: Vec<NodeId>,
+    /// How many exits lie in earlier instructions.
+    pub(super) passed: usize,
+    pub(super) departures: Vec<Departure<'a>>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct State {
+    /// Predecessors that are not finished.
+    waiting: u32,
+    pub earliest: Time,
+    pub finished: bool,
+    /// Its index on the sheet, once it is issued.
+    pub op: Option<usize>,
+}
+
+impl<'c, 'a> Scheduler<'c, 'a> {
+    pub fn new(
+        problem: &Problem<'c, 'a>,
+        priority: &'c Priority,
+        strategy: Strategy,
+        belt: Belt<'c>,
+    ) -> Scheduler<'c, 'a> {
+        let &Problem { cx, labels, trace, outlook } = problem;
+        let mut nodes = SecondaryMap::with_capacity(trace.nodes.len());
+        for (id, node) in &trace.nodes {
+            nodes[id] =
+                State { waiting: node.predecessors, earliest: node.release, ..State::default() };
+        }
+        Scheduler {
+            cx,
+            labels,
+            trace,
+            outlook,
+            priority,
+            strategy,
+            belt,
+            demand: Demand::new(trace, priority),
+            nodes,
+            window: Vec::new(),
+            entered: 0,
+            front: 0,
+            blocked: false,
+            undecided: Vec::new(),
+            passed: 0,
+            departures: Vec::new(),
+        }
+    }
+
+    /// Gives up if a value is lost or nothing moves, which the careful strategy rules out.
+    pub fn run(mut self) -> Option<(Belt<'c>, Vec<Departure<'a>>)> {
+        let machine = self.cx.machine;
+        let mut idle = 0;
+        self.head_for_next_label();
+        loop {
+            let stuck = idle > machine.latency.load as usize + 4;
+            let progressed = self.fill_instruction(stuck || self.strategy.careful);
+            self.belt.close(&self.demand)?;
+            self.depart();
+            if self.passed == self.trace.exits.len() {
+                return Some((self.belt, self.departures));
+            }
+            let mut flights = self.belt.flights.iter().filter(|f| f.due != Flight::UNDECIDED);
+            let waits = flights.any(|flight| !matches!(flight.pending, Pending::Fill(_)));
+            idle = if progressed { 0 } else { idle + usize::from(!waits) };
+            let saves = self.trace.exits[self.passed].needs.saved.len();
+            let chores = (machine.operands() + saves + 4) * 4;
+            if idle > chores * (machine.latency.spill + machine.latency.load + 2) as usize {
+                return None;
+            }
+            self.belt.advance();
+        }
+    }
+
+    /// Returns whether any node was finished. If `narrow`, only the most urgent is tried, so that
+    /// nothing competes with it for the belt.
+    fn fill_instruction(&mut self, narrow: bool) -> bool {
+        self.refill_window();
+        let elapsed = (self.belt.sheet.now() - self.belt.sheet.start) as Deadline;
+        self.front = elapsed.min(self.priority.deadline[self.window[0]]);
+        self.demand.horizon =
+            self.front.max(self.priority.deadline[self.window[0]]) + self.strategy.horizon;
+        self.blocked = false;
+        let mut progressed = false;
+        for index in 0..self.window.len() {
+            let id = self.window[index];
+            if self.is_ready(id) {
+                progressed |= self.try_node(id, index == 0);
+            }
+            if narrow || self.departures.len() == self.trace.exits.len() {
+                return progressed;
+            }
+        }
+        self.look_ahead();
+        progressed
+    }
+
+    fn refill_window(&mut self) {
+        self.window.retain(|&id| !self.nodes[id].finished);
+        let slots = &self.cx.machine.slots;
+        let size = 24 + 6 * (slots.exu + slots.flow) as usize;
+        while self.window.len() < size && self.entered < self.priority.order.len() {
+            let id = self.priority.order[self.entered];
+            self.entered += 1;
+            if !self.nodes[id].finished {
+                self.window.push(id);
+            }
+        }
+    }
+
+    fn is_ready(&self, id: NodeId) -> bool {
+        let state = &self.nodes[id];
+        !state.finished && state.waiting == 0 && state.earliest <= self.belt.sheet.now()
+    }
+
+    fn try_node(&mut self, id: NodeId, is_first: bool) -> bool {
+        let work = self.trace.nodes[id].work;
+        if let Work::Exit(index) = work {
+            return self.try_exit(index);
+        }
+        if work.cost().is_some_and(|cost| !self.belt.sheet.fits(cost)) {
+            return false;
+        }
+        let is_check = matches!(work, Work::Check(_));
+        let slack = if is_first || is_check { 0 } else { self.priority.deadline[id] - self.front };
+        if !is_first && !is_check && !self.is_worth_trying(id, slack) {
+            return false;
+        }
+        let manner = if slack > 0 { Manner::Polite } else { Manner::Insistent };
+        let pressure = (slack > 0).then(|| self.belt.pressure(&self.demand));
+        self.demand.consume(id);
+        let outcome = match work {
+            _ if pressure.is_some_and(|before| self.would_crowd(id, before)) => {
+                Err(Refusal::NoSlot)
+            }
+            Work::Inst(inst) => self.issue(id, inst, manner),
+            Work::Retire(inst) => self.retire(id, inst, manner),
+            Work::Check(inst) => {
+                let mut check = Op::new(Action::Check, &inst.results, &[]);
+                check.note.origin = inst.origin;
+                self.belt.admit(check, false, &self.demand, manner).map(|_| ())
+            }
+            Work::Exit(_) => unreachable!("exits are tried above"),
+        };
+        match outcome {
+            Ok(()) => self.finish(id, Some(self.belt.sheet.now())),
+            Err(refusal) => {
+                self.demand.restore(id);
+                if refusal == Refusal::Operands && slack <= 0 {
+                    self.fetch_for(&self.operands(id));
+                }
+            }
+        }
+        outcome.is_ok()
+    }
+
+    fn is_worth_trying(&self, id: NodeId, slack: Deadline) -> bool {
+        let reached = self.trace.exits[self.departures.len()].reached;
+        let lead = if self.trace.retirement(id).is_some() { LOAD_LEAD } else { self.strategy.lead };
+        self.outlook.chance[id] >= WORTH_SPECULATING * reached && slack <= lead
+    }
+
+    /// Whether issuing a node early would add to a belt that is already full enough.
+    fn would_crowd(&self, id: NodeId, before: usize) -> bool {
+        let drops = self.trace.retirement(id).is_none();
+        let added = if drops { self.trace.nodes[id].work.results().len() } else { 0 };
+        let fetched = self.operands(id).iter().filter(|&&v| !self.belt.is_present(v)).count();
+        let limit = self.strategy.pressure;
+        before + added + fetched > limit
+            && self.belt.pressure(&self.demand) + added + fetched > before.max(limit)
+    }
+
+    fn issue(&mut self, id: NodeId, inst: &Inst, manner: Manner) -> Result<(), Refusal> {
+        let node = &self.trace.nodes[id];
+        let mut op = Op::new(inst.action.clone(), &inst.args, &inst.results);
+        op.note.origin = inst.origin;
+        let hoisted = node.aside || node.segment > self.passed;
+        match &mut op.action {
+            Action::Alu { alu, speculative, .. } => {
+                *speculative |= hoisted && alu.opcode.can_fail()
+            }
+            Action::Load { speculative, delay, .. } => {
+                *speculative |= hoisted;
+                *delay = self.cx.machine.latency.load as u16;
+            }
+            Action::Fill { .. } | Action::Spill(_) => {
+                op.note.reason = Some(Reason::Convention);
+            }
+            _ => {}
+        }
+        // The last station goes only to a load that will free it without waiting for others.
+        let retirement = self.trace.retirement(id);
+        let last_station = retirement.filter(|_| self.belt.free_stations() == 1);
+        if last_station
+            .is_some_and(|retire| self.nodes[retire].waiting > 1 || manner == Manner::Polite)
+        {
+            return Err(Refusal::NoSlot);
+        }
+        self.nodes[id].op =
+            Some(self.belt.admit(op, retirement.is_some(), &self.demand, manner)?);
+        self.undecided.extend(retirement.map(|_| id));
+        if let Some(check) = node.check.filter(|_| !hoisted) {
+            self.cancel(check);
+        }
+        Ok(())
+    }
+
+    fn retire(&mut self, id: NodeId, inst: &Inst, manner: Manner) -> Result<(), Refusal> {
+        if !self.belt.retire(inst.results[0], &self.demand, manner) {
+            return Err(Refusal::NoSlot);
+        }
+        self.set_delay(NodeId::from_u32(id.as_u32() - 1), self.belt.sheet.now());
+        Ok(())
+    }
+
+    /// Decides when a deferred load retires.
+    pub(super) fn set_delay(&mut self, load: NodeId, due: Time) {
+        self.undecided.retain(|&other| other != load);
+        let Some(index) = self.nodes[load].op else { return };
+        let (issued, op) = &mut self.belt.sheet.ops[index];
+        if let Action::Load { delay, .. } = &mut op.action {
+            *delay = u16::try_from(due - *issued + 1).unwrap_or(u16::MAX);
+        }
+    }
+
+    /// Lets a node's successors follow it. Without a time, it never ran.
+    pub(super) fn finish(&mut self, id: NodeId, time: Option<Time>) {
+        self.nodes[id].finished = true;
+        self.demand.confirm(id);
+        for &(next, wait) in &self.trace.nodes[id].successors {
+            let state = &mut self.nodes[next];
+            state.waiting -= 1;
+            state.earliest = state.earliest.max(time.map_or(0, |time| time + wait));
+        }
+    }
+
+    pub(super) fn cancel(&mut self, id: NodeId) {
+        self.demand.consume(id);
+        self.finish(id, None);
+    }
+
+    /// The first blocked operation of an instruction gets its operands ready for the next.
+    pub(super) fn fetch_for(&mut self, operands: &[Value]) {
+        if !std::mem::replace(&mut self.blocked, true) {
+            self.belt.prefetch(operands, &self.demand, Manner::Insistent);
+            self.belt.hold(operands, &self.demand);
+        }
+    }
+
+    pub(super) fn operands(&self, id: NodeId) -> SmallVec<[Value; 8]> {
+        match self.trace.nodes[id].work {
+            Work::Inst(inst) => inst.args[..].into(),
+            Work::Check(inst) => inst.results[..].into(),
+            Work::Retire(_) => SmallVec::new(),
+            Work::Exit(index) => {
+                let exit = &self.trace.exits[index];
+                let direct = matches!(exit.route, Route::Direct(_));
+                let riders = exit.needs.riders.iter().filter(|_| direct);
+                exit.operand.iter().chain(riders).copied().collect()
+            }
+        }
+    }
+
+    /// Spends spare slots on operands that the next instructions could not fetch in time.
+    fn look_ahead(&mut self) {
+        let machine = self.cx.machine;
+        let far =
+            if self.labels.homes.any_in_frame() { machine.latency.load as Deadline } else { 0 };
+        let mut readers = machine.slots.reader;
+        let mut flow = machine.slots.flow.saturating_sub(2);
+        for index in 0..self.window.len() {
+            let id = self.window[index];
+            let slack = self.priority.deadline[id] - self.front;
+            if slack > self.strategy.prefetch + far {
+                break;
+            }
+            let reached = self.trace.exits[self.departures.len()].reached;
+            if self.nodes[id].finished || self.outlook.chance[id] < 0.3 * reached {
+                continue;
+            }
+            for value in self.operands(id) {
+                if self.belt.is_present(value) {
+                    continue;
+                }
+                let Some((action, _)) = self.belt.fetch_action(value) else { continue };
+                let later = if Cost::of(&action) == Cost::FLOW { &mut flow } else { &mut readers };
+                if action.holds_station() || slack <= self.strategy.prefetch && *later == 0 {
+                    self.belt.prefetch(&[value], &self.demand, Manner::Polite);
+                } else {
+                    *later = later.saturating_sub(1);
+                }
+            }
+        }
+        let next = &self.trace.exits[self.departures.len()];
+        let copies = next.needs.saved.iter().filter(|(_, home)| home.is_shared()).count();
+        let near = self.priority.deadline[next.node] - self.front <= 2 + far + copies as Deadline;
+        if copies > 0 && near && matches!(next.route, Route::Direct(_)) {
+            self.belt.save(&next.needs, &self.demand, Manner::Polite);
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The ways in which a trace is scheduled. The best result is kept, so that no one heuristic's
+//! blind spot shows as a property of the machine.
+
+use super::priority::{Deadline, Packing};
+use beltsim_machine::config::Machine;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Strategy {
+    pub packing: Packing,
+    /// How many instructions before its deadline an operation may be issued.
+    pub lead: Deadline,
+    /// Operations are issued early only while fewer values than this are wanted on the belt.
+    pub pressure: usize,
+    /// A value that is not read within this many instructions may leave the belt.
+    pub horizon: Deadline,
+    /// How many instructions ahead operands are fetched where slots are short.
+    pub prefetch: Deadline,
+    /// One operation at a time, with everything spilled. It is slow, and always succeeds.
+    pub careful: bool,
+}
+
+impl Strategy {
+    /// The likeliest to win first, without end.
+    pub fn all(machine: &Machine) -> impl Iterator<Item = Strategy> {
+        let length = machine.operands();
+        let usual = Strategy {
+            packing: Packing::BySource,
+            lead: 3,
+            pressure: length * 3 / 4,
+            horizon: length as Deadline,
+            prefetch: 1,
+            careful: false,
+        };
+        let fixed = [
+            usual,
+            Strategy {
+                packing: Packing::None,
+                lead: 64,
+                pressure: length - 1,
+                prefetch: 2,
+                ..usual
+            },
+            Strategy { packing: Packing::ByDepth, lead: 1, horizon: 3, ..usual },
+            Strategy { lead: 64, pressure: length, horizon: 4, prefetch: 3, ..usual },
+            Strategy { lead: 0, horizon: 2, ..usual },
+            Strategy { packing: Packing::ByDepth, lead: 64, pressure: length, ..usual },
+        ];
+        let shuffled = (0..).map(move |seed| Strategy {
+            packing: Packing::Shuffled(seed),
+            ..fixed[seed as usize % fixed.len()]
+        });
+        fixed.into_iter().chain(shuffled)
+    }
+
+    pub fn careful() -> Strategy {
+        let packing = Packing::BySource;
+        Strategy { packing, lead: 0, pressure: 0, horizon: 0, prefetch: 0, careful: true }
+    }
+}

@@ -1,0 +1,201 @@
+//! A trace: the likeliest path from a label onward, as a graph of the work that it holds.
+//! It becomes one extended basic block, and each of its side exits starts another trace.
+
+mod depend;
+mod faults;
+mod walk;
+
+pub use faults::witnesses;
+
+use super::context::Context;
+use super::sheet::Time;
+use super::usage::Cost;
+use crate::place::{Flight, Labels, Needs};
+use crate::ssa::{BlockId, Edge, Inst, Value, Values};
+use beltsim_machine::conasm::Origin;
+use beltsim_machine::ops::{Action, Phase, Trap};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(u32);
+entity_impl!(NodeId, "node");
+
+/// A value's number within one trace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Local(u32);
+entity_impl!(Local, "local");
+
+#[derive(Clone, Copy, Debug)]
+pub enum Work<'a> {
+    Inst(&'a Inst),
+    /// The retirement of a deferred load, which is scheduled apart from its issue.
+    Retire(&'a Inst),
+    /// Raises the fault of an operation that was issued in its speculative form.
+    Check(&'a Inst),
+    /// An index into the trace's exits.
+    Exit(usize),
+}
+
+pub struct Node<'a> {
+    pub work: Work<'a>,
+    /// The index of the first exit after it in the source.
+    pub segment: usize,
+    /// It comes from the block that that exit leads to.
+    pub aside: bool,
+    /// It must run even if nothing reads its result.
+    pub required: bool,
+    /// An inst's check, if it has one.
+    pub check: Option<NodeId>,
+    /// The values that it keeps alive, and whether it would like each on the belt.
+    pub uses: SmallVec<[(Local, bool); 3]>,
+    /// Each with the number of instructions that it waits. They have higher ids.
+    pub successors: SmallVec<[(NodeId, u32); 4]>,
+    pub predecessors: u32,
+    /// Its earliest instruction, given what was in flight when the trace began.
+    pub release: Time,
+}
+
+/// Where control can go without another block in between.
+#[derive(Clone, Copy)]
+pub enum Goal<'a> {
+    Label(&'a Edge),
+    Return(&'a [Value]),
+    Fault(Trap),
+}
+
+pub enum Route<'a> {
+    /// Waits until the goal has all that it needs.
+    Direct(Goal<'a>),
+    /// Leaves as soon as it can, for a new trace that finishes what is undone. If nothing is, and
+    /// the edge leads to a goal, it goes straight there.
+    Side(&'a Edge, Option<Goal<'a>>),
+    Table {
+        cases: &'a [u32],
+        edges: &'a [Edge],
+    },
+}
+
+pub struct Exit<'a> {
+    pub node: NodeId,
+    pub route: Route<'a>,
+    /// The predicate or the index.
+    pub operand: Option<Value>,
+    pub when: Option<bool>,
+    /// The chance that the trace gets this far, and that it leaves here.
+    pub reached: f32,
+    pub taken: f32,
+    pub origin: Option<Origin>,
+    /// What its goal needs, if it has one.
+    pub needs: Needs,
+    /// The results of the work that is offered from behind it.
+    pub aside: Values,
+}
+
+#[derive(Clone, Copy)]
+pub enum From<'a> {
+    Root(BlockId),
+    Edge(&'a Edge),
+}
+
+/// Where a trace begins, and what the trace before it left.
+#[derive(Clone)]
+pub struct Start<'a> {
+    pub from: From<'a>,
+    pub time: Time,
+    /// Work from before the side exit that is still to do.
+    pub undone: Vec<Work<'a>>,
+    /// The results of this trace's first block that were issued before the side exit.
+    pub hoisted: Values,
+}
+
+pub struct Trace<'a> {
+    pub nodes: PrimaryMap<NodeId, Node<'a>>,
+    pub exits: Vec<Exit<'a>>,
+    pub values: PrimaryMap<Local, Tracked>,
+    pub locals: FxHashMap<Value, Local>,
+}
+
+/// A value that the trace reads or keeps.
+#[derive(Default)]
+pub struct Tracked {
+    /// The node that drops it, if that is in this trace.
+    pub producer: Option<NodeId>,
+    pub uses: u32,
+    /// The nodes that would like it on the belt, in the order of the source.
+    pub wanted_by: SmallVec<[NodeId; 4]>,
+}
+
+impl<'a> Trace<'a> {
+    /// With `defer`, loads get a `Retire` node, which directly follows their `Inst` node.
+    pub fn build(
+        cx: &Context<'a>,
+        labels: &Labels,
+        start: &Start<'a>,
+        flights: &[Flight],
+        defer: bool,
+    ) -> Trace<'a> {
+        let path = walk::walk(cx, labels, start);
+        depend::graph(cx, path, start.time, flights, defer)
+    }
+
+    /// The `Retire` node of a deferred load.
+    pub fn retirement(&self, issue: NodeId) -> Option<NodeId> {
+        let next = NodeId::from_u32(issue.as_u32() + 1);
+        matches!(self.nodes.get(next)?.work, Work::Retire(_)).then_some(next)
+    }
+
+    /// Whether the node reads, in this trace, every value that it would like on the belt.
+    pub fn reads_for_sure(&self, node: NodeId) -> bool {
+        match self.nodes[node].work {
+            Work::Exit(index) => matches!(self.exits[index].route, Route::Direct(_)),
+            _ => true,
+        }
+    }
+}
+
+impl<'a> Work<'a> {
+    pub fn results(self) -> &'a [Value] {
+        match self {
+            Work::Inst(inst) | Work::Retire(inst) => &inst.results,
+            Work::Check(_) | Work::Exit(_) => &[],
+        }
+    }
+
+    pub fn cost(self) -> Option<Cost> {
+        match self {
+            Work::Inst(inst) => Some(Cost::of(&inst.action)),
+            Work::Retire(_) => None,
+            Work::Check(_) => Some(Cost::of(&Action::Check)),
+            Work::Exit(_) => Some(Cost::EXIT),
+        }
+    }
+
+    pub fn phase(self) -> Phase {
+        match self {
+            Work::Inst(inst) => inst.action.phase(),
+            Work::Retire(_) => Phase::Op,
+            Work::Check(_) | Work::Exit(_) => Phase::Writer,
+        }
+    }
+}
+
+impl<'a> Route<'a> {
+    pub fn goal(&self) -> Option<Goal<'a>> {
+        match *self {
+            Route::Direct(goal) => Some(goal),
+            Route::Side(_, goal) => goal,
+            Route::Table { .. } => None,
+        }
+    }
+
+    /// The edges that may start new traces.
+    pub fn sides(&self) -> &'a [Edge] {
+        match *self {
+            Route::Direct(_) => &[],
+            Route::Side(edge, _) => std::slice::from_ref(edge),
+            Route::Table { edges, .. } => edges,
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Counting the slots that an instruction uses.
+
+use beltsim_machine::conasm::Resource;
+use beltsim_machine::config::Machine;
+use beltsim_machine::ops::{Action, Limit, Slot};
+use strum::{EnumCount, IntoEnumIterator};
+
+/// What one operation occupies.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cost {
+    pub slot: Slot,
+    pub limit: Option<Limit>,
+}
+
+impl Cost {
+    pub const FLOW: Cost = Cost { slot: Slot::Flow, limit: None };
+    pub const EXIT: Cost = Cost { slot: Slot::Flow, limit: Some(Limit::Control) };
+
+    pub fn of(action: &Action) -> Cost {
+        Cost { slot: action.slot(), limit: action.limit() }
+    }
+
+    /// Indices into a `Usage`.
+    pub fn counters(self) -> impl Iterator<Item = usize> {
+        [self.slot as usize].into_iter().chain(self.limit.map(|limit| Slot::COUNT + limit as usize))
+    }
+}
+
+/// A count for each kind of slot and each limit.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage(pub [u8; Usage::COUNTERS]);
+
+impl Usage {
+    pub const COUNTERS: usize = Slot::COUNT + Limit::COUNT;
+
+    /// What each counter counts.
+    pub fn resources() -> impl Iterator<Item = Resource> {
+        Slot::iter().map(Resource::Slot).chain(Limit::iter().map(Resource::Limit))
+    }
+
+    pub fn capacity(machine: &Machine) -> Usage {
+        let slots = Slot::iter().map(|slot| machine.slots.count(slot));
+        let limits = Limit::iter().map(|limit| machine.slots.at_most(limit));
+        let mut capacity = Usage::default();
+        for (counter, count) in capacity.0.iter_mut().zip(slots.chain(limits)) {
+            *counter = count as u8;
+        }
+        capacity
+    }
+
+    /// How many more operations of this cost fit.
+    pub fn room(&self, cost: Cost, capacity: &Usage) -> usize {
+        cost.counters().map(|i| capacity.0[i] - self.0[i]).min().unwrap_or(0).into()
+    }
+
+    pub fn add(&mut self, cost: Cost) {
+        cost.counters().for_each(|i| self.0[i] += 1);
+    }
+
+    pub fn remove(&mut self, cost: Cost) {
+        cost.counters().for_each(|i| self.0[i] -= 1);
+    }
+}

@@ -1,0 +1,53 @@
+//! The passes that depend on the machine, in order.
+
+use crate::emit::{assign_addresses, emit};
+use crate::place::Homes;
+use crate::schedule::{Context, schedule};
+use crate::select::{gather_constants, select};
+use crate::ssa::{Function, Program};
+use crate::{Options, opt};
+use beltsim_machine::conasm::{Code, Module};
+use beltsim_machine::config::Machine;
+use beltsim_machine::module::Interface;
+
+/// Schedules an optimised program for a machine that has been validated.
+pub fn specialize(program: &Program, machine: &Machine, options: &Options) -> Module {
+    program.map(|_, function| specialize_function(function, &program.interface, machine, options))
+}
+
+fn specialize_function(
+    function: &Function,
+    interface: &Interface,
+    machine: &Machine,
+    options: &Options,
+) -> Code {
+    let mut function = function.clone();
+    opt::tune(&mut function, interface, machine, options);
+    gather_constants(&mut function);
+    let selected = select(function, machine, options);
+    schedule_and_place(&Context::new(&selected, machine, options))
+}
+
+/// Frame memory takes other slots than the scratchpad, so an overflow means scheduling again.
+/// Each round leaves fewer homes in the scratchpad, and from the third on half as many.
+fn schedule_and_place(cx: &Context) -> Code {
+    let scratchpad = cx.machine.scratchpad.bytes;
+    let mut homes = Homes::default();
+    for round in 0.. {
+        let mut schedule = schedule(cx, homes.clone());
+        let addresses = assign_addresses(&mut schedule, cx.function, scratchpad);
+        if addresses.overflowed.is_empty() {
+            return emit(schedule, &addresses, cx.function, cx.machine);
+        }
+        let fitted = addresses.fitted.iter().copied();
+        match round {
+            0 if fitted.len() > 0 => {
+                addresses.overflowed.iter().for_each(|&home| homes.move_to_frame(home))
+            }
+            0 | 1 => homes = Homes::only_in_scratchpad(fitted),
+            2 | 3 => homes = Homes::only_in_scratchpad(fitted.take(addresses.fitted.len() * 7 / 8)),
+            _ => homes = Homes::only_in_scratchpad(fitted.take(addresses.fitted.len() / 2)),
+        }
+    }
+    unreachable!("nothing overflows an empty scratchpad")
+}
