@@ -83,7 +83,8 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Resu
     };
     let existing = fs::metadata(path).ok();
     // A device or a pipe, such as /dev/stdout, must be written to and not renamed over.
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) || path.starts_with("/dev") {
+    let is_stream = ["/dev", "/dev/fd"].map(Path::new).contains(&folder_of(path));
+    if existing.as_ref().is_some_and(|existing| is_stream || !existing.is_file()) {
         return fill(&File::options().append(true).open(path)?);
     }
     // Through a symbolic link, it is the target that is replaced.
@@ -116,9 +117,15 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// How a file in `folder` should name `path`, so that both can move together.
+/// How a file in `folder` should name `path`, so that both can move together. An absolute path in
+/// another tree altogether, such as /usr/include, is not expected to move with it.
 pub fn relative_to(path: &Path, folder: &Path) -> PathBuf {
-    let relative = || pathdiff::diff_paths(resolve(path).ok()?, folder.canonicalize().ok()?);
+    let relative = || {
+        let (resolved, folder) = (resolve(path).ok()?, folder.canonicalize().ok()?);
+        let top = |path: &Path| path.components().take(2).collect::<PathBuf>();
+        let related = path.is_relative() || resolved.starts_with(top(&folder));
+        pathdiff::diff_paths(resolved, folder).filter(|_| related)
+    };
     match relative() {
         Some(relative) if relative.as_os_str().is_empty() => PathBuf::from("."),
         Some(relative) => relative,

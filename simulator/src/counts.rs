@@ -58,6 +58,8 @@ counters! {
         host_calls: u64,
         opaque_calls: u64,
         stalls: Stalls,
+        /// Stored under a name that no field of a machine has, since both are columns of a sweep.
+        #[serde(rename = "issued")]
         slots: SlotCounts,
         caches: CacheCounts,
         predictor: PredictorCounts,

@@ -81,3 +81,9 @@ pub fn resource_name(resource: Resource) -> String {
         Resource::Recurrence => "recurrence".into(),
     }
 }
+
+#[test]
+fn no_count_has_the_name_of_an_axis() {
+    let keys = crate::Machine::keys();
+    assert_eq!(Totals::names().iter().find(|name| keys.contains(name)), None);
+}

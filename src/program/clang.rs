@@ -35,10 +35,17 @@ pub struct Clang<'a> {
 }
 
 impl Clang<'_> {
-    pub fn new(spec: &ProgramSpec) -> Clang<'_> {
-        let chosen = spec.compiler.clone().map(OsString::from);
-        let command = chosen.or_else(|| std::env::var_os("BELTSIM_CC")).unwrap_or("clang".into());
-        Clang { spec, command }
+    pub fn new(spec: &ProgramSpec) -> Result<Clang<'_>> {
+        let (name, start) = match &spec.compiler {
+            Some(name) => (name.into(), spec.directory.as_deref()),
+            None => (std::env::var_os("BELTSIM_CC").unwrap_or("clang".into()), None),
+        };
+        // A path must be absolute, since clang may run in another folder.
+        let command = match Path::new(&name).components().count() {
+            0 | 1 => name,
+            _ => std::path::absolute(start.unwrap_or(Path::new(".")).join(name))?.into(),
+        };
+        Ok(Clang { spec, command })
     }
 
     pub fn version(&self) -> Result<String> {
@@ -65,9 +72,7 @@ impl Clang<'_> {
     }
 
     fn command(&self) -> Result<Command> {
-        let is_path = Path::new(&self.command).components().count() > 1;
-        let absolute = || std::path::absolute(&self.command).map(OsString::from);
-        let mut command = Command::new(if is_path { absolute()? } else { self.command.clone() });
+        let mut command = Command::new(&self.command);
         command.args(["--target=wasm32-wasi", "-Qunused-arguments"]);
         if let Some(directory) = &self.spec.directory {
             ensure!(directory.is_dir(), "{} is not a folder", directory.display());

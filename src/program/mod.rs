@@ -59,7 +59,7 @@ impl Program {
             [] => bundled(&mut spec)?,
             [path] if !is_source(path) => read(path)?,
             [path, ..] => {
-                let bytes = Clang::new(&spec).build()?.into();
+                let bytes = Clang::new(&spec)?.build()?.into();
                 Image { format: Format::Wasm, bytes, path: path.clone() }
             }
         };

@@ -35,7 +35,7 @@ impl Program {
         Ok(Provenance {
             module: files::short_hash(self.module_hash()?),
             sources: compiled.then(|| combine(sources)).transpose()?,
-            compiler: compiled.then(|| Clang::new(&self.spec).version()).transpose()?,
+            compiler: compiled.then(|| Clang::new(&self.spec)?.version()).transpose()?,
             input: has_input.then(|| combine(input)).transpose()?,
         })
     }

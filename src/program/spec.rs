@@ -24,7 +24,7 @@ pub struct ProgramSpec {
     /// Passed to clang after the default flags.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flags: Vec<String>,
-    /// Where clang runs, for the paths in `flags`.
+    /// Where clang runs, for the paths in `flags` and `compiler`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub directory: Option<PathBuf>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -86,6 +86,11 @@ impl ProgramSpec {
             self.name = self.workload.clone().or(stem).unwrap_or_default();
         }
         self
+    }
+
+    /// Whether `flags` or `compiler` may hold a relative path.
+    pub(crate) fn needs_directory(&self) -> bool {
+        !self.flags.is_empty() || self.compiler.is_some()
     }
 
     pub(crate) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {

@@ -118,7 +118,7 @@ impl Study {
     }
 
     fn with_paths(mut self, convert: impl Fn(&Path) -> PathBuf) -> Study {
-        for program in self.programs.iter_mut().filter(|program| !program.flags.is_empty()) {
+        for program in self.programs.iter_mut().filter(|program| program.needs_directory()) {
             program.directory.get_or_insert_with(|| ".".into());
         }
         let programs = self.programs.iter_mut().flat_map(ProgramSpec::paths_mut);
