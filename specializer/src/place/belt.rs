@@ -9,7 +9,7 @@ use super::{Home, Labels};
 use crate::schedule::{Context, Cost, Demand, Op, Sheet, Time};
 use crate::ssa::Value;
 use beltsim_machine::conasm::{Pending, Reason};
-use beltsim_machine::ops::{Action, Phase, Storage};
+use beltsim_machine::ops::{Action, Phase};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy)]
@@ -318,11 +318,8 @@ impl<'c> Belt<'c> {
     }
 
     pub(super) fn note_spill(&mut self, time: Time, value: Value, home: Home, reason: Reason) {
-        let wait = match self.labels.homes.storage(home) {
-            Storage::Scratch(_) => self.cx.machine.latency.spill,
-            _ => 1,
-        };
-        let content = Content { value, ready: time + wait, free: time + 1, reason };
+        let to = self.labels.homes.storage(home);
+        let content = Content::spilled(value, to, time, reason, self.cx.machine);
         self.stored.write(home, content);
         self.writes.push((time, home, content));
         for entry in self.entries.iter_mut().chain(self.draft.uncompacted_entries()) {

@@ -1,7 +1,9 @@
 //! What the scratchpad and frame memory hold at one point of a trace.
 
 use super::Home;
-use crate::schedule::Time;
+use crate::schedule::{Op, Time};
+use beltsim_machine::config::Machine;
+use beltsim_machine::ops::{Action, Storage};
 use crate::ssa::Value;
 use beltsim_machine::conasm::Reason;
 use rustc_hash::FxHashMap;
@@ -14,6 +16,13 @@ pub struct Content {
     /// The first instruction that may overwrite it.
     pub free: Time,
     pub reason: Reason,
+}
+
+impl Content {
+    pub fn spilled(value: Value, to: Storage, time: Time, reason: Reason, machine: &Machine) -> Content {
+        let wait = if matches!(to, Storage::Scratch(_)) { machine.latency.spill } else { 1 };
+        Content { value, ready: time + wait, free: time + 1, reason }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -44,6 +53,15 @@ impl Stored {
         let place = self.places.entry(content.value).or_insert(home);
         if !home.is_shared() {
             *place = home;
+        }
+    }
+
+    /// Takes note of an operation, if it spills a value to its own home.
+    pub fn learn(&mut self, op: &Op, time: Time, machine: &Machine) {
+        if let (Action::Spill(to), Some(reason)) = (&op.action, op.note.reason)
+            && let Some(home) = Home::of(*to).filter(|home| !home.is_shared())
+        {
+            self.write(home, Content::spilled(op.args[0], *to, time, reason, machine));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Scheduling a tree of blocks: the trace from its root, and then a trace from each side exit.
 
 use super::bound::bounds;
-use super::code::{Ebb, Entry};
+use super::code::{Ebb, Entry, Op};
 use super::context::Context;
 use super::exit::{Departure, Leads};
 use super::list::{Problem, Scheduler};
@@ -9,7 +9,7 @@ use super::priority::Outlook;
 use super::sheet::{Sheet, Time};
 use super::strategy::Strategy;
 use super::trace::{From, Goal, Route, Start, Trace, Work};
-use super::usage::{Cost, Usage};
+use super::usage::Usage;
 use crate::Transform;
 use crate::place::{Belt, Handover, Labels, Stored, Supply};
 use crate::ssa::{BlockId, Values};
@@ -18,7 +18,7 @@ use beltsim_machine::ops::Action;
 use cranelift_entity::EntityRef;
 
 /// How far back into its ancestors a block may write spills.
-const HISTORY: usize = 12;
+const HISTORY: Time = 12;
 /// What a spill, a fill or a rescue counts for against a cycle, when schedules are compared.
 const OVERHEAD: f32 = 0.02;
 
@@ -86,7 +86,12 @@ impl<'c, 'a> Planter<'c, 'a> {
         }
         let outlook = Outlook::of(&trace, bounds(cx, &trace, job.start.time));
         let problem = Problem { cx, labels, trace: &trace, outlook: &outlook };
-        let sheet = Sheet::new(job.start.time, tree.history(job.block), cx.capacity);
+        let history = tree.history(job.block).map(|(_, ops)| Usage::of(ops)).collect();
+        let sheet = Sheet::new(job.start.time, history, cx.capacity);
+        for (time, ops) in tree.history(job.block) {
+            // Other side blocks may have written spills there since the exit was scheduled.
+            ops.iter().for_each(|op| job.stored.learn(op, time, cx.machine));
+        }
 
         let ideal = expected(&trace, outlook.bounds.iter().map(|bound| bound.instructions));
         let tries = tries(tree.blocks[job.block].frequency, trace.nodes.len());
@@ -194,18 +199,13 @@ impl Tree {
         (block, (time - self.places[block].0) as usize)
     }
 
-    /// The slots that the instructions before a block use, oldest first.
-    fn history(&self, block: usize) -> Vec<Usage> {
+    /// The last instructions before a block, oldest first.
+    fn history(&self, block: usize) -> impl Iterator<Item = (Time, &[Op])> {
         let start = self.places[block].0;
-        let usage = |time| {
+        (start.saturating_sub(HISTORY)..start).map(move |time| {
             let (block, index) = self.locate(block, time);
-            let mut usage = Usage::default();
-            self.blocks[block].instructions[index]
-                .iter()
-                .for_each(|op| usage.add(Cost::of(&op.action)));
-            usage
-        };
-        (start.saturating_sub(HISTORY as Time)..start).map(usage).collect()
+            (time, &self.blocks[block].instructions[index][..])
+        })
     }
 }
 

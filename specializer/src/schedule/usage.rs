@@ -1,5 +1,6 @@
 //! Counting the slots that an instruction uses.
 
+use super::code::Op;
 use beltsim_machine::conasm::Resource;
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Limit, Slot};
@@ -46,6 +47,12 @@ impl Usage {
             *counter = count as u8;
         }
         capacity
+    }
+
+    pub fn of(ops: &[Op]) -> Usage {
+        let mut usage = Usage::default();
+        ops.iter().for_each(|op| usage.add(Cost::of(&op.action)));
+        usage
     }
 
     /// How many more operations of this cost fit.
