@@ -232,7 +232,8 @@ impl<'c> Belt<'c> {
             let Entry { value: Some(value), since, .. } = self.entries[index] else { continue };
             let home = Home::own(value);
             let at_risk = self.careful || self.labels.homes.in_frame(home);
-            if at_risk && demand.is_live(value) && !self.is_recoverable(value) {
+            let is_safe = self.is_recoverable(value) || self.draft.awaits_spill(value);
+            if at_risk && demand.is_live(value) && !is_safe {
                 let reason = self.crowding(demand);
                 if !self.spill_earlier(value, home, since, reason, demand) {
                     return false;

@@ -33,7 +33,7 @@ impl Belt<'_> {
     pub fn save(&mut self, needs: &Needs, demand: &Demand, manner: Manner) {
         let mut blocked = false;
         for &(value, home) in &needs.saved {
-            if self.stored.holds(home, value) {
+            if self.stored.holds(home, value) || self.draft.awaits_spill(value) {
                 continue;
             }
             let tenant = self.tenant(home, demand);

@@ -78,6 +78,11 @@ impl Draft {
         self.compaction.iter_mut().flat_map(|compaction| &mut compaction.uncompacted)
     }
 
+    /// Whether the value is filled on the promise of a spill that closing will write.
+    pub fn awaits_spill(&self, value: Value) -> bool {
+        self.fetches.iter().any(|fetch| matches!(fetch, (v, Action::Fill { .. }, None) if *v == value))
+    }
+
     pub fn touches(&self, value: Value) -> bool {
         self.reads.iter().chain(&self.drops).any(|&(touched, _)| touched == value)
     }
@@ -182,10 +187,12 @@ impl Belt<'_> {
             }
         }
         let pushed = (self.entries.len() + drops.len()).saturating_sub(length);
-        for entry in self.entries.iter().take(pushed) {
+        // A rescue can come after a value was fetched in its place.
+        let examined = if self.draft.fetches.is_empty() { pushed } else { length };
+        for (index, entry) in self.entries.iter().enumerate().take(examined) {
             let Some(value) = entry.value else { continue };
             let fetch = self.draft.fetches.iter().find(|fetch| fetch.0 == value);
-            if fetch.is_none() && !demand.is_live(value) {
+            if fetch.is_none() && (index >= pushed || !demand.is_live(value)) {
                 continue;
             }
             let is_constant = self.cx.selected.floating[value]
@@ -193,13 +200,7 @@ impl Belt<'_> {
                 .is_some_and(|constant| Cost::of(constant) != Cost::FLOW);
             plan.harm +=
                 usize::from(!is_constant && (fetch.is_some() || demand.is_wanted_soon(value)));
-            let needs_spill = match fetch {
-                Some((_, action, reason)) => {
-                    matches!(action, Action::Fill { .. }) && reason.is_none()
-                }
-                None => !self.is_recoverable(value),
-            };
-            if !needs_spill {
+            if fetch.map_or_else(|| self.is_recoverable(value), |_| !self.draft.awaits_spill(value)) {
                 continue;
             }
             let own = Home::own(value);
