@@ -3,12 +3,12 @@
 //! Only what WebAssembly guarantees is used: any pointer may point anywhere.
 
 use super::{Definition, Definitions, PossibleBits, Sum, Sums, reverse_postorder};
-use crate::ssa::{BlockId, Function, Inst, Value};
+use crate::ssa::{BlockId, Function, Inst, Stream, Value};
 use beltsim_machine::ops::{Access, Action, Address};
 
 pub struct Aliases<'a> {
     function: &'a Function,
-    definitions: Definitions,
+    pub definitions: Definitions,
     pub sums: Sums,
     pub bits: PossibleBits,
 }
@@ -22,7 +22,9 @@ impl<'a> Aliases<'a> {
 
     /// For two loads or stores on a path that takes no backward edge.
     pub fn may_overlap(&self, a: &Inst, b: &Inst) -> bool {
-        !self.are_always_apart(a, b) && self.distance(a, b).is_none_or(|gap| touches(a, b, gap))
+        !self.are_always_apart(a, b)
+            && !were_tested(a, b)
+            && self.distance(a, b).is_none_or(|gap| touches(a, b, gap))
     }
 
     /// For two loads or stores of a loop whose only block is `body`: the fewest iterations, from
@@ -36,6 +38,8 @@ impl<'a> Aliases<'a> {
     ) -> Option<u32> {
         if self.are_always_apart(earlier, later) {
             return None;
+        } else if were_tested(earlier, later) {
+            return Some(Stream::WINDOW).filter(|&window| window <= limit);
         }
         let stride = self.address(later).and_then(|address| self.stride(body, &address));
         let Some((gap, stride)) = self.distance(earlier, later).zip(stride) else { return Some(1) };
@@ -44,6 +48,14 @@ impl<'a> Aliases<'a> {
 
     pub fn address(&self, inst: &Inst) -> Option<Sum> {
         self.sums.address(parts(inst).1, &inst.args)
+    }
+
+    /// Whether `b` starts where `a` does, and so is in bounds if `a` is and they are as wide.
+    /// Being equal modulo 2^32 is not enough: a greater offset might carry `b` past that.
+    pub fn is_same_address(&self, a: &Inst, b: &Inst) -> bool {
+        self.distance(a, b) == Some(0)
+            && (parts(b).1.offset <= parts(a).1.offset
+                || self.bits.address_range(parts(b).1, &b.args).1 <= u32::MAX.into())
     }
 
     /// How far after `a` the access `b` starts, modulo 2^32, if that is a constant.
@@ -58,7 +70,8 @@ impl<'a> Aliases<'a> {
         })
     }
 
-    fn step(&self, body: BlockId, value: Value) -> Option<u32> {
+    /// What each iteration adds to an invariant or to a parameter of `body`.
+    pub fn step(&self, body: BlockId, value: Value) -> Option<u32> {
         match self.definitions.get(value)? {
             outside if outside.block() != body => Some(0),
             Definition::Inst { .. } => None,
@@ -73,15 +86,12 @@ impl<'a> Aliases<'a> {
 
     /// Whether they are apart whatever their operands are.
     pub fn are_always_apart(&self, a: &Inst, b: &Inst) -> bool {
-        let tested = a.stream.zip(b.stream);
         let [a, b] = [a, b].map(|inst| {
             let (access, address) = parts(inst);
             let (lowest, highest) = self.bits.address_range(address, &inst.args);
             lowest..highest + access.width as u64
         });
-        a.end <= b.start
-            || b.end <= a.start
-            || tested.is_some_and(|(a, b)| a.test == b.test && a.group != b.group)
+        a.end <= b.start || b.end <= a.start
     }
 }
 
@@ -92,6 +102,10 @@ fn parts(inst: &Inst) -> (Access, Address) {
         }
         _ => unreachable!("{:?} is no access", inst.action),
     }
+}
+
+fn were_tested(a: &Inst, b: &Inst) -> bool {
+    a.stream.zip(b.stream).is_some_and(|(a, b)| a.test == b.test && a.group != b.group)
 }
 
 fn touches(a: &Inst, b: &Inst, gap: u32) -> bool {

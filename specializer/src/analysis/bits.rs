@@ -58,6 +58,8 @@ fn low_zeros(count: u32) -> u64 {
     u64::MAX.checked_shl(count).unwrap_or(0)
 }
 
+const MAX_ROUNDS: usize = 10;
+
 pub struct PossibleBits(SecondaryMap<Value, Bits>);
 
 impl PossibleBits {
@@ -66,24 +68,43 @@ impl PossibleBits {
     pub fn of(function: &Function, order: &[BlockId]) -> PossibleBits {
         let mut bits = PossibleBits(SecondaryMap::with_default(Bits::ANY));
         bits.0.resize(function.types.len());
-        let mut passed: SecondaryMap<Value, u64> = SecondaryMap::new();
-        for block in order.iter().map(|&block| &function.blocks[block]) {
-            block.insts.iter().for_each(|inst| bits.learn(inst));
-            for edge in block.exit.edges() {
-                for (&param, &arg) in function.blocks[edge.target].params.iter().zip(&edge.args) {
-                    passed[param] |= bits.get(arg).mask;
-                }
-            }
-        }
+        let blocks = || order.iter().map(|&block| &function.blocks[block]);
+        blocks().flat_map(|block| &block.insts).for_each(|inst| bits.learn(inst));
+        let passed = bits.passed_to_params(function, order);
         let mut any_narrow = false;
-        for block in order[1..].iter().map(|&block| &function.blocks[block]) {
+        for block in blocks().skip(1) {
             for &param in &block.params {
-                bits.0[param].mask = passed[param];
-                any_narrow |= function.types[param].truncate(!passed[param]) != 0;
+                bits.0[param].mask = passed[param].unwrap_or(u64::MAX);
+                any_narrow |= function.types[param].truncate(!bits.0[param].mask) != 0;
             }
             block.insts.iter().filter(|_| any_narrow).for_each(|inst| bits.learn(inst));
         }
         bits
+    }
+
+    /// Follows values that one parameter hands to another until nothing changes. If that takes
+    /// too long, the result is empty.
+    fn passed_to_params(
+        &self,
+        function: &Function,
+        order: &[BlockId],
+    ) -> SecondaryMap<Value, Option<u64>> {
+        let mut passed: SecondaryMap<Value, Option<u64>> = SecondaryMap::new();
+        let edges = order.iter().flat_map(|&block| function.blocks[block].exit.edges());
+        let pairs =
+            edges.flat_map(|edge| function.blocks[edge.target].params.iter().zip(&edge.args));
+        let pairs: Vec<_> = pairs.collect();
+        for _ in 0..MAX_ROUNDS {
+            let mut changed = false;
+            for &(&param, &arg) in &pairs {
+                let mask = passed[param].unwrap_or(0) | passed[arg].unwrap_or(self.get(arg).mask);
+                changed |= passed[param].replace(mask) != Some(mask);
+            }
+            if !changed {
+                return passed;
+            }
+        }
+        SecondaryMap::new()
     }
 
     pub fn get(&self, value: Value) -> Bits {

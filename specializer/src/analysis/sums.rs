@@ -35,7 +35,7 @@ impl Sum {
     }
 
     /// Adds a multiple of another sum, unless the result has too many terms.
-    fn plus(&self, other: &Sum, factor: u32) -> Option<Sum> {
+    pub fn plus(&self, other: &Sum, factor: u32) -> Option<Sum> {
         let mut all: smallvec::SmallVec<[Term; 2 * MAX_TERMS]> = self.terms().collect();
         for (value, own) in other.terms() {
             match all.binary_search_by_key(&value, |term| term.0) {

@@ -5,10 +5,11 @@ use crate::ssa::{Function, Inst, Replacements, Value};
 use beltsim_machine::ops::{Access, Action, Opcode::*, Type, Width};
 
 /// What it absorbs is left for the removal of dead code.
-pub fn into_accesses(function: &mut Function) {
+pub fn into_accesses(function: &mut Function) -> bool {
     let definitions = Definitions::of(function);
     let mut uses = use_counts(function);
     let mut replacements = Replacements::default();
+    let mut changed = false;
     for block in function.blocks.keys() {
         for index in 0..function.blocks[block].insts.len() {
             let inst = &function.blocks[block].insts[index];
@@ -18,7 +19,7 @@ pub fn into_accesses(function: &mut Function) {
                     while let Some(whole) = before_truncation(function, &definitions, value, access)
                         && uses[value] == 1
                     {
-                        value = whole;
+                        (value, changed) = (whole, true);
                     }
                     access.ty = function.types[replacements.resolve(value)];
                     let store = &mut function.blocks[block].insts[index];
@@ -44,7 +45,7 @@ pub fn into_accesses(function: &mut Function) {
             }
         }
     }
-    replacements.apply(function);
+    replacements.apply(function) || changed
 }
 
 /// The access that gives what this operation makes of a load's result.

@@ -80,7 +80,9 @@ impl Draft {
 
     /// Whether the value is filled on the promise of a spill that closing will write.
     pub fn awaits_spill(&self, value: Value) -> bool {
-        self.fetches.iter().any(|fetch| matches!(fetch, (v, Action::Fill { .. }, None) if *v == value))
+        self.fetches
+            .iter()
+            .any(|fetch| matches!(fetch, (v, Action::Fill { .. }, None) if *v == value))
     }
 
     pub fn touches(&self, value: Value) -> bool {
@@ -200,7 +202,8 @@ impl Belt<'_> {
                 .is_some_and(|constant| Cost::of(constant) != Cost::FLOW);
             plan.harm +=
                 usize::from(!is_constant && (fetch.is_some() || demand.is_wanted_soon(value)));
-            if fetch.map_or_else(|| self.is_recoverable(value), |_| !self.draft.awaits_spill(value)) {
+            if fetch.map_or_else(|| self.is_recoverable(value), |_| !self.draft.awaits_spill(value))
+            {
                 continue;
             }
             let own = Home::own(value);

@@ -2,10 +2,10 @@
 
 use super::Home;
 use crate::schedule::{Op, Time};
-use beltsim_machine::config::Machine;
-use beltsim_machine::ops::{Action, Storage};
 use crate::ssa::Value;
 use beltsim_machine::conasm::Reason;
+use beltsim_machine::config::Machine;
+use beltsim_machine::ops::{Action, Storage};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy)]
@@ -19,7 +19,13 @@ pub struct Content {
 }
 
 impl Content {
-    pub fn spilled(value: Value, to: Storage, time: Time, reason: Reason, machine: &Machine) -> Content {
+    pub fn spilled(
+        value: Value,
+        to: Storage,
+        time: Time,
+        reason: Reason,
+        machine: &Machine,
+    ) -> Content {
         let wait = if matches!(to, Storage::Scratch(_)) { machine.latency.spill } else { 1 };
         Content { value, ready: time + wait, free: time + 1, reason }
     }

@@ -3,7 +3,7 @@
 use super::{Block, BlockId, Edge, Exit, Function, Inst, Value, Values};
 use crate::analysis::{Cfg, reverse_postorder};
 use beltsim_machine::conasm::Origin;
-use beltsim_machine::ops::{Action, Trap, Type};
+use beltsim_machine::ops::{Action, Opcode, Trap, Type};
 use cranelift_entity::EntityRef;
 use smallvec::smallvec;
 use std::ops::{Index, IndexMut};
@@ -63,6 +63,29 @@ impl Function {
         self.blocks[middle].exit = Exit::Jump(Edge::certain(target, args));
         self.blocks[middle].exit_origin = self.blocks[edge.from].exit_origin;
         middle
+    }
+
+    /// Leads these edges into one block through a new block with parameters of the same types.
+    pub fn add_forwarder(&mut self, target: BlockId, edges: &[EdgeId]) -> BlockId {
+        let forwarder = self.add_block();
+        let params = self.blocks[target].params.clone().into_iter();
+        let args = params.map(|param| self.add_param(forwarder, self.types[param])).collect();
+        self.blocks[forwarder].exit = Exit::Jump(Edge::certain(target, args));
+        self.blocks[forwarder].exit_origin = self.blocks[target].exit_origin;
+        edges.iter().for_each(|&edge| self[edge].target = forwarder);
+        forwarder
+    }
+
+    /// Gives each edge its own copy of its target. Says whether there was any edge.
+    pub fn copy_targets(&mut self, edges: &[EdgeId]) -> bool {
+        for &edge in edges {
+            let copy = self.blocks[self[edge].target].clone();
+            self[edge].target = self.blocks.push(copy);
+        }
+        if !edges.is_empty() {
+            self.restore_ssa();
+        }
+        !edges.is_empty()
     }
 
     pub fn empty_unreachable(&mut self, cfg: &Cfg) {
@@ -125,6 +148,22 @@ impl Block {
 }
 
 impl Inst {
+    /// The opcode and the two operands, if it is a binary operation without an immediate.
+    pub fn binary(&self) -> Option<(Opcode, Value, Value)> {
+        match (&self.action, &self.args[..]) {
+            (Action::Alu { alu, .. }, &[a, b]) => Some((alu.opcode, a, b)),
+            _ => None,
+        }
+    }
+
+    pub fn is_call(&self) -> bool {
+        matches!(self.action, Action::Call(_))
+    }
+
+    pub fn is_access(&self) -> bool {
+        matches!(self.action, Action::Load { .. } | Action::Store { .. })
+    }
+
     pub fn new(action: Action, args: &[Value], results: Values, origin: Option<Origin>) -> Inst {
         Inst { action, args: Values::from_slice(args), results, origin, stream: None }
     }

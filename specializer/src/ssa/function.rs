@@ -44,12 +44,16 @@ pub struct Inst {
     pub stream: Option<Stream>,
 }
 
-/// On the accesses of a loop that is entered only after a run-time test. During one run of the
-/// loop, accesses of the same test and of different groups never overlap.
+/// On the accesses of a loop that is entered only after a run-time test. A store overlaps no
+/// access of the same test and another group that is fewer than `WINDOW` iterations away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stream {
     pub test: u16,
     pub group: u8,
+}
+
+impl Stream {
+    pub const WINDOW: u32 = 8;
 }
 
 #[derive(Clone, Debug, PartialEq)]

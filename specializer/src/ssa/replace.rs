@@ -27,12 +27,13 @@ impl Replacements {
         value
     }
 
-    /// Rewrites every use in the function.
-    pub fn apply(mut self, function: &mut Function) {
+    /// Rewrites every use in the function. Says whether there was anything to replace.
+    pub fn apply(mut self, function: &mut Function) -> bool {
         if self.any {
             for block in function.blocks.values_mut() {
                 block.replace_uses(|value| self.resolve(value));
             }
         }
+        self.any
     }
 }

@@ -53,7 +53,13 @@ impl Refusal {
 
 impl From<wasmparser::Error> for Refusal {
     fn from(error: wasmparser::Error) -> Refusal {
-        let missing = error.missing_wasm_feature().unwrap_or(Features::empty());
+        // These few errors of the validator carry no feature.
+        let missing = error.missing_wasm_feature().unwrap_or(match error.message() {
+            "multiple memories" => Features::MULTI_MEMORY,
+            "multiple tables" => Features::REFERENCE_TYPES,
+            message if message.starts_with("data count section requires") => Features::BULK_MEMORY,
+            _ => Features::empty(),
+        });
         let message = match REMEDIES.iter().find(|remedy| missing.contains(remedy.0)) {
             Some((_, feature, flags)) => format!(
                 "the module uses {feature}, which beltsim does not support; compile with {flags}"

@@ -46,6 +46,7 @@ impl Simplifier<'_> {
             (Shl | ShrS | ShrU | Rotl | Rotr, _) if bits > count_mask => {
                 self.with_constant(opcode, a, bits & count_mask)
             }
+            (Mul, _) if bits.is_power_of_two() => self.with_constant(Shl, a, bits.ilog2().into()),
             (Sub, _) => self.with_constant(Add, a, bits.wrapping_neg()),
             (And, _) if possible & !bits == 0 => a,
             (Xor, 1) if self.is_flag(a) => self.with_constant(Eq, a, 0),

@@ -1,0 +1,29 @@
+//! Moves the test at the top of a loop to its bottom, which saves a jump in every iteration.
+//!
+//! The latch gets a copy of the header, and the header itself is left to guard the entry.
+
+use crate::analysis::{Cfg, Loops};
+use crate::ssa::{Exit, Function};
+
+const MAX_INSTS: usize = 12;
+
+pub fn loops(function: &mut Function) -> bool {
+    let cfg = Cfg::of(function);
+    let loops = Loops::of(&cfg);
+    let mut latches = Vec::new();
+    for id in loops.ids() {
+        let header = &function.blocks[loops[id].header];
+        let Exit::Branch { edges, .. } = &header.exit else { continue };
+        let incoming = cfg.incoming(loops[id].header).iter();
+        let mut back = incoming.filter(|edge| loops.contains(id, edge.from));
+        if let (Some(&edge), None) = (back.next(), back.next())
+            && matches!(function.blocks[edge.from].exit, Exit::Jump(_))
+            && header.insts.len() <= MAX_INSTS
+            && edges.iter().any(|edge| !loops.contains(id, edge.target))
+            && edges.iter().all(|edge| loops.headed_by(edge.target).is_none())
+        {
+            latches.push(edge);
+        }
+    }
+    function.copy_targets(&latches)
+}

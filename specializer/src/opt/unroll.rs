@@ -1,0 +1,143 @@
+//! Unrolls tight loops that count to a bound, where the count and the branch take a good share of
+//! the machine. The unrolled copy has no exit test inside it: it runs while enough iterations
+//! remain, and the original loop does the rest.
+
+use super::cost::{self, Demand};
+use super::emit::Emitter;
+use super::tight::TightLoop;
+use crate::analysis::Aliases;
+use crate::ssa::{Block, BlockId, Edge, Exit, Function, Value, Values};
+use beltsim_machine::config::Machine;
+use beltsim_machine::ops::{Action, Opcode::*, Type};
+use rustc_hash::FxHashMap;
+
+const FACTORS: [u32; 2] = [2, 4];
+const MAX_UNROLLED_INSTS: usize = 48;
+
+/// The loop ends after the iteration in which `params[index] + offset` equals `bound`.
+#[derive(Clone, Copy)]
+struct Count {
+    index: usize,
+    step: i32,
+    offset: u32,
+    /// `None` is zero.
+    bound: Option<Value>,
+}
+
+pub fn loops(function: &mut Function, machine: &Machine) -> bool {
+    let loops = TightLoop::all(function);
+    if loops.is_empty() {
+        return false;
+    }
+    let aliases = Aliases::of(function);
+    let plans = loops.iter().filter_map(|tight| {
+        let count = count(function, &aliases, tight)?;
+        Some((tight, count, factor(function, &aliases, tight, count, machine)?))
+    });
+    let plans: Vec<_> = plans.collect();
+    for &(tight, count, factor) in &plans {
+        unroll(function, tight, count, factor);
+    }
+    !plans.is_empty()
+}
+
+fn count(function: &Function, aliases: &Aliases, tight: &TightLoop) -> Option<Count> {
+    let block = &function.blocks[tight.body];
+    let condition = block.exit.operands()[0];
+    let compare = aliases.definitions.inst(function, condition).and_then(|inst| inst.binary());
+    let is_invariant =
+        |value| aliases.definitions.get(value).is_some_and(|d| d.block() != tight.body);
+    let (counter, bound) = match (compare, tight.back.index) {
+        (Some((Ne, a, b)), 0) | (Some((Eq, a, b)), 1) if is_invariant(b) => (a, Some(b)),
+        (Some((Ne, a, b)), 0) | (Some((Eq, a, b)), 1) if is_invariant(a) => (b, Some(a)),
+        (_, 0) => (condition, None),
+        _ => return None,
+    };
+    let offset = |param: &Value| aliases.sums.get(counter).distance_from(&aliases.sums.get(*param));
+    let (index, offset) =
+        block.params.iter().enumerate().find_map(|(i, p)| Some((i, offset(p)?)))?;
+    let step = aliases.step(tight.body, block.params[index])? as i32;
+    let is_usable =
+        function.types[counter] == Type::I32 && (1..1 << 20).contains(&step.unsigned_abs());
+    is_usable.then_some(Count { index, step, offset, bound })
+}
+
+fn factor(
+    function: &Function,
+    aliases: &Aliases,
+    tight: &TightLoop,
+    count: Count,
+    machine: &Machine,
+) -> Option<u32> {
+    let block = &function.blocks[tight.body];
+    if block.insts.iter().any(|inst| inst.stream.is_some()) {
+        return None;
+    }
+    let heights = cost::heights(&block.insts, machine);
+    let carried = block.params.iter().zip(&function[tight.back].args);
+    let chains =
+        carried.filter(|(param, _)| aliases.step(tight.body, **param).is_none()).map(|(_, arg)| {
+            heights.get(arg).copied().unwrap_or(0).saturating_sub(machine.latency.load).max(1)
+        });
+    let recurrence =
+        chains.max().unwrap_or(0).max(tight.memory_recurrence(function, aliases, machine));
+    let before = tight.demand(function).cycles(machine).ceil().max(recurrence as f32);
+    let add = Action::alu(Add.on(Type::I32));
+    let after = |factor: u32| {
+        let mut demand = Demand::default();
+        block.insts.iter().for_each(|inst| demand.add(&inst.action, factor as f32));
+        demand.add(&add, 2. - (factor * u32::from(count.bound.is_some())) as f32);
+        demand.add_branches(1.);
+        (demand.cycles(machine).ceil() / factor as f32).max(recurrence as f32)
+    };
+    let fitting =
+        FACTORS.into_iter().filter(|&n| n as usize * block.insts.len() <= MAX_UNROLLED_INSTS);
+    let best = fitting.min_by(|&a, &b| after(a).total_cmp(&after(b)))?;
+    (after(best) <= super::if_convert::knob("U", 0.7) * before).then_some(best)
+}
+
+fn unroll(function: &mut Function, tight: &TightLoop, count: Count, factor: u32) {
+    let guard = function.add_forwarder(tight.body, &tight.entries);
+    let wide = function.add_forwarder(tight.body, &[]);
+    let Block { params, insts, .. } = function.blocks[tight.body].clone();
+    let Edge { args, likelihood, .. } = function[tight.back].clone();
+    let mut carried = Values::from_slice(&function.blocks[wide].params);
+    for _ in 0..factor {
+        let mut copies: FxHashMap<Value, Value> = params.iter().copied().zip(carried).collect();
+        for mut inst in insts.iter().cloned() {
+            inst.replace_uses(|value| *copies.get(&value).unwrap_or(&value));
+            for result in &mut inst.results {
+                let copy = function.types.push(function.types[*result]);
+                copies.insert(std::mem::replace(result, copy), copy);
+            }
+            function.blocks[wide].insts.push(inst);
+        }
+        carried = args.iter().map(|value| *copies.get(value).unwrap_or(value)).collect();
+    }
+    let entering = Values::from_slice(&function.blocks[guard].params);
+    for (block, args) in [(guard, entering), (wide, carried)] {
+        let condition = emit_enough_left(function, block, count, factor, args[count.index]);
+        let edges = [(wide, likelihood), (tight.body, 1. - likelihood)]
+            .map(|(target, likelihood)| Edge { target, args: args.clone(), likelihood });
+        function.blocks[block].exit = Exit::Branch { condition, edges };
+    }
+    function[tight.back].likelihood = 0.6;
+    function.blocks[tight.body].exit.edges_mut()[1 - tight.back.index].likelihood = 0.4;
+}
+
+/// Tests that none of the next `factor` iterations would end the loop.
+fn emit_enough_left(
+    function: &mut Function,
+    block: BlockId,
+    count: Count,
+    factor: u32,
+    counter: Value,
+) -> Value {
+    let mut code = Emitter::new(&mut function.types, function.blocks[block].exit_origin);
+    let bound = count.bound.unwrap_or_else(|| code.constant(Type::I32, 0));
+    let last = code.with_constant(Sub, bound, count.offset.into());
+    let left = code.alu(Sub, &if count.step > 0 { [last, counter] } else { [counter, last] });
+    let enough = code.with_constant(GeU, left, (factor * count.step.unsigned_abs()).into());
+    function.blocks[block].insts.extend(code.insts);
+    enough
+}

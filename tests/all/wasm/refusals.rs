@@ -1,0 +1,69 @@
+//! What the front end says about modules that it cannot take, and how it names functions.
+
+use beltsim_machine::module::Body;
+use beltsim_specializer::wasm;
+
+#[track_caller]
+fn refused(text: &str, parts: &[&str]) {
+    let message = wasm::read(text.as_bytes(), &[]).map(drop).unwrap_err().to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "{message}");
+}
+
+#[test]
+fn errors_in_text_name_their_line() {
+    refused("(module\n  (func\n    i32.konst 1))", &["line 3, column 5"]);
+    refused(
+        "\u{feff}(module (func)\r\n (func\r\n i64.const 1\r\n i32.eqz drop))",
+        &["line 4", "type"],
+    );
+    refused(
+        "(module (memory 1)\n(data (i32.const 0))\n(data (i32.const 65536) \"x\"))",
+        &["line 3"],
+    );
+    refused("(module (table 1 funcref) (func)\n(elem (i32.const 1) 0))", &["line 2", "outside"]);
+}
+
+#[test]
+fn unsupported_features_name_the_flag_that_avoids_them() {
+    for (fields, flag) in [
+        ("(func (drop (v128.const i64x2 0 0)))", "-mno-simd128"),
+        ("(func (param v128))", "-mno-simd128"),
+        ("(memory 1 1 shared)", "-mno-atomics"),
+        ("(func (return_call 0))", "-mno-tail-call"),
+        ("(tag)", "-fno-exceptions"),
+        ("(memory i64 1)", "wasm32"),
+        ("(memory 1) (memory 1)", "-mno-multimemory"),
+        ("(table 1 funcref) (table 1 funcref)", "-mno-reference-types"),
+        ("(func (param externref))", "-mno-reference-types"),
+        ("(memory 1) (data \"passive\")", "-mno-bulk-memory"),
+        ("(memory 1) (data \"passive\") (func (data.drop 0))", "-mno-bulk-memory"),
+        ("(import \"env\" \"memory\" (memory 1))", "--import-memory"),
+    ] {
+        refused(&format!("(module {fields})"), &[flag]);
+    }
+}
+
+#[test]
+fn modules_past_a_limit_are_refused() {
+    let nested =
+        |depth: usize| format!("(module (func {}))", "loop ".repeat(depth) + &"end ".repeat(depth));
+    assert!(wasm::read(nested(wasm::MAX_NESTING - 1).as_bytes(), &[]).is_ok());
+    refused(&nested(wasm::MAX_NESTING), &["nested blocks", "10000"]);
+    refused("(module (table 1000001 funcref))", &["table entries"]);
+    let results = "i32 ".repeat(1000);
+    let calls = "call 0 call 1 ".repeat(500);
+    let wide = format!("(func (result {results}) unreachable) (func (param {results}) {calls})");
+    refused(&format!("(module {wide})"), &["operators in a function"]);
+    refused(&" ".repeat(wasm::MAX_MODULE_BYTES + 1), &["bytes in a module"]);
+}
+
+#[test]
+fn functions_get_unique_names_and_may_be_opaque() {
+    let text = r#"(module (import "env" "foo" (func)) (import "env" "bar" (func))
+        (func (@name "foo")) (func (export "entry")) (func))"#;
+    let program = wasm::read(text.as_bytes(), &["bar".to_owned()]).unwrap();
+    let names: Vec<_> = program.interface.functions.values().map(|f| f.name.as_str()).collect();
+    assert_eq!(names, ["foo", "bar", "foo.2", "entry", "function4"]);
+    let bodies: Vec<_> = program.bodies.values().collect();
+    assert!(matches!(bodies[..2], [Body::Import { .. }, Body::Opaque]));
+}

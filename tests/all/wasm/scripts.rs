@@ -1,0 +1,166 @@
+//! Test scripts in the specification's format: its own, and ours for the operators that it lacks.
+
+use super::{Engines, compile};
+use crate::support::shared;
+use beltsim_machine::config::Machine;
+use beltsim_machine::ops::{Constant, Trap, Type};
+use beltsim_simulator::Cause;
+use beltsim_specializer::{Options, wasm};
+use rayon::prelude::*;
+use std::fs;
+use wasmparser::{Parser, Payload, Validator, WasmFeatures};
+use wast::core::{NanPattern, WastArgCore, WastRetCore};
+use wast::lexer::Lexer;
+use wast::parser::{self, ParseBuffer};
+use wast::token::Id;
+use wast::{Wast, WastArg, WastDirective, WastExecute, WastRet};
+
+#[test]
+fn the_specification_holds_on_tin() {
+    specification_holds_on("tin");
+}
+
+#[test]
+fn the_specification_holds_on_gold() {
+    specification_holds_on("gold");
+}
+
+fn specification_holds_on(preset: &str) {
+    let Some(folder) = shared("wasm-spec") else { return };
+    let machine = Machine::preset(preset).unwrap();
+    let paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let scripts = paths.par_iter().filter(|path| path.extension().is_some_and(|x| x == "wast"));
+    let counts = scripts.map(|path| {
+        let text = fs::read_to_string(path).unwrap();
+        run_script(&path.to_string_lossy(), &text, &machine, &Options::default())
+    });
+    assert_eq!(counts.sum::<usize>(), 20_199);
+}
+
+#[test]
+fn tables_selects_and_globals_work_on_every_belt() {
+    let script = include_str!("operators.wast");
+    for preset in ["tin", "copper", "silver", "gold"] {
+        for options in [Options::default(), Options::no_opt()] {
+            let machine = Machine::preset(preset).unwrap();
+            let count = run_script("operators.wast", script, &machine, &options);
+            assert_eq!(count, script.matches("(assert_").count());
+        }
+    }
+}
+
+/// Returns the number of asserted invocations, all of which have passed.
+fn run_script(name: &str, text: &str, machine: &Machine, options: &Options) -> usize {
+    let mut lexer = Lexer::new(text);
+    lexer.allow_confusing_unicode(true);
+    let buffer = ParseBuffer::new_with_lexer(lexer).unwrap();
+    let mut script: Wast = parser::parse(&buffer).unwrap();
+    let mut programs = Vec::new();
+    for directive in &mut script.directives {
+        match directive {
+            WastDirective::Module(module) => {
+                let binary = module.encode().ok().filter(|binary| is_in_scope(binary));
+                programs.push(binary.map(|binary| compile(&binary, machine, options)));
+            }
+            WastDirective::AssertInvalid { module, span, .. }
+            | WastDirective::AssertMalformed { module, span, .. } => {
+                let is_read = module.encode().is_ok_and(|binary| wasm::read(&binary, &[]).is_ok());
+                assert!(!is_read, "{name}:{}: accepted", span.linecol_in(text).0 + 1);
+            }
+            _ => {}
+        }
+    }
+    let mut programs = programs.iter();
+    let mut modules: Vec<Loaded> = Vec::new();
+    let mut count = 0;
+    for directive in &script.directives {
+        if let WastDirective::Module(module) = directive {
+            let program = programs.next().unwrap().as_ref();
+            modules.retain(|(name, _)| name.is_some());
+            modules.push((module.name(), program.map(|program| Engines::new(program, true))));
+        }
+        count += run_directive(&mut modules, directive).unwrap_or_else(|found| {
+            panic!("{name}:{}: found {found}", directive.span().linecol_in(text).0 + 1)
+        });
+    }
+    count
+}
+
+/// A module's name, and its instances if it is in scope.
+type Loaded<'a> = (Option<Id<'a>>, Option<Engines<'a>>);
+
+fn is_in_scope(binary: &[u8]) -> bool {
+    let imports = |payload| matches!(payload, Ok(Payload::ImportSection(s)) if s.count() > 0);
+    Validator::new_with_features(WasmFeatures::LIME1).validate_all(binary).is_ok()
+        && !Parser::new(0).parse_all(binary).any(imports)
+}
+
+fn run_directive(modules: &mut [Loaded], directive: &WastDirective) -> Result<usize, String> {
+    use WastDirective::{AssertExhaustion, AssertReturn, AssertTrap, Invoke};
+    let (Invoke(invoke)
+    | AssertReturn { exec: WastExecute::Invoke(invoke), .. }
+    | AssertTrap { exec: WastExecute::Invoke(invoke), .. }
+    | AssertExhaustion { call: invoke, .. }) = directive
+    else {
+        return Ok(0);
+    };
+    let is_meant = |module: &&mut Loaded| invoke.module.is_none() || invoke.module == module.0;
+    let Some((_, Some(engines))) = modules.iter_mut().rfind(is_meant) else { return Ok(0) };
+    let outcome =
+        engines.invoke(invoke.name, &invoke.args.iter().map(argument).collect::<Vec<_>>());
+    let passes = match (directive, &outcome) {
+        (AssertReturn { results, .. }, Ok(found)) => {
+            found.len() == results.len() && found.iter().zip(results).all(is_expected)
+        }
+        (AssertTrap { message, .. } | AssertExhaustion { message, .. }, Err(cause)) => {
+            *cause == Cause::Trap(trap(message))
+        }
+        (Invoke(_), Ok(_)) => return Ok(0),
+        _ => false,
+    };
+    if passes { Ok(1) } else { Err(format!("{outcome:x?}")) }
+}
+
+fn argument(argument: &WastArg) -> Constant {
+    match *argument {
+        WastArg::Core(WastArgCore::I32(x)) => Constant::new(Type::I32, x as u64),
+        WastArg::Core(WastArgCore::I64(x)) => Constant::new(Type::I64, x as u64),
+        WastArg::Core(WastArgCore::F32(x)) => Constant::new(Type::F32, x.bits.into()),
+        WastArg::Core(WastArgCore::F64(x)) => Constant::new(Type::F64, x.bits),
+        _ => panic!("{argument:?} is out of scope"),
+    }
+}
+
+fn is_expected((found, expected): (&Constant, &WastRet)) -> bool {
+    fn float<T>(found: &Constant, pattern: &NanPattern<T>, bits: fn(&T) -> u64) -> bool {
+        let (nan, sign) = (found.ty.canonical_nan(), 1 << (found.ty.bits() - 1));
+        match pattern {
+            NanPattern::CanonicalNan => found.bits & !sign == nan,
+            NanPattern::ArithmeticNan => found.bits & nan == nan,
+            NanPattern::Value(value) => found.bits == bits(value),
+        }
+    }
+    let WastRet::Core(expected) = expected else { return false };
+    match (found.ty, expected) {
+        (Type::I32, WastRetCore::I32(x)) => found.signed() == i64::from(*x),
+        (Type::I64, WastRetCore::I64(x)) => found.signed() == *x,
+        (Type::F32, WastRetCore::F32(pattern)) => float(found, pattern, |x| x.bits.into()),
+        (Type::F64, WastRetCore::F64(pattern)) => float(found, pattern, |x| x.bits),
+        _ => false,
+    }
+}
+
+fn trap(message: &str) -> Trap {
+    let starts = [
+        ("unreachable", Trap::Unreachable),
+        ("out of bounds memory", Trap::BadAddress),
+        ("integer divide by zero", Trap::DivideByZero),
+        ("integer overflow", Trap::Overflow),
+        ("invalid conversion", Trap::InvalidConversion),
+        ("undefined element", Trap::BadTableIndex),
+        ("uninitialized element", Trap::EmptyTableEntry),
+        ("indirect call type mismatch", Trap::BadSignature),
+        ("call stack exhausted", Trap::StackExhausted),
+    ];
+    starts.into_iter().find(|(start, _)| message.starts_with(start)).expect(message).1
+}
