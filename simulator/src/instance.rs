@@ -1,16 +1,19 @@
 //! A program on a machine, ready to be called.
 
+use crate::jit::Jit;
 use crate::state::{Stack, State};
 use crate::step::{Step, Tracer};
 use crate::trace::{Observer, Window};
-use crate::{Counts, Error, Host, Options, Profile, Stop};
+use crate::{Counts, Engine, Error, Host, Options, Profile, Stop};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::module::{FunctionId, GlobalId, Interface};
 use beltsim_machine::ops::Constant;
 
 /// Memory, globals, caches and counts last from one invocation to the next, also after a stop.
 pub struct Instance<'a> {
-    state: State<'a>,
+    /// Boxed, since compiled code holds addresses within it.
+    state: Box<State<'a>>,
+    jit: Option<Box<Jit<'a>>>,
     step: Step<'a>,
     options: Options,
     initialized: Option<Result<(), Stop>>,
@@ -18,8 +21,14 @@ pub struct Instance<'a> {
 
 impl<'a> Instance<'a> {
     pub fn new(program: &'a Verified, options: &Options, host: Host<'a>) -> Result<Self, Error> {
-        let state = State::new(program, options, host)?;
-        Ok(Instance { state, step: Step::default(), options: *options, initialized: None })
+        let state = Box::new(State::new(program, options, host)?);
+        Ok(Instance {
+            state,
+            jit: None,
+            step: Step::default(),
+            options: *options,
+            initialized: None,
+        })
     }
 
     /// Traces later invocations, which then run on the `step` engine.
@@ -74,10 +83,13 @@ impl<'a> Instance<'a> {
         );
         let state = &mut self.state;
         state.begin_invocation(self.options.max_cycles);
-        let outcome = if state.has_code(function) {
+        let outcome = if !state.has_code(function) {
+            state.call_host(function, None, state.clock, values).map_err(Stop::outside)
+        } else if self.options.engine == Engine::Step || self.step.tracer.is_some() {
             self.step.run(state, function, stack, values)
         } else {
-            state.call_host(function, None, state.clock, values).map_err(Stop::outside)
+            let jit = self.jit.take().map_or_else(|| Jit::new(state), Ok).map_err(Stop::outside)?;
+            self.jit.insert(jit).run(state, function, stack, values)
         };
         // Lost output matters more than how the program ended.
         self.state.host.flush().map_err(Stop::outside).and(outcome)

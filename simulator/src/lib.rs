@@ -3,6 +3,7 @@
 mod counts;
 mod host;
 mod instance;
+mod jit;
 mod options;
 mod profile;
 mod state;

@@ -1,7 +1,8 @@
 //! The program's memory.
 
 use crate::Error;
-use beltsim_machine::module::{self, PAGE_BYTES};
+use beltsim_machine::conasm::Module;
+use beltsim_machine::module::{Body, PAGE_BYTES};
 use beltsim_machine::ops::{Access, Trap, Width};
 use bytemuck::Pod;
 
@@ -19,12 +20,15 @@ impl Memory {
     /// Readable bytes before address 0, where compiled code sends speculative loads that fail.
     pub const PADDING: usize = 16;
 
-    pub fn new(declared: &module::Memory) -> Result<Memory, Error> {
+    pub fn new(module: &Module) -> Result<Memory, Error> {
+        let declared = &module.interface.memory;
         let bytes = u64::from(declared.pages) * PAGE_BYTES;
         if bytes > MAX_MEMORY_BYTES {
             return Err(Error::MemoryLimit { bytes });
         }
-        let max_len = u64::from(declared.max_pages.unwrap_or(u32::MAX)) * PAGE_BYTES;
+        let grows = module.bodies.values().any(|body| matches!(body, Body::MemoryGrow));
+        let max_pages = if grows { declared.max_pages.unwrap_or(u32::MAX) } else { 0 };
+        let max_len = u64::from(max_pages) * PAGE_BYTES;
         let mut buffer = Vec::new();
         grow_zeroed(&mut buffer, Memory::PADDING + bytes as usize).ok_or(Error::OutOfMemory)?;
         Ok(Memory { buffer, len: bytes, max_len: max_len.clamp(bytes, MAX_MEMORY_BYTES) })

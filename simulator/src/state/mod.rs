@@ -46,7 +46,7 @@ impl<'a> State<'a> {
     pub fn new(program: &'a Verified, options: &Options, host: Host<'a>) -> Result<Self, Error> {
         let module = program.module();
         let host = HostFunctions::link(module, host)?;
-        let memory = Memory::new(&module.interface.memory)?;
+        let memory = Memory::new(module)?;
         let timing = (!options.ideal).then(|| Timing::new(program, memory.len()));
         Ok(State {
             program,

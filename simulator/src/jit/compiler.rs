@@ -1,0 +1,151 @@
+//! Drives Cranelift, and owns the code that it makes.
+
+use super::runtime::Runtime;
+use super::translate::{Links, translate};
+use super::{Attend, Entry};
+use crate::Cause;
+use crate::state::State;
+use beltsim_machine::module::FunctionId;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Type};
+use cranelift_codegen::isa::CallConv;
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::{CodegenError, Context};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{Module, ModuleError, default_libcall_names};
+use std::io::ErrorKind;
+use std::mem::ManuallyDrop;
+
+/// The return address and the frame pointer, which Cranelift does not count.
+const LINKAGE_BYTES: u64 = 16;
+
+#[derive(Clone, Copy)]
+pub struct Compiled {
+    pub entry: Entry,
+    /// On the host's stack.
+    pub frame_bytes: u64,
+}
+
+pub struct Compiler {
+    module: ManuallyDrop<JITModule>,
+    context: Context,
+    attend: Attend,
+    /// The address of [`Compiler::define_shield`]'s code, once it is needed.
+    shield: Option<usize>,
+}
+
+impl Compiler {
+    pub fn new(attend: Attend) -> Result<Compiler, Cause> {
+        let mut flags = settings::builder();
+        for (name, value) in [
+            ("opt_level", "speed"),
+            ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+            ("unwind_info", "false"),
+            // Tables are indexed after a bounds check, and a simulator keeps no secrets.
+            ("enable_table_access_spectre_mitigation", "false"),
+        ] {
+            flags.set(name, value).expect("Cranelift has this setting");
+        }
+        let isa = cranelift_native::builder()
+            .ok()
+            .and_then(|isa| isa.finish(settings::Flags::new(flags)).ok());
+        let isa = isa.ok_or(Cause::Host(ErrorKind::Unsupported))?;
+        let module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));
+        Ok(Compiler {
+            context: module.make_context(),
+            module: ManuallyDrop::new(module),
+            attend,
+            shield: None,
+        })
+    }
+
+    /// `anchor` is the address that the function will get as its first argument.
+    pub fn compile(
+        &mut self,
+        state: &mut State,
+        runtime: &mut Runtime,
+        anchor: usize,
+        function: FunctionId,
+    ) -> Result<Compiled, Cause> {
+        let convention = self.module.isa().default_call_conv();
+        let shield = match self.shield {
+            None if state.timing.is_some() => self.define_shield(convention)?,
+            shield => shield.unwrap_or(0),
+        };
+        self.shield = Some(shield);
+        let links = Links {
+            anchor,
+            entry: signature(convention, &[I64; 4], &[I64]),
+            attend: (self.attend as usize, attend_signature(convention)),
+            shield: (shield, attend_signature(CallConv::PreserveAll)),
+        };
+        self.context.clear();
+        translate(&mut self.context.func, links, state, runtime, function);
+        let code = self.define()?;
+        let layout =
+            self.context.compiled_code().and_then(|compiled| compiled.buffer.frame_layout());
+        let frame_bytes = u64::from(layout.expect("compiled code has a frame").frame_to_fp_offset)
+            + LINKAGE_BYTES;
+        // SAFETY: the code has the signature `links.entry`, which is that of `Entry`.
+        Ok(Compiled {
+            entry: unsafe { std::mem::transmute::<*const u8, Entry>(code) },
+            frame_bytes,
+        })
+    }
+
+    /// Code that calls `attend` and restores every register. Calling it from a rare path does not
+    /// disturb the register allocation of the usual one.
+    fn define_shield(&mut self, convention: CallConv) -> Result<usize, Cause> {
+        self.context.clear();
+        let function = &mut self.context.func;
+        function.signature = attend_signature(CallConv::PreserveAll);
+        let callee = function.import_signature(attend_signature(convention));
+        let block = function.dfg.make_block();
+        let arguments = ATTEND_PARAMS.map(|ty| function.dfg.append_block_param(block, ty));
+        let mut cursor = FuncCursor::new(function);
+        cursor.insert_block(block);
+        let address = cursor.ins().iconst(I64, self.attend as usize as i64);
+        cursor.ins().call_indirect(callee, address, &arguments);
+        cursor.ins().return_(&[]);
+        Ok(self.define()?.addr())
+    }
+
+    fn define(&mut self) -> Result<*const u8, Cause> {
+        let id = self
+            .module
+            .declare_anonymous_function(&self.context.func.signature)
+            .map_err(failure)?;
+        self.module.define_function(id, &mut self.context).map_err(failure)?;
+        self.module.finalize_definitions().map_err(failure)?;
+        Ok(self.module.get_finalized_function(id))
+    }
+}
+
+impl Drop for Compiler {
+    fn drop(&mut self) {
+        // SAFETY: the module is taken only here, and its code runs only while its owner is borrowed.
+        unsafe { ManuallyDrop::take(&mut self.module).free_memory() }
+    }
+}
+
+const ATTEND_PARAMS: [Type; 4] = [I64, I32, I64, I64];
+
+fn attend_signature(convention: CallConv) -> Signature {
+    signature(convention, &ATTEND_PARAMS, &[])
+}
+
+fn signature(call_conv: CallConv, params: &[Type], results: &[Type]) -> Signature {
+    let list = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
+    Signature { params: list(params), returns: list(results), call_conv }
+}
+
+fn failure(error: ModuleError) -> Cause {
+    match error {
+        ModuleError::Compilation(bug @ CodegenError::Verifier(_)) => {
+            panic!("bad translation: {bug:?}")
+        }
+        ModuleError::Allocation { .. } => Cause::Host(ErrorKind::OutOfMemory),
+        _ => Cause::Host(ErrorKind::Unsupported),
+    }
+}

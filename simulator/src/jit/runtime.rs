@@ -1,0 +1,205 @@
+//! The tables that compiled code reads, and what Rust does when that code asks for help.
+
+use super::{Entry, STOPPED};
+use crate::state::{Site, State, Tag};
+use crate::timing::{Choice, Layout, Tick, Timing};
+use crate::{Cause, Stop};
+use beltsim_machine::module::{FunctionId, SignatureId};
+use beltsim_machine::ops::Trap;
+
+/// Where compiled code sends an access that does not happen, relative to the program's memory.
+pub const NOWHERE: i64 = -8;
+
+pub struct Runtime {
+    /// By function.
+    pub entries: Vec<Entry>,
+    /// For indirect calls: the function in the high half, and its signature in the low half.
+    pub table: Vec<u64>,
+    /// The arguments of a call, or its results. The receiver copies them at once.
+    pub passed: Vec<u64>,
+    /// These three follow the memory as it grows.
+    pub memory_base: *mut u8,
+    pub memory_len: u64,
+    /// The data cache's shortcut for address 0 of the program's memory.
+    pub shortcuts: *const u32,
+    /// The answer to [`Event::Load`].
+    pub ready: u64,
+    pub stop: Option<Stop>,
+    requests: Vec<Request>,
+    host_values: Vec<u64>,
+}
+
+/// The callee in the low half, and in the high half the caller's [`Need::Unwind`].
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Call(u64);
+
+/// One place at which compiled code may ask for help.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub site: Site,
+    /// The instructions that have issued since the code last advanced its clock.
+    pub lag: u32,
+    pub need: Need,
+}
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    Trap(Trap),
+    /// The operand is the tag of a value whose bits were needed.
+    Tagged,
+    /// The operand is an index that leads to no function of this signature.
+    BadCall(SignatureId),
+    CycleLimit,
+    /// The frame cannot be entered, so the caller stops.
+    NoRoom,
+    /// The callee has stopped.
+    Unwind,
+    Time(Event),
+}
+
+/// An event that is no plain hit. An address is relative to the program's memory.
+#[derive(Clone, Copy)]
+pub enum Event {
+    Fetch {
+        line: u64,
+    },
+    /// The operand is the address.
+    Load,
+    /// The operand is the answer to the load.
+    Retire,
+    /// The operand is the address.
+    Store,
+    /// The operand is the outcome.
+    Choose {
+        key: u32,
+    },
+    Call {
+        saved_bytes: u64,
+    },
+    Resume {
+        saved_bytes: u64,
+    },
+}
+
+impl Call {
+    pub fn from_outside(callee: FunctionId) -> Call {
+        Call(callee.as_u32().into())
+    }
+
+    pub fn callee(self) -> FunctionId {
+        FunctionId::from_u32(self.0 as u32)
+    }
+}
+
+impl Runtime {
+    pub fn new(state: &State, first_entry: Entry) -> Runtime {
+        let interface = &state.program.module().interface;
+        let table = interface.table.iter().map(|entry| {
+            entry.map_or(u64::MAX, |function| {
+                u64::from(function.as_u32()) << 32
+                    | u64::from(interface.functions[function].signature.as_u32())
+            })
+        });
+        let lists = interface
+            .signatures
+            .values()
+            .flat_map(|signature| [&signature.params, &signature.results]);
+        Runtime {
+            entries: vec![first_entry; interface.functions.len()],
+            table: table.collect(),
+            passed: vec![0; lists.map(Vec::len).max().unwrap_or(0)],
+            memory_base: std::ptr::null_mut(),
+            memory_len: 0,
+            shortcuts: std::ptr::null(),
+            ready: 0,
+            stop: None,
+            requests: Vec::new(),
+            host_values: Vec::new(),
+        }
+    }
+
+    pub fn register(&mut self, request: Request) -> u32 {
+        self.requests.push(request);
+        self.requests.len() as u32 - 1
+    }
+
+    pub fn pass(&mut self, values: &[u64]) {
+        self.passed[..values.len()].copy_from_slice(values);
+    }
+
+    pub fn mirror(&mut self, state: &mut State) {
+        (self.memory_base, self.memory_len) = (state.memory.base(), state.memory.len());
+        if let Some(Timing { data, .. }) = &state.timing {
+            self.shortcuts =
+                data.shortcuts.as_ptr().wrapping_add((Layout::MEMORY >> data.shift()) as usize);
+        }
+    }
+
+    /// Returns the clock, or [`STOPPED`].
+    pub fn call_host(&mut self, state: &mut State, call: Call, clock: u64) -> u64 {
+        let signature = state.program.module().interface.signature_of(call.callee());
+        let (caller, values) = (self.requests[(call.0 >> 32) as usize].site, &mut self.host_values);
+        values.clear();
+        values.extend(&self.passed[..signature.params.len()]);
+        let outcome = state.call_host(call.callee(), Some(caller), clock, values);
+        self.mirror(state);
+        if let Err(cause) = outcome {
+            return self.stop_outside(state, cause, clock);
+        }
+        self.passed[..self.host_values.len()].copy_from_slice(&self.host_values);
+        clock
+    }
+
+    /// Stops in a callee that has issued nothing. The caller's location is added as it unwinds.
+    pub fn stop_outside(&mut self, state: &mut State, cause: Cause, clock: u64) -> u64 {
+        (self.stop, state.clock) = (Some(Stop::outside(cause)), clock);
+        STOPPED
+    }
+
+    pub fn attend(&mut self, state: &mut State, request: u32, clock: u64, operand: u64) {
+        let Request { site, lag, need } = self.requests[request as usize];
+        let clock = clock + u64::from(lag);
+        let cause = match need {
+            Need::Time(event) => {
+                self.ready =
+                    state.time(site, clock, |timing, tick| event.report(timing, tick, operand));
+                return;
+            }
+            Need::Trap(trap) => Some(trap.into()),
+            Need::Tagged => Tag(operand as u8).require_plain().err().map(Cause::Trap),
+            Need::BadCall(signature) => {
+                state.table_entry(operand as u32, signature).err().map(Cause::Trap)
+            }
+            Need::CycleLimit => Some(Cause::CycleLimit),
+            Need::NoRoom => {
+                self.stop_outside(state, Trap::StackExhausted.into(), clock);
+                return;
+            }
+            Need::Unwind => None,
+        };
+        if let Some(cause) = cause {
+            self.stop_outside(state, cause, clock);
+        }
+        let stop = self.stop.as_mut().expect("only a stop unwinds");
+        stop.location.get_or_insert(state.ledger.stop_at(site));
+    }
+}
+
+impl Event {
+    #[inline]
+    fn report(self, timing: &mut Timing, tick: &mut Tick, operand: u64) -> u64 {
+        let address = Layout::MEMORY.wrapping_add(operand);
+        match self {
+            Event::Fetch { line } => timing.fetch(tick, line),
+            Event::Load if operand as i64 == NOWHERE => {}
+            Event::Load => return timing.load(tick, address),
+            Event::Retire => timing.retire(tick, operand),
+            Event::Store => timing.store(tick, address),
+            Event::Choose { key } => timing.choose(tick, Choice { key, outcome: operand as u32 }),
+            Event::Call { saved_bytes } => timing.call(tick, saved_bytes),
+            Event::Resume { saved_bytes } => timing.resume(tick, saved_bytes),
+        }
+        0
+    }
+}

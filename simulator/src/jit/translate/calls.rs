@@ -1,0 +1,111 @@
+//! Calls, and how values pass between functions.
+
+use super::Translator;
+use super::emit::Region;
+use super::values::Known;
+use crate::jit::runtime::Need;
+use crate::timing::Choice;
+use beltsim_machine::conasm::resolved::Issue;
+use beltsim_machine::module::SignatureId;
+use beltsim_machine::ops::{Callee, Storage, Type};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{InstBuilder, Value};
+
+impl Translator<'_, '_> {
+    pub(super) fn call(&mut self, issue: &Issue, callee: Callee) {
+        let (signature, timed) = (self.state.signature(callee), self.state.is_timed(callee));
+        let mut arguments: Vec<_> = issue.operands.iter().map(|&value| self.plain(value)).collect();
+        let index = matches!(callee, Callee::Indirect(_)).then(|| arguments.pop()).flatten();
+        self.collect_stored(&signature.params, Storage::Outgoing, &mut arguments);
+        self.settle_loads();
+        let function = match callee {
+            Callee::Direct(function) => self.emit.ins().iconst(I64, i64::from(function.as_u32())),
+            Callee::Indirect(signature) => {
+                self.look_up(issue, index.expect("it has an index"), signature)
+            }
+        };
+        if timed {
+            self.time_call();
+        }
+
+        self.pass(&arguments);
+        let unwind = self.emit.request(Need::Unwind);
+        let call = self.emit.ins().bor_imm_u(function, i64::from(unwind) << 32);
+        let entry = self.emit.element(self.emit.runtime.entries.as_ptr(), function);
+        let entry = self.emit.load_at(I64, Region::Runtime, entry);
+        let (form, inputs) =
+            (self.emit.entry_signature, [self.emit.anchor, self.emit.now(), self.stack, call]);
+        let inst = self.emit.ins().call_indirect(form, entry, &inputs);
+        (self.emit.clock, self.emit.lag) = (self.emit.cursor.func.dfg.first_result(inst), 0);
+        let stopped = self.emit.rare(|emit| emit.stop(unwind, None));
+        self.emit.branch(self.emit.clock, false, stopped);
+
+        for (index, (&value, &ty)) in issue.results.iter().zip(&signature.results).enumerate() {
+            let bits = self.receive(index, ty);
+            self.values.define(value, Known::plain(bits));
+        }
+        self.receive_stored(&signature.results, Storage::Outgoing);
+        if timed {
+            self.time_resume();
+        }
+    }
+
+    /// The number of the function that an indirect call reaches.
+    fn look_up(&mut self, issue: &Issue, index: Value, signature: SignatureId) -> Value {
+        let (index, table) = (self.emit.word(index), self.emit.runtime.table.as_slice());
+        let (table, len) = (table.as_ptr(), table.len() as i64);
+        let request = self.emit.request(Need::BadCall(signature));
+        let bad = self.emit.rare(|emit| emit.stop(request, Some(index)));
+        let outside = self.emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, index, len);
+        self.emit.branch(outside, true, bad);
+        let entry = self.emit.element(table, index);
+        let entry = self.emit.load_at(I64, Region::Runtime, entry);
+        let found = self.emit.ins().ireduce(I32, entry);
+        let differs =
+            self.emit.ins().icmp_imm_u(IntCC::NotEqual, found, i64::from(signature.as_u32()));
+        self.emit.branch(differs, true, bad);
+        let function = self.emit.ins().ushr_imm_u(entry, 32);
+        if self.state.timing.is_some() {
+            let outcome = self.emit.ins().iadd_imm_u(function, i64::from(Choice::FIRST_CALLEE));
+            let outcome = self.emit.ins().ireduce(I32, outcome);
+            self.time_choice(Choice::call_key(self.emit.site, issue.operation), outcome);
+        }
+        function
+    }
+
+    pub(super) fn pass(&mut self, values: &[Value]) {
+        for (index, &value) in values.iter().enumerate() {
+            let word = self.emit.word(value);
+            self.emit.store(Region::Records, word, &raw const self.emit.runtime.passed[index]);
+        }
+    }
+
+    pub(super) fn receive(&mut self, index: usize, ty: Type) -> Value {
+        let word = self.emit.load(I64, Region::Records, &raw const self.emit.runtime.passed[index]);
+        self.emit.of_word(ty, word)
+    }
+
+    /// Adds those of a list of values that do not ride the belt.
+    pub(super) fn collect_stored(
+        &mut self,
+        types: &[Type],
+        place: fn(u32) -> Storage,
+        values: &mut Vec<Value>,
+    ) {
+        for (k, &ty) in (0..).zip(types.iter().skip(self.state.program.machine().riders())) {
+            let known = self.read_place(place(k), ty, true);
+            self.fault_on(&known.tags, true);
+            values.push(known.bits);
+        }
+    }
+
+    pub(super) fn receive_stored(&mut self, types: &[Type], place: fn(u32) -> Storage) {
+        for (k, (index, &ty)) in
+            (0..).zip(types.iter().enumerate().skip(self.state.program.machine().riders()))
+        {
+            let bits = self.receive(index, ty);
+            self.write_place(place(k), &Known::plain(bits));
+        }
+    }
+}

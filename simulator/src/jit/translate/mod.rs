@@ -1,0 +1,200 @@
+//! From resolved conAsm to Cranelift's IR. Drops, rescues and moves are gone by now, since they
+//! only rename, and what remains of counting is one counter for each exit.
+
+mod arithmetic;
+mod calls;
+mod emit;
+mod exits;
+mod hits;
+mod memory;
+mod tags;
+mod values;
+
+use super::runtime::{Need, Runtime};
+use crate::state::{Outline, Stack, State, Tag};
+use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedCode, ValueId};
+use beltsim_machine::conasm::{Code, Label, Pending};
+use beltsim_machine::module::FunctionId;
+use beltsim_machine::ops::{Action, Constant, Storage};
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I8, I32, I64};
+use cranelift_codegen::ir::{Block, Function, InstBuilder, Signature, Value};
+use cranelift_entity::SecondaryMap;
+use emit::{Emitter, Region};
+use memory::Places;
+use values::{Known, Values};
+
+/// What compiled code needs to know of its surroundings.
+pub struct Links {
+    /// The address that every function gets as its first argument.
+    pub anchor: usize,
+    pub entry: Signature,
+    pub attend: (usize, Signature),
+    /// `attend` behind a convention that preserves every register.
+    pub shield: (usize, Signature),
+}
+
+struct Translator<'t, 'a> {
+    emit: Emitter<'t>,
+    state: &'t mut State<'a>,
+    outline: &'t Outline,
+    code: &'a Code,
+    resolved: &'t ResolvedCode,
+    /// The [`Stack`] with this frame on it.
+    stack: Value,
+    places: Places,
+    /// Whether a bad address is the only kind of NaR that can arise. NaRs never leave a function.
+    one_kind_of_nar: bool,
+    labels: SecondaryMap<Label, Option<Block>>,
+    /// Labels that are branched to, and not yet translated.
+    waiting: Vec<Label>,
+    label: Label,
+    /// How many instructions of the block have issued.
+    issued: u32,
+    values: Values<'t>,
+}
+
+pub fn translate(
+    target: &mut Function,
+    links: Links,
+    state: &mut State,
+    runtime: &mut Runtime,
+    function: FunctionId,
+) {
+    let (program, outline) = (state.program, state.outline(function));
+    let code = program.module().bodies[function].code().expect("only code is compiled");
+    let (resolved, entry) = (program.resolve(function), Label::from_u32(0));
+    let (mut emit, callers) = Emitter::new(target, links, runtime, outline.site(entry, 0));
+    let stack = emit.ins().iadd_imm_u(callers, outline.frame.word() as i64);
+    let exhausted = emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, stack, Stack::LIMIT as i64);
+    emit.stop_if(exhausted, Need::NoRoom, None);
+
+    let instructions = code.blocks.values().flat_map(|block| &block.instructions);
+    let mut operations = instructions.flat_map(|instruction| &instruction.operations);
+    let mut translator = Translator {
+        places: Places::new(&mut emit, &outline.frame, code, &resolved),
+        one_kind_of_nar: !operations
+            .any(|op| matches!(op.action, Action::Alu { alu, speculative: true, .. } if alu.opcode.can_fail())),
+        emit,
+        state,
+        outline: &outline,
+        code,
+        resolved: &resolved,
+        stack,
+        labels: SecondaryMap::new(),
+        waiting: Vec::new(),
+        label: entry,
+        issued: 0,
+        values: Values::new(&code.blocks[entry], &resolved.blocks[entry]),
+    };
+    translator.receive_arguments();
+    translator.events();
+    while let Some(label) = translator.waiting.pop() {
+        translator.enter(label);
+        translator.events();
+    }
+    translator.emit.finish();
+}
+
+impl<'t> Translator<'t, '_> {
+    fn events(&mut self) {
+        self.issued = 0;
+        for (index, event) in self.resolved.blocks[self.label].events.iter().enumerate() {
+            self.values.now = index;
+            match *event {
+                Event::Retire { instruction, value, pending } => {
+                    self.reach(instruction);
+                    self.retire(value, pending);
+                }
+                Event::Issue(ref issue) => {
+                    self.reach(issue.instruction);
+                    let action = &issue.operation_in(&self.code.blocks[self.label]).action;
+                    self.issue(issue, action);
+                    if action.always_exits() {
+                        return;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Issues the instructions up to this one.
+    fn reach(&mut self, instruction: u32) {
+        while self.issued <= instruction {
+            self.emit.site = self.outline.site(self.label, self.issued);
+            self.emit.lag += 1;
+            self.issued += 1;
+            self.time_fetch();
+        }
+    }
+
+    fn issue(&mut self, issue: &'t Issue, action: &Action) {
+        let (operands, result) = (&issue.operands[..], issue.results.first().copied());
+        let known = match *action {
+            Action::Constant(constant) => Known::plain(self.emit.constant(constant)),
+            Action::None(ty) => {
+                let (bits, tag) = (
+                    self.emit.constant(Constant::new(ty, 0)),
+                    self.emit.ins().iconst(I8, i64::from(Tag::NONE.0)),
+                );
+                Known::tagged(bits, Some(tag))
+            }
+            Action::GetGlobal(global) => {
+                let ty = self.state.program.module().interface.globals[global].ty;
+                let word =
+                    self.emit.load(I64, Region::Globals, &raw const self.state.globals[global]);
+                Known::plain(self.emit.of_word(ty, word))
+            }
+            Action::MemorySize => {
+                let len = self.memory_len();
+                let pages = self
+                    .emit
+                    .ins()
+                    .ushr_imm_u(len, i64::from(beltsim_machine::module::PAGE_BYTES.ilog2()));
+                Known::plain(self.emit.ins().ireduce(I32, pages))
+            }
+            Action::Fill { .. } => self.fill(action, issue.results[0]),
+            Action::Alu { .. } | Action::Pick => return self.compute(issue, action),
+            Action::Load { .. } => return self.issue_load(issue, action),
+            Action::Call(callee) => return self.call(issue, callee),
+            Action::Spill(to) => return self.spill(to, operands[0]),
+            Action::Check => return self.unless_none(operands, |_| {}),
+            Action::SetGlobal(global) => {
+                return self.unless_none(operands, |this| {
+                    let bits = this.exact(operands[0]);
+                    let word = this.emit.word(bits);
+                    this.emit.store(Region::Globals, word, &raw const this.state.globals[global]);
+                });
+            }
+            Action::Store { access, address } => return self.store(access, address, operands),
+            Action::Move | Action::Rescue => return,
+            Action::Branch { .. } | Action::Table(_) | Action::Return { .. } | Action::Fault(_) => {
+                return self.exit(issue, action);
+            }
+        };
+        self.values.define(result.expect("it has a result"), known);
+    }
+
+    fn retire(&mut self, value: ValueId, pending: Pending) {
+        if let Some(ready) = self.values.flights[value].ready {
+            self.time_retire(ready);
+        }
+        if let Some(failure) = self.values.flights[value].failure {
+            self.emit.stop_if(failure, Need::Tagged, Some(failure));
+        }
+        if let Pending::Load { access, speculative } = pending {
+            self.retire_load(value, access, speculative);
+        }
+    }
+
+    fn receive_arguments(&mut self) {
+        let params =
+            &self.state.program.module().interface.signature_of(self.outline.function).params;
+        for (index, &param) in self.resolved.arguments.iter().enumerate() {
+            let bits = self.receive(param, params[param]);
+            self.values.define(ValueId::from_u32(index as u32), Known::plain(bits));
+        }
+        self.receive_stored(params, Storage::Incoming);
+    }
+}

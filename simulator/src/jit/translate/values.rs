@@ -1,0 +1,322 @@
+//! The values of a block, and when each is computed.
+//!
+//! Scheduled code speculates heavily, and the host gains nothing from that. So a speculative load,
+//! and whatever depends on it, waits for its first use. If that use faults on a NaR, the load
+//! becomes an ordinary one with a check before it, and no tag is ever made. If the use lies on a
+//! path that is not taken, the load never happens. Only a store or a call ends the wait early.
+
+use super::Translator;
+use super::memory::Pointer;
+use super::tags::Tags;
+use beltsim_machine::conasm::Block;
+use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedBlock, ValueId};
+use beltsim_machine::ops::{Access, Action, Address, Alu, Constant};
+use cranelift_codegen::ir::{InstBuilder, Value};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+
+/// The longest chain of values that wait for each other, which bounds the recursion here.
+const MAX_WAITING_DEPTH: u32 = 24;
+
+/// A value that has been computed.
+#[derive(Clone)]
+pub struct Known {
+    /// Arbitrary under a tag.
+    pub bits: Value,
+    pub tags: Tags,
+    /// If it is a NaN, it stands for the canonical one. That matters only where its bits show.
+    pub loose_nan: bool,
+}
+
+#[derive(Clone, Default)]
+enum Held<'t> {
+    #[default]
+    Unborn,
+    Known(Known),
+    Waiting {
+        recipe: Recipe<'t>,
+        depth: u32,
+    },
+}
+
+#[derive(Clone)]
+pub enum Recipe<'t> {
+    Alu { alu: Alu, immediate: Option<i32>, operands: &'t [ValueId] },
+    Pick(&'t [ValueId]),
+    Load(Access, Source<'t>),
+}
+
+/// Where a load's address comes from.
+#[derive(Clone)]
+pub enum Source<'t> {
+    Operands(Address, &'t [ValueId]),
+    Computed(Pointer),
+}
+
+/// What a result in flight carries besides its value.
+#[derive(Clone, Default)]
+pub struct Flight<'t> {
+    /// For a load, which has no value until it retires.
+    pub source: Option<Source<'t>>,
+    /// The cycle in which its data arrives from the caches.
+    pub ready: Option<Value>,
+    /// The tag of the fault at its retirement, or zero.
+    pub failure: Option<Value>,
+}
+
+/// Whether the use at hand faults on a tag.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Demand {
+    Plain,
+    Any,
+}
+
+pub struct Values<'t> {
+    pub block: &'t ResolvedBlock,
+    held: SecondaryMap<ValueId, Held<'t>>,
+    pub flights: SecondaryMap<ValueId, Flight<'t>>,
+    /// The index of the event that is being translated.
+    pub now: usize,
+    /// The last event that may need each value.
+    needed_until: SecondaryMap<ValueId, usize>,
+    /// The loads that have begun to wait since the last store or call.
+    waiting_loads: Vec<ValueId>,
+    /// Tags that have been tested, and so are zero.
+    tested: FxHashSet<Value>,
+    /// How to forget what a side exit has computed.
+    undo: Vec<Undo<'t>>,
+}
+
+enum Undo<'t> {
+    Held(ValueId, Held<'t>),
+    Tested(Value),
+}
+
+impl Known {
+    pub fn plain(bits: Value) -> Known {
+        Known::tagged(bits, None)
+    }
+
+    pub fn tagged(bits: Value, tag: Option<Value>) -> Known {
+        Known { bits, tags: tag.into_iter().collect(), loose_nan: false }
+    }
+}
+
+impl<'t> Values<'t> {
+    pub fn new(written: &Block, block: &'t ResolvedBlock) -> Values<'t> {
+        let mut needed_until = SecondaryMap::with_capacity(block.values.len());
+        for (index, event) in block.events.iter().enumerate().rev() {
+            let mut until = index;
+            let (operands, edges) = match event {
+                Event::Retire { value, pending, .. } if pending.can_fault() => {
+                    (std::slice::from_ref(value), &[][..])
+                }
+                Event::Retire { .. } => continue,
+                Event::Issue(issue) => {
+                    if let Action::Alu { .. } | Action::Load { .. } | Action::Pick =
+                        issue.operation_in(written).action
+                    {
+                        until = until.max(needed_until[issue.results[0]]);
+                    }
+                    (&issue.operands[..], &issue.edges[..])
+                }
+            };
+            for &value in operands
+                .iter()
+                .chain(edges.iter().flat_map(|edge| edge.params.iter().chain(&edge.arrivals)))
+            {
+                needed_until[value] = until.max(needed_until[value]);
+            }
+        }
+        Values {
+            block,
+            held: SecondaryMap::with_capacity(block.values.len()),
+            flights: SecondaryMap::new(),
+            now: 0,
+            needed_until,
+            waiting_loads: Vec::new(),
+            tested: FxHashSet::default(),
+            undo: Vec::new(),
+        }
+    }
+
+    pub fn define(&mut self, value: ValueId, mut known: Known) {
+        if !self.block.values[value].tags.any() {
+            known.tags.clear();
+        }
+        let former = std::mem::replace(&mut self.held[value], Held::Known(known));
+        self.undo.push(Undo::Held(value, former));
+    }
+
+    pub fn may_be_none(&self, value: ValueId) -> bool {
+        self.block.values[value].tags.none
+    }
+
+    pub fn set_tested(&mut self, tag: Value) {
+        if self.tested.insert(tag) {
+            self.undo.push(Undo::Tested(tag));
+        }
+    }
+
+    pub fn untested(&self, mut tags: Tags) -> Tags {
+        tags.retain(|tag| !self.tested.contains(tag));
+        tags
+    }
+
+    /// The longest chain of waiting values among these.
+    fn depth(&self, operands: &[ValueId]) -> u32 {
+        let depth = |&value: &ValueId| {
+            if let Held::Waiting { depth, .. } = self.held[value] { depth } else { 0 }
+        };
+        operands.iter().map(depth).max().unwrap_or(0)
+    }
+}
+
+impl<'t> Translator<'t, '_> {
+    /// Translates code that the rest of the block does not pass through.
+    pub(super) fn aside(&mut self, body: impl FnOnce(&mut Self)) {
+        let mark = self.values.undo.len();
+        body(self);
+        for undo in self.values.undo.drain(mark..).rev() {
+            match undo {
+                Undo::Held(value, held) => self.values.held[value] = held,
+                Undo::Tested(tag) => drop(self.values.tested.remove(&tag)),
+            }
+        }
+    }
+
+    /// Arithmetic or a pick issues.
+    pub(super) fn compute(&mut self, issue: &'t Issue, action: &Action) {
+        let (value, operands) = (issue.results[0], &issue.operands[..]);
+        let Action::Alu { alu, immediate, speculative } = *action else {
+            return self.wait_or_make(value, Recipe::Pick(operands), false);
+        };
+        if action.faults_on_retiring() {
+            let (known, failure) = self.apply(alu, immediate, operands, Demand::Any);
+            self.values.flights[value].failure =
+                failure.map(|failure| self.unless_tagged(failure, &known.tags));
+            self.values.define(value, known);
+        } else {
+            self.wait_or_make(
+                value,
+                Recipe::Alu { alu, immediate, operands },
+                speculative && alu.opcode.can_fail(),
+            );
+        }
+    }
+
+    /// A value waits if it can fail, or if one of its operands waits.
+    pub(super) fn wait_or_make(&mut self, value: ValueId, recipe: Recipe<'t>, can_fail: bool) {
+        let depth = 1 + match recipe {
+            Recipe::Alu { operands, .. }
+            | Recipe::Pick(operands)
+            | Recipe::Load(_, Source::Operands(_, operands)) => self.values.depth(operands),
+            Recipe::Load(_, Source::Computed(_)) => 0,
+        };
+        if (can_fail || depth > 1) && depth <= MAX_WAITING_DEPTH {
+            if let Recipe::Load(..) = recipe {
+                self.values.waiting_loads.push(value);
+            }
+            self.values.held[value] = Held::Waiting { recipe, depth };
+        } else {
+            let known = self.make(recipe, Demand::Any);
+            self.values.define(value, known);
+        }
+    }
+
+    /// The memory is about to change, so the loads that have retired must read it now.
+    pub(super) fn settle_loads(&mut self) {
+        for load in std::mem::take(&mut self.values.waiting_loads) {
+            if self.values.needed_until[load] > self.values.now {
+                self.get(load, Demand::Any);
+            }
+        }
+    }
+
+    /// With [`Demand::Plain`], the running instruction faults on a tag, and the result has none.
+    pub(super) fn get(&mut self, value: ValueId, demand: Demand) -> Known {
+        let may_be_none = self.values.may_be_none(value);
+        if let Held::Waiting { recipe, .. } = &self.values.held[value] {
+            // None wins over a NaR, so the first NaR on the way need not be the outcome.
+            let known = self.make(recipe.clone(), if may_be_none { Demand::Any } else { demand });
+            self.values.define(value, known);
+        }
+        let Held::Known(known) = &self.values.held[value] else {
+            unreachable!("{value} is read before it retires")
+        };
+        let mut known = Known { tags: self.values.untested(known.tags.clone()), ..*known };
+        if demand == Demand::Plain {
+            self.fault_on(&std::mem::take(&mut known.tags), may_be_none);
+        }
+        known
+    }
+
+    /// The bits of a value, in a form that may show.
+    pub(super) fn exact(&mut self, value: ValueId) -> Value {
+        let known = self.get(value, Demand::Any);
+        self.emit.exact(&known)
+    }
+
+    /// The same for a use that faults on a tag.
+    pub(super) fn plain(&mut self, value: ValueId) -> Value {
+        let known = self.get(value, Demand::Plain);
+        self.emit.exact(&known)
+    }
+
+    fn make(&mut self, recipe: Recipe<'t>, demand: Demand) -> Known {
+        match recipe {
+            Recipe::Alu { alu, immediate, operands } => {
+                let (known, failure) = self.apply(alu, immediate, operands, demand);
+                Known { tags: self.join(known.tags, failure), ..known }
+            }
+            Recipe::Pick(operands) => self.pick(operands, demand),
+            Recipe::Load(access, source) => {
+                let pointer = self.pointer(source, demand);
+                self.load(access, pointer, demand)
+            }
+        }
+    }
+
+    /// The result with its operands' tags, and the tag of its own failure if it can fail.
+    fn apply(
+        &mut self,
+        alu: Alu,
+        immediate: Option<i32>,
+        operands: &[ValueId],
+        demand: Demand,
+    ) -> (Known, Option<Value>) {
+        let first = self.get(operands[0], demand);
+        let second = match (operands.get(1), immediate) {
+            (Some(&second), _) => self.get(second, demand),
+            (None, Some(immediate)) => {
+                Known::plain(self.emit.constant(Constant::new(alu.ty, i64::from(immediate) as u64)))
+            }
+            (None, None) => first.clone(),
+        };
+        let (known, failure) = self.emit.arithmetic(alu, &first, &second);
+        (Known { tags: self.join(first.tags, second.tags), ..known }, failure)
+    }
+
+    fn pick(&mut self, operands: &[ValueId], demand: Demand) -> Known {
+        let predicate = self.get(operands[0], demand);
+        let sides = [operands[1], operands[2]].map(|side| self.get(side, Demand::Any));
+        let loose_nan = sides.iter().all(|side| side.loose_nan);
+        let [if_true, if_false] =
+            sides.each_ref().map(|side| if loose_nan { side.bits } else { self.emit.exact(side) });
+        let bits = self.emit.ins().select(predicate.bits, if_true, if_false);
+
+        let [if_true, if_false] = sides.map(|side| side.tags);
+        let mut tags = if if_true == if_false {
+            if_true
+        } else {
+            let [if_true, if_false] = [if_true, if_false].map(|tags| self.tag_or_zero(&tags));
+            Tags::from_elem(self.emit.ins().select(predicate.bits, if_true, if_false), 1)
+        };
+        // A tagged predicate selects nothing, so its tag wins even over None.
+        if let Some(own) = self.tag(&predicate.tags) {
+            let selected = self.tag_or_zero(&tags);
+            tags = Tags::from_elem(self.emit.ins().select(own, own, selected), 1);
+        }
+        Known { bits, tags, loose_nan }
+    }
+}
