@@ -4,6 +4,7 @@ pub mod analysis;
 mod emit;
 pub mod opt;
 mod options;
+mod pipeline;
 mod place;
 mod schedule;
 mod select;

@@ -1,10 +1,11 @@
 //! The passes that depend on the machine, in order.
 
 use crate::emit::{assign_addresses, emit};
+use crate::pipeline::{self, Verdict};
 use crate::place::Homes;
 use crate::schedule::{Context, schedule};
 use crate::select::{gather_constants, select};
-use crate::ssa::{Function, Program};
+use crate::ssa::{BlockId, Function, Program};
 use crate::{Options, opt};
 use beltsim_machine::conasm::{Code, Module};
 use beltsim_machine::config::Machine;
@@ -25,19 +26,32 @@ fn specialize_function(
     opt::tune(&mut function, interface, machine, options);
     gather_constants(&mut function);
     let selected = select(function, machine, options);
-    schedule_and_place(&Context::new(&selected, machine, options))
+    let plain = Context::new(&selected, machine, options);
+    let mut verdicts = pipeline::plan(&plain);
+    loop {
+        let pipelined = pipeline::apply(&plain, &verdicts);
+        let cx = pipelined.as_ref().map(|selected| Context::new(selected, machine, options));
+        match schedule_and_place(cx.as_ref().unwrap_or(&plain), &verdicts) {
+            Ok(code) => return code,
+            Err(failed) => {
+                let failed = verdicts.iter_mut().filter(|verdict| failed.contains(&verdict.header));
+                failed.for_each(Verdict::withdraw);
+            }
+        }
+    }
 }
 
 /// Frame memory takes other slots than the scratchpad, so an overflow means scheduling again.
 /// Each round leaves fewer homes in the scratchpad, and from the third on half as many.
-fn schedule_and_place(cx: &Context) -> Code {
+fn schedule_and_place(cx: &Context, verdicts: &[Verdict]) -> Result<Code, Vec<BlockId>> {
     let scratchpad = cx.machine.scratchpad.bytes;
     let mut homes = Homes::default();
     for round in 0.. {
-        let mut schedule = schedule(cx, homes.clone());
+        let mut schedule = schedule(cx, homes.clone())?;
         let addresses = assign_addresses(&mut schedule, cx.function, scratchpad);
         if addresses.overflowed.is_empty() {
-            return emit(schedule, &addresses, cx.function, cx.machine);
+            pipeline::annotate(cx, verdicts, &mut schedule);
+            return Ok(emit(schedule, &addresses, cx.function, cx.machine));
         }
         let fitted = addresses.fitted.iter().copied();
         match round {

@@ -324,6 +324,14 @@ impl Action {
             || matches!(self, Table(_) | Fault(_))
     }
 
+    /// Turns an operation that can fail into its speculative form.
+    pub fn speculate(&mut self) {
+        let can_fail = self.faults_on_retiring();
+        if let Action::Alu { speculative, .. } | Action::Load { speculative, .. } = self {
+            *speculative |= can_fail;
+        }
+    }
+
     /// Whether it may fault when it retires: it can fail, and is not in its speculative form.
     pub fn faults_on_retiring(&self) -> bool {
         match *self {

@@ -27,11 +27,11 @@ impl<'a> Aliases<'a> {
             && self.distance(a, b).is_none_or(|gap| touches(a, b, gap))
     }
 
-    /// For two loads or stores of a loop whose only block is `body`: the fewest iterations, from
+    /// For two loads or stores of a loop whose blocks run in the order of `body`: the fewest iterations, from
     /// 1 up to `limit`, after which `later` may touch what `earlier` did.
     pub fn iterations_until_overlap(
         &self,
-        body: BlockId,
+        body: &[BlockId],
         earlier: &Inst,
         later: &Inst,
         limit: u32,
@@ -63,21 +63,21 @@ impl<'a> Aliases<'a> {
         self.address(b)?.distance_from(&self.address(a)?)
     }
 
-    /// What each iteration of the loop whose only block is `body` adds to the sum.
-    pub fn stride(&self, body: BlockId, sum: &Sum) -> Option<u32> {
+    /// What each iteration of such a loop adds to the sum.
+    pub fn stride(&self, body: &[BlockId], sum: &Sum) -> Option<u32> {
         sum.terms().try_fold(0u32, |stride, (value, factor)| {
             Some(stride.wrapping_add(self.step(body, value)?.wrapping_mul(factor)))
         })
     }
 
-    /// What each iteration adds to an invariant or to a parameter of `body`.
-    pub fn step(&self, body: BlockId, value: Value) -> Option<u32> {
+    /// What each iteration adds to an invariant or to a parameter of its header.
+    pub fn step(&self, body: &[BlockId], value: Value) -> Option<u32> {
         match self.definitions.get(value)? {
-            outside if outside.block() != body => Some(0),
+            outside if !body.contains(&outside.block()) => Some(0),
             Definition::Inst { .. } => None,
             Definition::Param { index, .. } => {
-                let edges = self.function.blocks[body].exit.edges().iter();
-                let mut back = edges.filter(|edge| edge.target == body);
+                let edges = self.function.blocks[*body.last()?].exit.edges().iter();
+                let mut back = edges.filter(|edge| edge.target == body[0]);
                 let next = self.sums.get(back.next()?.args[index as usize]);
                 next.distance_from(&self.sums.get(value)).filter(|_| back.next().is_none())
             }

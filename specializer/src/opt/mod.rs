@@ -19,6 +19,7 @@ mod predicate;
 mod reassociate;
 mod rotate;
 mod simplify;
+mod tails;
 mod thread;
 mod tight;
 mod unroll;
@@ -81,6 +82,9 @@ pub fn tune(function: &mut Function, interface: &Interface, machine: &Machine, o
         flow::tidy(function);
     }
     if on(IfConvert) && if_convert::hammocks(function, memory, machine) {
+        flow::tidy(function);
+    }
+    if on(DuplicateTails) && on(ExtendBlocks) && tails::duplicate(function) {
         flow::tidy(function);
     }
     function.compact();

@@ -65,7 +65,8 @@ impl TightLoop {
             if is_store(&inst) {
                 stores.extend(end.map(|end| (inst, end)));
             } else if inst.is_access() {
-                let precedes = |store| aliases.iterations_until_overlap(self.body, store, inst, 1);
+                let precedes =
+                    |store| aliases.iterations_until_overlap(&[self.body], store, inst, 1);
                 let waits = insts.iter().filter(is_store).any(|store| precedes(store).is_some());
                 let earlier = stores.iter().filter(|(store, _)| aliases.may_overlap(store, inst));
                 end = end.max(earlier.map(|(_, end)| end + 1).max()).max(waits.then_some(1));

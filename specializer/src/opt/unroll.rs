@@ -56,7 +56,7 @@ fn count(function: &Function, aliases: &Aliases, tight: &TightLoop) -> Option<Co
     let offset = |param: &Value| aliases.sums.get(counter).distance_from(&aliases.sums.get(*param));
     let (index, offset) =
         block.params.iter().enumerate().find_map(|(i, p)| Some((i, offset(p)?)))?;
-    let step = aliases.step(tight.body, block.params[index])? as i32;
+    let step = aliases.step(&[tight.body], block.params[index])? as i32;
     let is_usable =
         function.types[counter] == Type::I32 && (1..1 << 20).contains(&step.unsigned_abs());
     is_usable.then_some(Count { index, step, offset, bound })
@@ -75,10 +75,11 @@ fn factor(
     }
     let heights = cost::heights(&block.insts, machine);
     let carried = block.params.iter().zip(&function[tight.back].args);
-    let chains =
-        carried.filter(|(param, _)| aliases.step(tight.body, **param).is_none()).map(|(_, arg)| {
+    let chains = carried.filter(|(param, _)| aliases.step(&[tight.body], **param).is_none()).map(
+        |(_, arg)| {
             heights.get(arg).copied().unwrap_or(0).saturating_sub(machine.latency.load).max(1)
-        });
+        },
+    );
     let recurrence =
         chains.max().unwrap_or(0).max(tight.memory_recurrence(function, aliases, machine));
     let before = tight.demand(function).cycles(machine).ceil().max(recurrence as f32);

@@ -73,7 +73,7 @@ fn plan(function: &Function, aliases: &Aliases, tight: &TightLoop) -> Option<Pla
     let insts = &function.blocks[tight.body].insts;
     let is_store = |action: &Action| matches!(action, Action::Store { .. });
     let stores = || insts.iter().filter(|inst| is_store(&inst.action));
-    let stride = aliases.stride(tight.body, &aliases.address(stores().next()?)?)?;
+    let stride = aliases.stride(&[tight.body], &aliases.address(stores().next()?)?)?;
     let window = (stride as i32).unsigned_abs().checked_mul(Stream::WINDOW)?;
     let mut arrays: Vec<Array> = Vec::new();
     let mut groups = vec![None; insts.len()];
@@ -82,7 +82,7 @@ fn plan(function: &Function, aliases: &Aliases, tight: &TightLoop) -> Option<Pla
             continue;
         }
         let address = aliases.address(inst)?;
-        if aliases.stride(tight.body, &address)? != stride || window > MAX_REACH {
+        if aliases.stride(&[tight.body], &address)? != stride || window > MAX_REACH {
             return None;
         }
         let distance =

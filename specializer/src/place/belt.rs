@@ -89,6 +89,8 @@ pub struct Belt<'c> {
     /// Every live value is spilled before a result goes in flight, so that none can be lost.
     careful: bool,
     next_order: u32,
+    /// Values that this instruction lets go of, however soon they are wanted.
+    pub(super) unwanted: Vec<Value>,
     pub flights: Vec<Flight>,
     pub stored: Stored,
     pub sheet: Sheet,
@@ -117,6 +119,7 @@ impl<'c> Belt<'c> {
             destined: FxHashMap::default(),
             shared_from: sheet.start,
             careful,
+            unwanted: Vec::new(),
             next_order: flights.iter().map(|flight| flight.order + 1).max().unwrap_or(0),
             flights,
             stored,
@@ -136,6 +139,7 @@ impl<'c> Belt<'c> {
 
     pub fn advance(&mut self) {
         self.sheet.advance();
+        self.unwanted.clear();
         self.open();
     }
 
@@ -356,6 +360,10 @@ impl<'c> Belt<'c> {
     }
 
     pub(super) fn is_worth_keeping(&self, value: Value, demand: &Demand) -> bool {
-        demand.is_live(value) && (!self.is_recoverable(value) || demand.is_wanted_soon(value))
+        demand.is_live(value) && (!self.is_recoverable(value) || self.is_wanted(value, demand))
+    }
+
+    pub(super) fn is_wanted(&self, value: Value, demand: &Demand) -> bool {
+        demand.is_wanted_soon(value) && !self.unwanted.contains(&value)
     }
 }

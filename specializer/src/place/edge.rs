@@ -1,6 +1,6 @@
 //! Putting values in the homes where a label expects them.
 
-use super::belt::{Belt, Manner};
+use super::belt::{Belt, Entry, Manner};
 use super::{Home, Needs};
 use crate::schedule::{Demand, Op, Time};
 use crate::ssa::{BlockId, Value};
@@ -50,6 +50,16 @@ impl Belt<'_> {
         }
     }
 
+    /// Spills these riders of the branch just admitted wherever a slot is spare. A spill that no
+    /// fill comes to read is removed again.
+    pub fn save_if_free(&mut self, riders: &[Value], demand: &Demand) {
+        for &value in riders {
+            if !self.is_recoverable(value) && !self.draft.awaits_spill(value) {
+                self.save_one(value, Home::own(value), None, demand, Manner::Polite);
+            }
+        }
+    }
+
     fn save_one(
         &mut self,
         value: Value,
@@ -59,13 +69,17 @@ impl Belt<'_> {
         manner: Manner,
     ) -> bool {
         let since = self.entries.iter().find(|e| e.value == Some(value)).map(|entry| entry.since);
+        let now = self.sheet.now();
+        let may_now =
+            !(home.is_shared() && self.shared_from > now) && self.sheet.fits(self.spill_cost(home));
+        // Unless it must, it does not go back to instructions that run more often.
+        let floor = if may_now { self.sheet.cooler_from } else { 0 };
         if let (Some(since), Some(vacant)) = (since, self.vacant_from(home, demand))
-            && self.spill_earlier(value, home, since.max(vacant), Reason::Join, demand)
+            && self.spill_earlier(value, home, since.max(vacant).max(floor), Reason::Join, demand)
         {
             return true;
         }
-        let now = self.sheet.now();
-        if home.is_shared() && self.shared_from > now || !self.sheet.fits(self.spill_cost(home)) {
+        if !may_now {
             return false;
         }
         // The tenant moves to the belt, and from there to a home of its own if it falls off.
@@ -76,6 +90,21 @@ impl Belt<'_> {
         self.sheet.ops[index].1.args.truncate(1);
         self.note_spill(now, value, home, Reason::Join);
         true
+    }
+
+    /// Makes room for these operands, at the expense of every other value that can be spilled.
+    pub fn clear_for(&mut self, operands: &[Value], demand: &Demand) {
+        let missing = operands.iter().filter(|&&value| !self.is_present(value)).count();
+        let live = |entry: &&Entry| entry.value.is_some_and(|v| self.is_worth_keeping(v, demand));
+        let kept: Vec<Entry> = self.entries.iter().filter(live).copied().collect();
+        let excess = (kept.len() + missing + 1).saturating_sub(self.cx.machine.operands());
+        let others = kept.iter().filter_map(|entry| Some((entry.value?, entry.since)));
+        for (value, since) in others.filter(|(value, _)| !operands.contains(value)).take(excess) {
+            if !self.is_recoverable(value) && !self.draft.awaits_spill(value) {
+                self.spill_earlier(value, Home::own(value), since, Reason::Saturated, demand);
+            }
+            self.unwanted.push(value);
+        }
     }
 
     /// The live value that would be lost if the home were overwritten.

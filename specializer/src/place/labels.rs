@@ -2,7 +2,8 @@
 //! which wait in their homes.
 
 use super::stored::{Content, Stored};
-use super::{Home, Homes, webs};
+use super::{Home, Homes, riders, webs};
+use crate::pipeline::Arrival;
 use crate::schedule::{Context, Goal, Time};
 use crate::ssa::{BlockId, Value, Values};
 use beltsim_machine::conasm::Reason;
@@ -34,6 +35,10 @@ pub struct Labels {
 pub struct Needs {
     pub riders: Values,
     pub saved: Vec<(Value, Home)>,
+    /// Riders into a loop. If these are spilled before it, none is spilled in every iteration.
+    pub better_saved: Vec<Value>,
+    /// Results that must be in flight.
+    pub handed: Vec<(Value, Arrival)>,
 }
 
 /// What a branch did provide, where it had the choice.
@@ -53,12 +58,16 @@ impl Labels {
     pub fn plan(cx: &Context, homes: Homes) -> Labels {
         let mut contracts = SecondaryMap::<BlockId, Contract>::new();
         let mut waiting_params = Vec::new();
+        let mut riders = riders::choose(cx);
         for &root in &cx.roots {
             let params = &cx.function.blocks[root].params;
-            let riders =
-                if root == cx.function.entry() { params.clone() } else { choose_riders(cx, root) };
+            let riders = std::mem::take(&mut riders[root]);
             let live = cx.liveness.at(root).iter().map(|&(value, _)| value);
-            let saved: Vec<_> = live.filter(|value| !riders.contains(value)).collect();
+            let saved: Vec<_> = live
+                .filter(|value| {
+                    !riders.contains(value) && cx.arrivals(root).all(|a| a.param != *value)
+                })
+                .collect();
             waiting_params.extend(
                 params.iter().filter(|p| saved.binary_search(p).is_ok()).map(|&p| (root, p)),
             );
@@ -103,9 +112,16 @@ impl Labels {
                 let supplier = |value| cx.selected.supplier(edge, value);
                 let saved = contract.saved.iter().map(|&v| (supplier(v), self.home(v)));
                 let riders = contract.riders.iter().map(|&value| supplier(value));
-                Needs { riders: riders.collect(), saved: saved.collect() }
+                let enters_loop = !contract.fixed && cx.is_loop(edge.target);
+                let mut better_saved =
+                    if enters_loop { contract.also_saved.clone() } else { Vec::new() };
+                better_saved.retain(|&v| {
+                    self.home(v) == Home::own(v) && !self.homes.in_frame(Home::own(v))
+                });
+                let handed = cx.arrivals(edge.target).map(|a| (supplier(a.param), a)).collect();
+                Needs { riders: riders.collect(), saved: saved.collect(), better_saved, handed }
             }
-            Goal::Return(values) => Needs { riders: values.into(), saved: Vec::new() },
+            Goal::Return(values) => Needs { riders: values.into(), ..Needs::default() },
             Goal::Fault(_) => Needs::default(),
         }
     }
@@ -155,30 +171,4 @@ impl Labels {
         }
         stored
     }
-}
-
-/// The live values that are needed soonest ride, and the first of them are the first to fall off.
-fn choose_riders(cx: &Context, root: BlockId) -> Vec<Value> {
-    let length = cx.machine.operands() as u32;
-    let params = &cx.function.blocks[root].params;
-    let reach = length * cx.machine.slots.flow.min(3);
-    let mut candidates: Vec<_> = cx.liveness.at(root).to_vec();
-    for (value, distance) in &mut candidates {
-        // A parameter that waits costs a spill on each edge, and any other value one in all.
-        if params.contains(value) {
-            *distance /= 4;
-        }
-    }
-    candidates.retain(|&(_, distance)| distance <= reach);
-    candidates.sort_by_key(|&(value, distance)| (distance, value));
-    let mut riders = Vec::new();
-    for (value, _) in candidates {
-        let room = if params.contains(&value) { length - 1 } else { length * 3 / 4 };
-        if riders.len() < room as usize {
-            riders.push(value);
-        }
-    }
-    riders.sort_by_key(|&value| (params.contains(&value), cx.liveness.distance(root, value)));
-    riders.sort_by_key(|&value| !params.contains(&value));
-    riders
 }

@@ -6,6 +6,8 @@ mod belt;
 mod edge;
 mod homes;
 mod labels;
+mod riders;
+pub use riders::k;
 mod settle;
 mod stored;
 mod webs;

@@ -201,13 +201,14 @@ impl Belt<'_> {
                 .as_ref()
                 .is_some_and(|constant| Cost::of(constant) != Cost::FLOW);
             plan.harm +=
-                usize::from(!is_constant && (fetch.is_some() || demand.is_wanted_soon(value)));
+                usize::from(!is_constant && (fetch.is_some() || self.is_wanted(value, demand)));
             if fetch.map_or_else(|| self.is_recoverable(value), |_| !self.draft.awaits_spill(value))
             {
                 continue;
             }
             let own = Home::own(value);
             let site = |home, from| Some((self.spill_site(home, from, &plan.spills)?, value, home));
+            let cooler = entry.since.max(self.sheet.cooler_from);
             let spill = if fetch.is_some() {
                 let in_time = |&(time, ..): &(Time, _, _)| {
                     time + self.cx.machine.latency.spill <= self.sheet.now()
@@ -218,7 +219,10 @@ impl Belt<'_> {
                     .destined
                     .get(&value)
                     .and_then(|&home| site(home, entry.since.max(self.vacant_from(home, demand)?)));
-                destined.or_else(|| site(own, entry.since))
+                let is_far = !demand.is_wanted_soon(value);
+                destined
+                    .or_else(|| site(own, cooler).filter(|_| is_far))
+                    .or_else(|| site(own, entry.since))
             };
             plan.spills.push(spill?);
         }

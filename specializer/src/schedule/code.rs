@@ -70,6 +70,17 @@ impl Op {
 }
 
 impl Ebb {
+    /// Its first branch to a label, or else its last exit, and the instructions up to that.
+    pub fn lap(&mut self, label: Label) -> Option<(u32, &mut Op)> {
+        let ops = self
+            .instructions
+            .iter_mut()
+            .zip(1..)
+            .flat_map(|(ops, n)| ops.iter_mut().map(move |op| (n, op)));
+        let mut exits = ops.filter(|(_, op)| op.action.is_exit());
+        exits.find(|(_, op)| op.targets() == [label] || op.action.always_exits())
+    }
+
     pub fn ops(&self) -> impl DoubleEndedIterator<Item = &Op> {
         self.instructions.iter().flatten()
     }

@@ -4,6 +4,7 @@ use super::liveness::Liveness;
 use super::usage::Usage;
 use crate::Options;
 use crate::analysis::{Aliases, Cfg, Loops};
+use crate::pipeline::Arrival;
 use crate::select::Selected;
 use crate::ssa::{BlockId, Function};
 use crate::{Transform, analysis};
@@ -19,6 +20,7 @@ pub struct Context<'a> {
     pub capacity: Usage,
     pub cfg: Cfg,
     pub aliases: Aliases<'a>,
+    pub loops: Loops,
     pub frequency: SecondaryMap<BlockId, f32>,
     pub liveness: Liveness,
     /// The blocks that start a tree, in reverse postorder. Every other block has one predecessor,
@@ -34,7 +36,7 @@ impl<'a> Context<'a> {
         let cfg = Cfg::of(function);
         let loops = Loops::of(&cfg);
         let frequency = analysis::frequencies(function, &cfg, &loops);
-        let liveness = Liveness::of(selected, &cfg);
+        let liveness = Liveness::of(selected, &cfg, &loops);
 
         let mut entries = SecondaryMap::<BlockId, u32>::new();
         for &id in cfg.order() {
@@ -56,6 +58,7 @@ impl<'a> Context<'a> {
             capacity: Usage::capacity(machine),
             cfg,
             aliases: Aliases::of(function),
+            loops,
             frequency,
             liveness,
             roots,
@@ -65,6 +68,27 @@ impl<'a> Context<'a> {
 
     pub fn is_loop(&self, root: BlockId) -> bool {
         self.cfg.predecessors(root).any(|before| self.cfg.is_backward(before, root))
+    }
+
+    /// The headers of the pipelined loops that a tree is the kernel of, or branches to.
+    pub fn kernels_near(&self, root: BlockId) -> Vec<BlockId> {
+        let (mut near, mut tree) = (vec![root], vec![root]);
+        while let Some(block) = tree.pop() {
+            for edge in self.function.blocks[block].exit.edges() {
+                if self.labels[edge.target].is_some() { &mut near } else { &mut tree }
+                    .push(edge.target);
+            }
+        }
+        let kernels = near.into_iter().filter_map(|block| self.selected.kernels[block].as_ref());
+        kernels.map(|kernel| kernel.prologue).collect()
+    }
+
+    /// The parameters of a label that are in flight there.
+    pub fn arrivals(&self, root: BlockId) -> impl Iterator<Item = Arrival> {
+        let arrivals = self.selected.kernels[root].iter().flat_map(|kernel| &kernel.arrivals);
+        arrivals
+            .copied()
+            .filter(move |arrival| self.liveness.distance(root, arrival.param).is_some())
     }
 
     pub fn allows(&self, transform: Transform) -> bool {

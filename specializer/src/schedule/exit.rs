@@ -62,6 +62,9 @@ impl<'a> Scheduler<'_, 'a> {
         (note.origin, note.bound) = (exit.origin, Some(self.outlook.bounds[index]));
         let leads = Leads::Undecided { to_goal: at_goal.is_some() };
         self.departures.push(Departure { time, op, leads });
+        if exit.taken > 0.5 * exit.reached {
+            self.belt.sheet.cooler_from = time + 1;
+        }
         self.finish(exit.node, Some(time));
         self.head_for_next_label();
         true
@@ -75,7 +78,9 @@ impl<'a> Scheduler<'_, 'a> {
             });
             let ready = at_hand && self.belt.has_saved(&exit.needs);
             if !self.belt.sheet.fits(Cost::EXIT)
-                || !ready && exit.taken < WORTH_PREPARING * exit.reached
+                || !ready
+                    && (exit.taken < WORTH_PREPARING * exit.reached
+                        || self.appointment(exit.node).is_some())
             {
                 return None;
             }
@@ -93,7 +98,10 @@ impl<'a> Scheduler<'_, 'a> {
         };
         let mut op = Op::new(action, exit.operand.as_slice(), &[]);
         op.args.extend_from_slice(&exit.needs.riders);
-        self.belt.admit(op, false, &self.demand, manner).ok()
+        let op = self.belt.admit(op, false, &self.demand, manner).ok()?;
+        self.hand_over(index, op);
+        self.belt.save_if_free(&exit.needs.better_saved, &self.demand);
+        Some(op)
     }
 
     /// Whether nothing from before this exit can still fault.
@@ -107,7 +115,7 @@ impl<'a> Scheduler<'_, 'a> {
                 .all(|flight| flight.due == now || !flight.pending.can_fault())
     }
 
-    fn unfinished_before(&self, index: usize) -> impl Iterator<Item = NodeId> {
+    pub(super) fn unfinished_before(&self, index: usize) -> impl Iterator<Item = NodeId> {
         let before = self.trace.nodes.keys().take(self.trace.exits[index].node.index());
         before.filter(|&id| !self.nodes[id].finished)
     }

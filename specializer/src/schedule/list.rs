@@ -52,6 +52,8 @@ pub struct Scheduler<'c, 'a> {
     pub(super) undecided: Vec<NodeId>,
     /// How many exits lie in earlier instructions.
     pub(super) passed: usize,
+    /// The instruction that will branch into a kernel, once that is settled.
+    pub(super) launch: Option<Time>,
     pub(super) departures: Vec<Departure<'a>>,
 }
 
@@ -94,6 +96,7 @@ impl<'c, 'a> Scheduler<'c, 'a> {
             blocked: false,
             undecided: Vec::new(),
             passed: 0,
+            launch: None,
             departures: Vec::new(),
         }
     }
@@ -106,6 +109,13 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         loop {
             let stuck = idle > machine.latency.load as usize + 4;
             let progressed = self.fill_instruction(stuck || self.strategy.careful);
+            let is_late = |&id: &NodeId| {
+                !self.nodes[id].finished
+                    && self.appointment(id).is_some_and(|time| time <= self.belt.sheet.now())
+            };
+            if self.window.iter().any(is_late) {
+                return None;
+            }
             self.belt.close(&self.demand)?;
             self.depart();
             if self.passed == self.trace.exits.len() {
@@ -132,11 +142,13 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         self.demand.horizon =
             self.front.max(self.priority.deadline[self.window[0]]) + self.strategy.horizon;
         self.blocked = false;
+        self.try_launch();
+        let narrow = narrow && self.appointment(self.window[0]).is_none();
         let mut progressed = false;
         for index in 0..self.window.len() {
             let id = self.window[index];
-            if self.is_ready(id) {
-                progressed |= self.try_node(id, index == 0);
+            if self.is_ready(id) && self.is_due(id) {
+                progressed |= self.try_node(id, index == 0 || self.appointment(id).is_some());
             }
             if narrow || self.departures.len() == self.trace.exits.len() {
                 return progressed;
@@ -207,13 +219,13 @@ impl<'c, 'a> Scheduler<'c, 'a> {
 
     fn is_worth_trying(&self, id: NodeId, slack: Deadline) -> bool {
         let reached = self.trace.exits[self.departures.len()].reached;
-        let lead = if self.trace.retirement(id).is_some() { LOAD_LEAD } else { self.strategy.lead };
+        let lead = if self.trace.nodes[id].deferred { LOAD_LEAD } else { self.strategy.lead };
         self.outlook.chance[id] >= WORTH_SPECULATING * reached && slack <= lead
     }
 
     /// Whether issuing a node early would add to a belt that is already full enough.
     fn would_crowd(&self, id: NodeId, before: usize) -> bool {
-        let drops = self.trace.retirement(id).is_none();
+        let drops = !self.trace.nodes[id].deferred;
         let added = if drops { self.trace.nodes[id].work.results().len() } else { 0 };
         let fetched = self.operands(id).iter().filter(|&&v| !self.belt.is_present(v)).count();
         let limit = self.strategy.pressure;
@@ -226,14 +238,11 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         let mut op = Op::new(inst.action.clone(), &inst.args, &inst.results);
         op.note.origin = inst.origin;
         let hoisted = node.aside || node.segment > self.passed;
+        if hoisted {
+            op.action.speculate();
+        }
         match &mut op.action {
-            Action::Alu { alu, speculative, .. } => {
-                *speculative |= hoisted && alu.opcode.can_fail()
-            }
-            Action::Load { speculative, delay, .. } => {
-                *speculative |= hoisted;
-                *delay = self.cx.machine.latency.load as u16;
-            }
+            Action::Load { delay, .. } => *delay = self.cx.machine.latency.load as u16,
             Action::Fill { .. } | Action::Spill(_) => {
                 op.note.reason = Some(Reason::Convention);
             }
@@ -247,9 +256,8 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         {
             return Err(Refusal::NoSlot);
         }
-        self.nodes[id].op =
-            Some(self.belt.admit(op, retirement.is_some(), &self.demand, manner)?);
-        self.undecided.extend(retirement.map(|_| id));
+        self.nodes[id].op = Some(self.belt.admit(op, node.deferred, &self.demand, manner)?);
+        self.undecided.extend(node.deferred.then_some(id));
         if let Some(check) = node.check.filter(|_| !hoisted) {
             self.cancel(check);
         }
@@ -293,6 +301,7 @@ impl<'c, 'a> Scheduler<'c, 'a> {
     /// The first blocked operation of an instruction gets its operands ready for the next.
     pub(super) fn fetch_for(&mut self, operands: &[Value]) {
         if !std::mem::replace(&mut self.blocked, true) {
+            self.belt.clear_for(operands, &self.demand);
             self.belt.prefetch(operands, &self.demand, Manner::Insistent);
             self.belt.hold(operands, &self.demand);
         }

@@ -1,6 +1,6 @@
 //! Which values each block needs, and how soon.
 
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, Loops};
 use crate::select::Selected;
 use crate::ssa::{BlockId, Edge, Value};
 use cranelift_entity::SecondaryMap;
@@ -18,7 +18,7 @@ pub struct Liveness {
 }
 
 impl Liveness {
-    pub fn of(selected: &Selected, cfg: &Cfg) -> Liveness {
+    pub fn of(selected: &Selected, cfg: &Cfg, loops: &Loops) -> Liveness {
         let function = &selected.function;
         let mut defined_in = SecondaryMap::<Value, Option<BlockId>>::new();
         let mut own_uses = SecondaryMap::<BlockId, Vec<(Value, Distance)>>::new();
@@ -45,7 +45,12 @@ impl Liveness {
                 }
                 let mut live = own_uses[id].clone();
                 for edge in function.blocks[id].exit.edges() {
-                    let detour = drops[id] + (-edge.likelihood.max(1e-3).log2() * HALVING) as u32;
+                    let leaves =
+                        loops.innermost(id).is_some_and(|l| !loops.contains(l, edge.target));
+                    let unlikely = (-edge.likelihood.max(1e-3).log2() * HALVING) as Distance;
+                    let detour = drops[id]
+                        + unlikely
+                        + if leaves { crate::place::k("LEAVE", 100.0) as u32 } else { 0 };
                     let needs = liveness.across(selected, edge);
                     live.extend(needs.map(|(value, far)| (value, far.saturating_add(detour))));
                 }

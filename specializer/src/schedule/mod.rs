@@ -8,6 +8,7 @@ mod code;
 mod context;
 mod demand;
 mod exit;
+mod kernel;
 mod list;
 mod liveness;
 mod priority;
@@ -20,30 +21,52 @@ mod usage;
 pub use code::{Ebb, Entry, Op, Schedule};
 pub use context::Context;
 pub use demand::Demand;
+pub use liveness::Distance;
 pub use sheet::{Sheet, Time};
-pub use trace::Goal;
-pub use usage::Cost;
+pub use trace::{Goal, witnesses};
+pub use usage::{Cost, Usage};
 
 use crate::place::{Homes, Labels};
+use crate::ssa::BlockId;
 use beltsim_machine::conasm::Label;
 use cranelift_entity::EntityRef;
-use tree::Planter;
+use tree::{Planter, Tree};
 
-pub fn schedule(cx: &Context, homes: Homes) -> Schedule {
+/// It fails only on pipelined loops that the belt cannot follow, and names their headers.
+pub fn schedule(cx: &Context, homes: Homes) -> Result<Schedule, Vec<BlockId>> {
     let mut labels = Labels::plan(cx, homes);
     let mut schedule = Schedule { blocks: cx.roots.iter().map(|_| Ebb::default()).collect() };
+    let mut failed = Vec::new();
     for (index, &root) in cx.roots.iter().enumerate() {
-        let stored = labels.fix(root);
-        let first_side = schedule.blocks.next_key();
-        let attempt = |careful| {
-            Planter { cx, labels: &labels, first_side, careful }.schedule(root, stored.clone())
+        let Some(tree) = schedule_tree(cx, &mut labels, root, schedule.blocks.next_key()) else {
+            let kernels = cx.kernels_near(root);
+            assert!(!kernels.is_empty(), "the careful strategy always succeeds");
+            failed.extend(kernels);
+            continue;
         };
-        let tree = attempt(false).or_else(|| attempt(true));
-        let tree = tree.expect("the careful strategy always succeeds");
         tree.supplies.iter().for_each(|supply| labels.accept(supply));
         let mut blocks = tree.blocks.into_iter();
         schedule.blocks[Label::new(index)] = blocks.next().unwrap_or_default();
         blocks.for_each(|block| _ = schedule.blocks.push(block));
     }
-    schedule
+    if failed.is_empty() { Ok(schedule) } else { Err(failed) }
+}
+
+fn schedule_tree(
+    cx: &Context,
+    labels: &mut Labels,
+    root: BlockId,
+    first_side: Label,
+) -> Option<Tree> {
+    let stored = labels.fix(root);
+    let attempt =
+        |careful| Planter { cx, labels, first_side, careful }.schedule(root, stored.clone());
+    attempt(false).or_else(|| cx.kernels_near(root).is_empty().then(|| attempt(true))?)
+}
+
+/// Schedules only a loop's header, and returns the instructions up to its branch back.
+pub fn first_lap(cx: &Context, header: BlockId) -> Option<u32> {
+    let mut labels = Labels::plan(cx, Homes::default());
+    let mut tree = schedule_tree(cx, &mut labels, header, Label::new(cx.roots.len()))?;
+    tree.blocks[0].lap(cx.labels[header]?).map(|(instructions, _)| instructions)
 }

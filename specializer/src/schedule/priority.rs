@@ -1,6 +1,6 @@
 //! The order in which the list scheduler considers the nodes of a trace.
 
-use super::trace::{NodeId, Trace, Work};
+use super::trace::{NodeId, Timing, Trace, Work};
 use super::usage::{Cost, Usage};
 use beltsim_machine::conasm::Bound;
 use cranelift_entity::SecondaryMap;
@@ -94,9 +94,17 @@ impl Outlook {
             }
         }
         for &id in &order {
-            deadline[id] = deadline[id].max(self.floor[id]);
+            deadline[id] = match trace.nodes[id].timing {
+                Timing::Free => deadline[id].max(self.floor[id]),
+                Timing::At(time) => time as Deadline,
+                Timing::From(time) => deadline[id].max(self.floor[id]).max(time as Deadline),
+                Timing::Before(_) => Deadline::MAX / 2,
+            };
         }
-        order.sort_by_key(|&id| deadline[id]);
+        // Timed results drop in the order of the source, which their label expects.
+        let is_timed =
+            |id: NodeId| matches!(trace.nodes[id].timing, Timing::At(_) | Timing::Before(_));
+        order.sort_by_key(|&id| (deadline[id], is_timed(id).then_some(id)));
         Priority { order, deadline }
     }
 }

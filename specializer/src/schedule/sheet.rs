@@ -13,6 +13,8 @@ pub struct Sheet {
     pub start: Time,
     /// The earliest instruction that can still be written.
     pub first: Time,
+    /// The instructions before this one run much more often than the current one.
+    pub cooler_from: Time,
     /// In written order within each instruction.
     pub ops: Vec<(Time, Op)>,
     usage: Vec<Usage>,
@@ -23,7 +25,7 @@ impl Sheet {
     pub fn new(start: Time, mut history: Vec<Usage>, capacity: Usage) -> Sheet {
         let first = start - history.len() as Time;
         history.push(Usage::default());
-        Sheet { start, first, ops: Vec::new(), usage: history, capacity }
+        Sheet { start, first, cooler_from: start, ops: Vec::new(), usage: history, capacity }
     }
 
     pub fn now(&self) -> Time {

@@ -11,7 +11,7 @@ use super::strategy::Strategy;
 use super::trace::{From, Goal, Route, Start, Trace, Work};
 use super::usage::Usage;
 use crate::Transform;
-use crate::place::{Belt, Handover, Labels, Stored, Supply};
+use crate::place::{Belt, Flight, Handover, Labels, Stored, Supply};
 use crate::ssa::{BlockId, Values};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::ops::Action;
@@ -61,7 +61,14 @@ impl<'c, 'a> Planter<'c, 'a> {
         tree.places.push((0, None));
         let start =
             Start { from: From::Root(root), time: 0, undone: Vec::new(), hoisted: Values::new() };
-        let handover = Handover::at_label(riders, Vec::new());
+        let arrivals = self.cx.arrivals(root).zip(0..);
+        let flights = arrivals.map(|(a, order)| Flight {
+            value: a.param,
+            pending: a.pending,
+            due: a.due,
+            order,
+        });
+        let handover = Handover::at_label(riders, flights.collect());
         let mut jobs = vec![Job { block: 0, start, handover, stored }];
         while let Some(job) = jobs.pop() {
             self.schedule_trace(job, &mut tree, &mut jobs)?;

@@ -8,7 +8,8 @@ mod immediates;
 pub use constants::gather_constants;
 
 use crate::analysis::{self, Cfg};
-use crate::ssa::{Edge, Function, Inst, Value};
+use crate::pipeline::Kernel;
+use crate::ssa::{BlockId, Edge, Function, Inst, Value};
 use crate::{Options, Transform};
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::Action;
@@ -24,6 +25,7 @@ pub struct Selected {
     /// Constants that are made before a loop and then kept like other values.
     pub pinned: SecondaryMap<Value, Option<Action>>,
     pub may_be_none: SecondaryMap<Value, bool>,
+    pub kernels: SecondaryMap<BlockId, Option<Kernel>>,
 }
 
 /// The function's constants must have been gathered.
@@ -42,7 +44,8 @@ pub fn select(mut function: Function, machine: &Machine, options: &Options) -> S
         floating[inst.results[0]] = Some(inst.action.clone());
     }
     let may_be_none = find_nones(&function);
-    let mut selected = Selected { function, floating, pinned: SecondaryMap::new(), may_be_none };
+    let (pinned, kernels) = Default::default();
+    let mut selected = Selected { function, floating, pinned, may_be_none, kernels };
     if options.allows(Transform::HoistInvariants) {
         constants::pin(&mut selected, machine);
     }

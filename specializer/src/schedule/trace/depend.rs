@@ -1,7 +1,7 @@
 //! The dependences between the work of a trace.
 
 use super::walk::{Item, Path};
-use super::{Local, Node, NodeId, Route, Trace, Tracked, Work};
+use super::{Local, Node, NodeId, Route, Timing, Trace, Tracked, Work};
 use crate::Transform;
 use crate::place::Flight;
 use crate::schedule::context::Context;
@@ -79,7 +79,7 @@ impl<'a> Graph<'_, 'a> {
             Work::Inst(Inst { action, .. }) => {
                 has_effect(action)
                     || action.faults_on_retiring()
-                    || !self.cx.allows(Transform::Simplify)
+                    || !self.cx.allows(Transform::Simplify) && item.timing == Timing::Free
             }
             _ => true,
         }
@@ -125,6 +125,7 @@ impl<'a> Graph<'_, 'a> {
                 let wanted = likely || matches!(exit.route, Route::Direct(_));
                 let needs = &exit.needs;
                 kept.extend(needs.riders.iter().map(|&value| (value, wanted)));
+                kept.extend(needs.handed.iter().map(|&(value, _)| (value, false)));
                 kept.extend(needs.saved.iter().map(|&(value, _)| (value, false)));
             }
             _ => {
@@ -144,6 +145,7 @@ impl<'a> Graph<'_, 'a> {
 
     fn add(&mut self, item: Item<'a>, uses: Uses) {
         let node = self.node(item.work, item.aside, self.is_required(&item), uses);
+        self.trace.nodes[node].timing = item.timing;
         match item.work {
             Work::Inst(inst) | Work::Retire(inst) => self.add_inst(node, inst),
             Work::Check(inst) => {
@@ -166,6 +168,8 @@ impl<'a> Graph<'_, 'a> {
         }
         self.trace.nodes.push(Node {
             work,
+            timing: Timing::Free,
+            deferred: false,
             segment: self.order.segment,
             aside,
             required,
@@ -178,11 +182,17 @@ impl<'a> Graph<'_, 'a> {
     }
 
     fn add_inst(&mut self, node: NodeId, inst: &'a Inst) {
-        let Node { aside, required, .. } = self.trace.nodes[node];
+        let Node { aside, required, timing, .. } = self.trace.nodes[node];
+        let is_timed = matches!(timing, Timing::At(_));
+        let is_load = matches!(inst.action, Action::Load { .. });
+        let handed = &self.trace.exits[self.order.segment].needs.handed;
+        let is_handed = handed.iter().any(|(value, _)| inst.results.contains(value));
+        self.trace.nodes[node].deferred = is_load && !is_timed && (self.defer || is_handed);
         inst.args.iter().for_each(|&arg| self.read(node, arg));
         let mut done = (node, inst.action.latency(self.cx.machine) - 1);
-        if self.defer && matches!(inst.action, Action::Load { .. }) {
+        if self.trace.nodes[node].deferred && !is_handed {
             let retire = self.node(Work::Retire(inst), aside, required, Uses::new());
+            self.trace.nodes[retire].timing = timing;
             self.edge(node, retire, done.1);
             done = (retire, 0);
         }
@@ -196,6 +206,8 @@ impl<'a> Graph<'_, 'a> {
             self.order.before_exit.push(node);
         }
         match inst.action {
+            // The timetable orders these, and a load that is handed on retires after everything.
+            Action::Load { .. } if is_timed || is_handed => {}
             Action::Load { .. } => self.order_load(done, inst, aside),
             Action::Store { .. } => self.order_store(node, inst),
             Action::Call(_) | Action::Fill { .. } | Action::Spill(_) => self.order_barrier(node),
@@ -252,7 +264,9 @@ impl<'a> Graph<'_, 'a> {
         });
         self.order.loads = loads;
         self.order.stores.push((node, store));
-        self.after_flights(node, |pending| matches!(pending, Pending::Load { .. }));
+        if !matches!(self.trace.nodes[node].timing, Timing::At(_)) {
+            self.after_flights(node, |pending| matches!(pending, Pending::Load { .. }));
+        }
     }
 
     fn order_barrier(&mut self, node: NodeId) {
@@ -288,9 +302,33 @@ impl<'a> Graph<'_, 'a> {
                 self.edge(earlier, node, delay);
             }
             self.after_flights(node, Pending::can_fault);
+            self.order_handed(node, index);
         }
         self.order.exit = Some(node);
         self.order.segment += 1;
+    }
+
+    /// A branch into a kernel finds its results in flight as the kernel's own branch leaves them.
+    /// Loads can name their delays to suit, but arithmetic must be issued at exactly that time.
+    fn order_handed(&mut self, exit: NodeId, index: usize) {
+        let handed = self.trace.exits[index].needs.handed.clone();
+        let is_kernel = matches!(self.trace.nodes[exit].timing, Timing::At(_));
+        let is_exact =
+            handed.iter().any(|(_, arrival)| matches!(arrival.pending, Pending::Value { .. }));
+        let mut before: Option<(NodeId, u32)> = None;
+        for (value, arrival) in handed {
+            let Some(node) = self.issuer(value) else { continue };
+            self.edge(node, exit, arrival.lead);
+            if let Some((earlier, _)) = before.filter(|&(_, due)| due == arrival.due && !is_kernel)
+            {
+                self.edge(earlier, node, 0);
+            }
+            before = Some((node, arrival.due));
+            if is_exact && !is_kernel {
+                self.trace.nodes[node].timing = Timing::Before(arrival.lead);
+                self.trace.nodes[exit].timing = Timing::Before(0);
+            }
+        }
     }
 
     /// The node that issues a value's operation.

@@ -38,8 +38,23 @@ pub enum Work<'a> {
     Exit(usize),
 }
 
+/// The rule for a node's time that comes on top of its dependences.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Timing {
+    Free,
+    /// It is in a kernel's timetable.
+    At(Time),
+    /// It follows a kernel's branch back, and stays out of the timetable.
+    From(Time),
+    /// So many instructions before the branch into a kernel.
+    Before(u32),
+}
+
 pub struct Node<'a> {
     pub work: Work<'a>,
+    pub timing: Timing,
+    /// It is a load whose delay is decided later.
+    pub deferred: bool,
     /// The index of the first exit after it in the source.
     pub segment: usize,
     /// It comes from the block that that exit leads to.

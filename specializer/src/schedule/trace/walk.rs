@@ -1,6 +1,6 @@
 //! Choosing the blocks of a trace, and listing its work in the order of the source.
 
-use super::{Exit, From, Goal, NodeId, Route, Start, Work, witnesses};
+use super::{Exit, From, Goal, NodeId, Route, Start, Timing, Work, witnesses};
 use crate::Transform;
 use crate::place::Labels;
 use crate::schedule::context::Context;
@@ -21,6 +21,7 @@ const MOST_EXITS: usize = 48;
 pub struct Item<'a> {
     pub work: Work<'a>,
     pub aside: bool,
+    pub timing: Timing,
 }
 
 #[derive(Default)]
@@ -30,7 +31,20 @@ pub struct Path<'a> {
 }
 
 pub fn walk<'a>(cx: &Context<'a>, labels: &Labels, start: &Start<'a>) -> Path<'a> {
-    let mut walk = Walk { cx, labels, path: Path::default(), reached: 1.0, origin: None };
+    let mut walk = Walk {
+        cx,
+        labels,
+        path: Path::default(),
+        reached: 1.0,
+        origin: None,
+        timetable: [].iter(),
+        untimed: Timing::Free,
+    };
+    if let From::Root(root) = start.from
+        && let Some(kernel) = &cx.selected.kernels[root]
+    {
+        (walk.timetable, walk.untimed) = (kernel.timetable.iter(), Timing::From(kernel.interval));
+    }
     start.undone.iter().for_each(|&work| walk.push(work));
     let mut next = match start.from {
         From::Root(block) => Some(block),
@@ -50,11 +64,15 @@ struct Walk<'c, 'a> {
     path: Path<'a>,
     reached: f32,
     origin: Option<Origin>,
+    /// What is left of it, if the trace starts with a kernel.
+    timetable: std::slice::Iter<'a, u32>,
+    untimed: Timing,
 }
 
 impl<'a> Walk<'_, 'a> {
     fn push(&mut self, work: Work<'a>) {
-        self.path.items.push(Item { work, aside: false });
+        let timing = self.timetable.next().map_or(self.untimed, |&time| Timing::At(time));
+        self.path.items.push(Item { work, aside: false, timing });
     }
 
     fn add_insts(&mut self, id: BlockId, hoisted: &[Value]) {
@@ -96,7 +114,12 @@ impl<'a> Walk<'_, 'a> {
         let side = if self.goal(&edges[hot]).is_some() { hot } else { 1 - hot };
         let edge = &edges[side];
         let route = match self.goal(edge) {
-            Some(goal) if edge.likelihood >= WORTH_WAITING => Route::Direct(goal),
+            Some(goal)
+                if edge.likelihood >= WORTH_WAITING
+                    && (side == hot || self.timetable.len() == 0) =>
+            {
+                Route::Direct(goal)
+            }
             Some(goal) if !self.cx.allows(Transform::ExtendBlocks) => Route::Direct(goal),
             Some(goal) => Route::Side(edge, Some(goal)),
             None => {
@@ -137,7 +160,10 @@ impl<'a> Walk<'_, 'a> {
 
     /// Offers the first operations behind a side exit to slots that would stay empty.
     fn hoist_from(&mut self, edge: &Edge) {
-        if edge.likelihood < WORTH_HOISTING || !self.cx.allows(Transform::Speculate) {
+        let leads = self.cx.function.blocks[edge.target].exit.edges();
+        let is_timed = self.timetable.len() > 0
+            || leads.iter().any(|next| self.cx.selected.kernels[next.target].is_some());
+        if edge.likelihood < WORTH_HOISTING || is_timed || !self.cx.allows(Transform::Speculate) {
             return;
         }
         let mut stays = SmallVec::<[Value; 16]>::new();
@@ -152,7 +178,11 @@ impl<'a> Walk<'_, 'a> {
             };
             memory_changed |= matches!(inst.action, Action::Store { .. });
             if movable && !inst.args.iter().any(|arg| stays.contains(arg)) {
-                self.path.items.push(Item { work: Work::Inst(inst), aside: true });
+                self.path.items.push(Item {
+                    work: Work::Inst(inst),
+                    aside: true,
+                    timing: self.untimed,
+                });
             } else {
                 stays.extend_from_slice(&inst.results);
             }

@@ -1,0 +1,138 @@
+//! Software pipelining of inner loops.
+//!
+//! A loop's stores, checks and exits all stay in their own iteration. The rest is speculative, and
+//! so may run any number of iterations ahead. That needs a prologue, but no epilogue: an exit
+//! simply discards the work done for iterations that never come.
+
+mod cycle;
+mod graph;
+mod modulo;
+mod rewrite;
+mod trial;
+
+use crate::Transform;
+use crate::schedule::{Context, Schedule};
+use crate::select::Selected;
+use crate::ssa::{BlockId, Value};
+use beltsim_machine::conasm::{Bound, LoopNote, Pending, Pipelining};
+use cycle::Cycle;
+use graph::Graph;
+use trial::Trial;
+
+/// How many intervals above the minimum are tried.
+const INTERVALS: usize = 6;
+
+/// The overlapped body of a loop. Its label is the block that this belongs to.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The header of the loop in the source, which now holds the prologue.
+    pub prologue: BlockId,
+    pub interval: u32,
+    /// The instruction of each inst and each branch, in the order of the blocks.
+    pub timetable: Vec<u32>,
+    /// The parameters that are still in flight at the label, in the order in which they retire.
+    pub arrivals: Vec<Arrival>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    pub param: Value,
+    pub pending: Pending,
+    pub due: u32,
+    /// How many instructions before the branch the kernel issues it.
+    pub lead: u32,
+}
+
+/// What became of an inner loop.
+pub struct Verdict {
+    pub header: BlockId,
+    pub minimum: Option<Bound>,
+    pub outcome: Pipelining,
+    plan: Option<(Cycle, Graph, Vec<i32>, u32)>,
+}
+
+/// Decides on each inner loop, and changes nothing.
+pub fn plan(cx: &Context) -> Vec<Verdict> {
+    let inner = cx.loops.ids().filter(|&id| cx.loops[id].height == 0);
+    let verdicts = inner.map(|id| {
+        let header = cx.loops[id].header;
+        match Cycle::of(cx, id) {
+            Ok(cycle) => plan_loop(cx, cycle),
+            Err(outcome) => Verdict { header, minimum: None, outcome, plan: None },
+        }
+    });
+    verdicts.collect()
+}
+
+fn plan_loop(cx: &Context, cycle: Cycle) -> Verdict {
+    let graph = Graph::of(cx, &cycle);
+    let minimum = graph.minimum_interval(cx);
+    let verdict = |outcome| {
+        let outcome = if cycle.is_whole_loop { outcome } else { Pipelining::HasBranches };
+        Verdict { header: cycle.blocks[0], minimum: Some(minimum), outcome, plan: None }
+    };
+    let needs = [Transform::Pipeline, Transform::Speculate, Transform::ExtendBlocks];
+    if !needs.into_iter().all(|transform| cx.allows(transform)) {
+        return verdict(Pipelining::SwitchedOff);
+    }
+    let trial = Trial::extract(cx, &cycle);
+    let plain = trial.plain_interval();
+    if plain <= minimum.instructions {
+        return verdict(Pipelining::NotNeeded);
+    }
+    let mut outcome = Pipelining::NoGain;
+    let steps = |&interval: &u32| Some(interval + 1 + interval / 12);
+    let intervals = std::iter::successors(Some(minimum.instructions), steps);
+    for interval in intervals.take(INTERVALS).take_while(|&interval| interval < plain) {
+        let Some(times) = modulo::schedule(&graph, interval, &cx.capacity) else { continue };
+        let saved = (plain - interval) as f32 * cycle.iterations();
+        if saved <= graph.prologue_length(&times, interval, &cx.capacity) as f32 {
+            continue;
+        }
+        if trial.fits(&graph, &times, interval) {
+            let verdict = Verdict { outcome: Pipelining::Pipelined, ..verdict(outcome) };
+            return Verdict { plan: Some((cycle, graph, times, interval)), ..verdict };
+        }
+        outcome = Pipelining::Pressure;
+    }
+    verdict(outcome)
+}
+
+impl Verdict {
+    /// Gives up a plan that did not hold among the rest of the function.
+    pub fn withdraw(&mut self) {
+        if self.plan.take().is_some() {
+            self.outcome = Pipelining::Pressure;
+        }
+    }
+}
+
+/// The function with the plans carried out, if there are any.
+pub fn apply(cx: &Context, verdicts: &[Verdict]) -> Option<Selected> {
+    let mut plans: Vec<_> = verdicts.iter().filter_map(|verdict| verdict.plan.as_ref()).collect();
+    plans.first()?;
+    // Rewriting moves a header's exit, which may be the entry of a later loop.
+    plans.sort_by_key(|(cycle, ..)| std::cmp::Reverse(cx.cfg.position(cycle.blocks[0])));
+    let mut selected = cx.selected.clone();
+    for (cycle, graph, times, interval) in plans {
+        rewrite::overlap(&mut selected, cycle, graph, times, *interval, cx.machine);
+    }
+    Some(selected)
+}
+
+/// Records on each inner loop's block how it fared.
+pub fn annotate(cx: &Context, verdicts: &[Verdict], schedule: &mut Schedule) {
+    for verdict in verdicts {
+        let jumps = cx.function.blocks[verdict.header].exit.edges().first().map(|edge| edge.target);
+        let root = jumps.filter(|_| verdict.plan.is_some()).unwrap_or(verdict.header);
+        let Some(label) = cx.labels[root] else { continue };
+        let block = &mut schedule.blocks[label];
+        let Some((interval, back)) = block.lap(label) else { continue };
+        if verdict.plan.is_some() {
+            back.note.bound = verdict.minimum;
+        }
+        let Some(minimum) = verdict.minimum.or(back.note.bound) else { continue };
+        block.loop_note =
+            Some(LoopNote { minimum, interval, unrolled: 1, pipelining: verdict.outcome });
+    }
+}

@@ -1,0 +1,181 @@
+//! Choosing the live values that ride the belt across each label.
+//!
+//! A value is worth riding if it is needed soon and the likely branches have it on the belt
+//! anyway. To foresee that, a rough belt is followed through the function: a set of limited size
+//! that keeps the values that are needed soonest.
+
+use crate::schedule::{Context, Distance};
+use crate::ssa::{BlockId, Value};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+
+/// Loops learn what their branches back hold in one pass, and nested ones in the next.
+const PASSES: usize = 3;
+
+pub fn k(name: &str, default: f32) -> f32 {
+    static ALL: std::sync::OnceLock<std::collections::HashMap<String, f32>> =
+        std::sync::OnceLock::new();
+    *ALL.get_or_init(|| std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect())
+        .get(name)
+        .unwrap_or(&default)
+}
+
+/// For each root, oldest first.
+pub fn choose(cx: &Context) -> SecondaryMap<BlockId, Vec<Value>> {
+    let mut forecast = Forecast {
+        cx,
+        shapes: SecondaryMap::new(),
+        on_entry: SecondaryMap::new(),
+        on_exit: SecondaryMap::new(),
+    };
+    for &block in cx.cfg.order() {
+        forecast.shapes[block] = Shape::of(cx, block);
+    }
+    let passes = if cx.loops.ids().next().is_some() { PASSES } else { 1 };
+    for _ in 0..passes {
+        for &block in cx.loops.order() {
+            forecast.on_entry[block] = forecast.enter(block);
+            forecast.on_exit[block] = Some(forecast.leave(block));
+        }
+    }
+    for &root in cx.roots.iter().filter(|&&root| root != cx.function.entry()) {
+        // Parameters die soonest, so they go where values fall off first.
+        let params = &cx.function.blocks[root].params;
+        forecast.on_entry[root].sort_by_key(|value| !params.contains(value));
+    }
+    forecast.on_entry
+}
+
+/// What a block does to the belt, whatever it finds there.
+#[derive(Clone, Default)]
+struct Shape {
+    /// The values that it reads or makes, the last touched first.
+    touched: Vec<Value>,
+    /// The most of those that are live at once.
+    peak: usize,
+    drops: usize,
+}
+
+impl Shape {
+    fn of(cx: &Context, id: BlockId) -> Shape {
+        let block = &cx.function.blocks[id];
+        let mut shape = Shape::default();
+        let mut seen = FxHashSet::default();
+        let mut live: FxHashSet<Value> = block.exit.uses().collect();
+        shape.touched.extend(block.exit.operands().iter().filter(|&&value| seen.insert(value)));
+        for inst in block.insts.iter().rev().filter(|inst| !cx.selected.floats(inst)) {
+            live.extend(&inst.results);
+            shape.peak = shape.peak.max(live.len());
+            inst.results.iter().for_each(|result| _ = live.remove(result));
+            let args = inst.args.iter().filter(|&&arg| cx.selected.floating[arg].is_none());
+            live.extend(args.clone());
+            shape.touched.extend(inst.results.iter().chain(args).filter(|&&v| seen.insert(v)));
+            shape.drops += inst.results.len();
+        }
+        shape.touched.truncate(cx.machine.operands() * 2);
+        shape
+    }
+}
+
+struct Forecast<'c> {
+    cx: &'c Context<'c>,
+    shapes: SecondaryMap<BlockId, Shape>,
+    /// Needed soonest first.
+    on_entry: SecondaryMap<BlockId, Vec<Value>>,
+    on_exit: SecondaryMap<BlockId, Option<Vec<Value>>>,
+}
+
+impl Forecast<'_> {
+    /// How many positions can go to values that wait, leaving the rest to the work in progress.
+    fn room(&self) -> usize {
+        (self.cx.machine.operands() as f32 * k("ROOM", 0.75)) as usize
+    }
+
+    fn enter(&self, id: BlockId) -> Vec<Value> {
+        let cx = self.cx;
+        let params = &cx.function.blocks[id].params;
+        if id == cx.function.entry() {
+            return params.clone();
+        }
+        let is_kernel = cx.selected.kernels[id].is_some();
+        let is_root = cx.labels[id].is_some();
+        let reach = (cx.machine.operands() as f32 * k("REACH", 4.0)) as Distance;
+        let mut candidates: Vec<(Distance, Value)> = Vec::new();
+        for &(value, distance) in cx.liveness.at(id) {
+            // A parameter that waits costs a spill on each edge, and any other value one in all.
+            let is_param = params.contains(&value);
+            if is_kernel && is_param {
+                candidates.extend(cx.arrivals(id).all(|a| a.param != value).then_some((0, value)));
+                continue;
+            }
+            let distance = if is_param { distance / k("PDIV", 4.0) as u32 } else { distance };
+            let share = if is_param { k("PSHARE", 0.3) } else { k("SHARE", 0.7) };
+            if (!is_root || distance <= reach || self.rides_free(id))
+                && self.presence(id, value) >= share
+            {
+                candidates.push((distance, value));
+            }
+        }
+        candidates.sort_unstable_by_key(|&(distance, value)| {
+            (is_kernel && !params.contains(&value), distance, value)
+        });
+        let most_params =
+            cx.machine.riders() - (cx.machine.operands() as f32 * k("PROOM", 0.1)) as usize;
+        let mut riders = Vec::new();
+        for (_, value) in candidates {
+            if riders.len()
+                < if params.contains(&value) {
+                    if is_kernel { cx.machine.riders() } else { most_params }
+                } else {
+                    self.room()
+                }
+            {
+                riders.push(value);
+            }
+        }
+        riders
+    }
+
+    /// Whether the block is in a loop so short that all its live values can ride without a rescue.
+    fn rides_free(&self, id: BlockId) -> bool {
+        let cx = self.cx;
+        let Some(inner) = cx.loops.innermost(id) else { return false };
+        let blocks = cx.loops.blocks(inner);
+        let drops = || blocks.iter().map(|&block| self.shapes[block].drops).sum::<usize>();
+        blocks.len() <= 4 && cx.liveness.at(id).len() + drops() * 3 / 2 <= cx.machine.operands()
+    }
+
+    /// The share of a block's entries that have the value on the belt.
+    fn presence(&self, id: BlockId, value: Value) -> f32 {
+        let cx = self.cx;
+        let (mut present, mut all) = (0.0, 0.0);
+        for &incoming in cx.cfg.incoming(id) {
+            let edge = &cx.function[incoming];
+            let weight = (cx.frequency[incoming.from] * edge.likelihood).max(1e-20);
+            let supplier = cx.selected.supplier(edge, value);
+            let on_exit = self.on_exit[incoming.from].as_ref();
+            let is_there = on_exit.is_none_or(|values| values.contains(&supplier));
+            if is_there || cx.selected.floating[supplier].is_some() {
+                present += weight;
+            }
+            all += weight;
+        }
+        present / all
+    }
+
+    fn leave(&self, id: BlockId) -> Vec<Value> {
+        let (cx, shape) = (self.cx, &self.shapes[id]);
+        let edges = cx.function.blocks[id].exit.edges();
+        let is_live_out = |value: &Value| {
+            edges.len() > 2
+                || edges.iter().any(|edge| {
+                    edge.args.contains(value) || cx.liveness.distance(edge.target, *value).is_some()
+                })
+        };
+        let passing = self.on_entry[id].iter().filter(|value| !shape.touched.contains(value));
+        let passing =
+            passing.take(self.room().saturating_sub((shape.peak as f32 * k("PEAK", 1.0)) as usize));
+        let values = shape.touched.iter().chain(passing).copied().filter(is_live_out);
+        values.take(cx.machine.riders()).collect()
+    }
+}

@@ -1,0 +1,71 @@
+//! Scheduling around a pipelined loop: its kernel keeps to a timetable, and every branch to it
+//! hands over results that are a set number of instructions from dropping.
+
+use super::list::Scheduler;
+use super::sheet::Time;
+use super::trace::{Node, NodeId, Timing, Work};
+use crate::place::Manner;
+
+impl Scheduler<'_, '_> {
+    /// The one instruction in which a node may be issued, if there is such a rule for it.
+    /// `Time::MAX` stands for one that is not known yet.
+    pub(super) fn appointment(&self, id: NodeId) -> Option<Time> {
+        match self.trace.nodes[id].timing {
+            Timing::Free | Timing::From(_) => None,
+            Timing::At(time) => Some(time),
+            Timing::Before(lead) => Some(self.launch.map_or(Time::MAX, |branch| branch - lead)),
+        }
+    }
+
+    pub(super) fn is_due(&self, id: NodeId) -> bool {
+        let now = self.belt.sheet.now();
+        match self.trace.nodes[id] {
+            Node { timing: Timing::From(time), work, .. } => {
+                time <= now || matches!(work, Work::Exit(_))
+            }
+            _ => self.appointment(id).is_none_or(|time| time == now),
+        }
+    }
+
+    /// Sets the time of the branch into a kernel, once only the timed operations are left.
+    pub(super) fn try_launch(&mut self) {
+        let (index, now) = (self.departures.len(), self.belt.sheet.now());
+        let exit = &self.trace.exits[index];
+        if self.launch.is_some() || self.trace.nodes[exit.node].timing != Timing::Before(0) {
+            return;
+        }
+        let mut leads = Vec::new();
+        for id in self.unfinished_before(index).chain([exit.node]) {
+            let Timing::Before(lead) = self.trace.nodes[id].timing else { return };
+            leads.push((id, lead));
+        }
+        self.belt.save(&exit.needs, &self.demand, Manner::Insistent);
+        let branch = now + leads.iter().map(|&(_, lead)| lead).max().unwrap_or(0);
+        let mut operands: Vec<_> = leads.iter().flat_map(|&(id, _)| self.operands(id)).collect();
+        operands.sort();
+        operands.dedup();
+        let missing = operands.iter().filter(|&&value| !self.belt.is_present(value));
+        let is_stocked = missing.count() == 0 || operands.len() >= self.cx.machine.operands();
+        if !is_stocked {
+            self.fetch_for(&operands);
+        } else if self.belt.has_saved(&exit.needs)
+            && leads.iter().all(|&(id, lead)| self.nodes[id].earliest + lead <= branch)
+        {
+            self.launch = Some(branch);
+        }
+    }
+
+    /// Gives the loads that a branch hands on the delays that its label expects.
+    pub(super) fn hand_over(&mut self, index: usize, branch: usize) {
+        let entered = self.belt.sheet.now() + 1;
+        let handed = &self.trace.exits[index].needs.handed;
+        for &(value, arrival) in handed {
+            let issues = |&load: &NodeId| self.trace.nodes[load].work.results() == [value];
+            if let Some(load) = self.undecided.iter().copied().find(issues) {
+                self.belt.fix_due(value, entered + arrival.due);
+                self.set_delay(load, entered + arrival.due);
+            }
+        }
+        self.belt.sheet.ops[branch].1.handed = handed.iter().map(|&(value, _)| value).collect();
+    }
+}
