@@ -1,7 +1,7 @@
 //! The forest of natural loops. A cycle with several entries is not a loop here.
 
 use super::Cfg;
-use crate::ssa::BlockId;
+use crate::ssa::{BlockId, EdgeId};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use std::ops::{Index, Range};
 
@@ -66,6 +66,19 @@ impl Loops {
 
     pub fn contains(&self, id: LoopId, block: BlockId) -> bool {
         self.positions[block].is_some_and(|at| self.loops[id].range.contains(&(at as usize)))
+    }
+
+    /// The edges that lead into a loop from outside.
+    pub fn entries(&self, id: LoopId, cfg: &Cfg) -> Vec<EdgeId> {
+        let incoming = cfg.incoming(self.loops[id].header).iter().copied();
+        incoming.filter(|edge| !self.contains(id, edge.from)).collect()
+    }
+
+    /// The edge back to a loop's header, if there is only one.
+    pub fn only_latch(&self, id: LoopId, cfg: &Cfg) -> Option<EdgeId> {
+        let incoming = cfg.incoming(self.loops[id].header).iter().copied();
+        let mut back = incoming.filter(|edge| self.contains(id, edge.from));
+        back.next().filter(|_| back.next().is_none())
     }
 
     /// How many loops contain the block.

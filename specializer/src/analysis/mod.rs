@@ -15,3 +15,6 @@ pub use definitions::{Definition, Definitions, use_counts};
 pub use frequency::frequencies;
 pub use loops::{Loop, LoopId, Loops};
 pub use sums::{Sum, Sums};
+
+#[cfg(test)]
+mod tests;

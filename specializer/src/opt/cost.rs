@@ -59,13 +59,26 @@ pub fn delay(action: &Action, machine: &Machine) -> u32 {
     if matches!(action.phase(), Phase::Op | Phase::Call) { action.latency(machine) } else { 0 }
 }
 
-/// The longest chain of operations that ends in each result.
-pub fn heights(insts: &[Inst], machine: &Machine) -> FxHashMap<Value, u32> {
-    let mut heights = FxHashMap::default();
+/// The longest chain of operations.
+pub fn height(insts: &[Inst], machine: &Machine) -> u32 {
+    chains(insts, machine, FxHashMap::default(), Some(0)).into_values().max().unwrap_or(0)
+}
+
+/// The longest chain from one value to each result that depends on it.
+pub fn heights_from(start: Value, insts: &[Inst], machine: &Machine) -> FxHashMap<Value, u32> {
+    chains(insts, machine, [(start, 0)].into_iter().collect(), None)
+}
+
+fn chains(
+    insts: &[Inst],
+    machine: &Machine,
+    mut heights: FxHashMap<Value, u32>,
+    unreached: Option<u32>,
+) -> FxHashMap<Value, u32> {
     for inst in insts {
-        let start = inst.args.iter().filter_map(|arg| heights.get(arg)).max().unwrap_or(&0);
-        let end = start + delay(&inst.action, machine);
-        heights.extend(inst.results.iter().map(|&result| (result, end)));
+        let start = inst.args.iter().filter_map(|arg| heights.get(arg).copied()).max();
+        let end = start.or(unreached).map(|start| start + delay(&inst.action, machine));
+        heights.extend(inst.results.first().copied().zip(end));
     }
     heights
 }

@@ -2,7 +2,7 @@
 
 use super::cost;
 use crate::analysis::{Cfg, Definitions, LoopId, Loops, frequencies, use_counts};
-use crate::ssa::{EdgeId, Function, Inst, Value};
+use crate::ssa::{Function, Inst, Value};
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Opcode};
 use rustc_hash::FxHashSet;
@@ -15,11 +15,7 @@ pub fn invariants(function: &mut Function, machine: &Machine) -> bool {
     }
     let plans = plan(function, &cfg, &loops, machine);
     for (id, moved) in &plans {
-        let header = loops[*id].header;
-        let incoming = cfg.incoming(header).iter().copied();
-        let entries: Vec<EdgeId> =
-            incoming.filter(|edge| !loops.contains(*id, edge.from)).collect();
-        let before = function.add_forwarder(header, &entries);
+        let before = function.add_forwarder(loops[*id].header, &loops.entries(*id, &cfg));
         for &block in loops.blocks(*id) {
             let is_moved =
                 |inst: &mut Inst| inst.results.iter().any(|result| moved.contains(result));

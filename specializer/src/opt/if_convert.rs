@@ -171,8 +171,7 @@ impl Converter<'_> {
 
     fn pays(&self, head: BlockId, edges: &[Edge; 2], conversion: &Conversion) -> bool {
         let machine = self.machine;
-        let height =
-            |insts: &[Inst]| cost::heights(insts, machine).into_values().max().unwrap_or(0) as f32;
+        let height = |insts: &[Inst]| cost::height(insts, machine) as f32;
         let mut with_branch = 0.;
         let mut slots = 0.;
         for (arm, edge) in conversion.arms.into_iter().zip(edges) {

@@ -6,7 +6,7 @@
 use super::cost;
 use super::emit::Emitter;
 use crate::analysis::{Cfg, Definitions, LoopId, Loops, use_counts};
-use crate::ssa::{EdgeId, Function, Replacements, Value};
+use crate::ssa::{Function, Replacements, Value};
 use beltsim_machine::ops::{Address, Opcode::*, Type};
 
 /// A parameter of a loop's header to which each iteration adds a constant.
@@ -40,20 +40,20 @@ pub fn share_counters(function: &mut Function) -> bool {
             continue;
         };
         let header = loops[id].header;
-        let incoming = cfg.incoming(header).iter().copied();
-        let entries: Vec<EdgeId> = incoming.filter(|edge| !loops.contains(id, edge.from)).collect();
-        let before = function.add_forwarder(header, &entries);
+        let before = function.add_forwarder(header, &loops.entries(id, &cfg));
+        let starts = function.blocks[before].params.clone();
         for (index, shift) in followers(leader) {
-            let [base, pointer] = [(before, Sub), (header, Add)].map(|(block, _)| block);
-            let mut start = function.blocks[base].params[index];
-            for (id, opcode) in [(base, Sub), (pointer, Add)] {
+            let mut add_counter = |id, opcode, value| {
                 let block = &mut function.blocks[id];
                 let mut code = Emitter::new(&mut function.types, block.exit_origin);
                 let scaled = code.with_constant(Shl, block.params[leader.index], shift.into());
-                start = code.alu(opcode, &[start, scaled]);
+                let sum = code.alu(opcode, &[value, scaled]);
                 block.insts.splice(..0, code.insts);
-            }
-            replacements.insert(function.blocks[header].params[index], start);
+                sum
+            };
+            let base = add_counter(before, Sub, starts[index]);
+            let pointer = add_counter(header, Add, base);
+            replacements.insert(function.blocks[header].params[index], pointer);
         }
     }
     replacements.apply(function)
@@ -65,8 +65,7 @@ fn find_counters(function: &Function, cfg: &Cfg, loops: &Loops) -> Vec<(LoopId, 
     let (uses, address_uses) = (use_counts(function), cost::address_uses(function));
     let counters = |id: LoopId| {
         let header = loops[id].header;
-        let mut back = cfg.incoming(header).iter().filter(|edge| loops.contains(id, edge.from));
-        let edge = *back.next().filter(|_| back.next().is_none())?;
+        let edge = loops.only_latch(id, cfg)?;
         let pairs = function.blocks[header].params.iter().zip(&function[edge].args).enumerate();
         let counters = pairs.filter_map(|(index, (&param, &next)): (_, (&Value, &Value))| {
             let (Add, from, step) = definitions.inst(function, next)?.binary()? else {

@@ -14,9 +14,7 @@ pub fn loops(function: &mut Function) -> bool {
     for id in loops.ids() {
         let header = &function.blocks[loops[id].header];
         let Exit::Branch { edges, .. } = &header.exit else { continue };
-        let incoming = cfg.incoming(loops[id].header).iter();
-        let mut back = incoming.filter(|edge| loops.contains(id, edge.from));
-        if let (Some(&edge), None) = (back.next(), back.next())
+        if let Some(edge) = loops.only_latch(id, &cfg)
             && matches!(function.blocks[edge.from].exit, Exit::Jump(_))
             && header.insts.len() <= MAX_INSTS
             && edges.iter().any(|edge| !loops.contains(id, edge.target))

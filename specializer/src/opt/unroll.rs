@@ -73,28 +73,33 @@ fn factor(
     if block.insts.iter().any(|inst| inst.stream.is_some()) {
         return None;
     }
-    let heights = cost::heights(&block.insts, machine);
+    let is_counter = |&param: &Value| aliases.step(&[tight.body], param).is_some();
     let carried = block.params.iter().zip(&function[tight.back].args);
-    let chains = carried.filter(|(param, _)| aliases.step(&[tight.body], **param).is_none()).map(
-        |(_, arg)| {
-            heights.get(arg).copied().unwrap_or(0).saturating_sub(machine.latency.load).max(1)
-        },
-    );
-    let recurrence =
-        chains.max().unwrap_or(0).max(tight.memory_recurrence(function, aliases, machine));
+    let chains = carried.filter(|pair| !is_counter(pair.0)).map(|(&param, next)| {
+        cost::heights_from(param, &block.insts, machine).get(next).copied().unwrap_or(0)
+    });
+    let recurrence = chains.fold(tight.memory_recurrence(function, aliases, machine), u32::max);
+    // The copies share one test, and one step of each counter that addresses can do without.
+    let pointers =
+        block.params.iter().filter(|&param| is_counter(param) && is_pointer(block, *param));
+    let shared = pointers.count() as u32 + u32::from(count.bound.is_some());
     let before = tight.demand(function).cycles(machine).ceil().max(recurrence as f32);
-    let add = Action::alu(Add.on(Type::I32));
     let after = |factor: u32| {
         let mut demand = Demand::default();
         block.insts.iter().for_each(|inst| demand.add(&inst.action, factor as f32));
-        demand.add(&add, 2. - (factor * u32::from(count.bound.is_some())) as f32);
+        demand.add(&Action::alu(Add.on(Type::I32)), 1. - ((factor - 1) * shared) as f32);
         demand.add_branches(1.);
         (demand.cycles(machine).ceil() / factor as f32).max(recurrence as f32)
     };
-    let fitting =
-        FACTORS.into_iter().filter(|&n| n as usize * block.insts.len() <= MAX_UNROLLED_INSTS);
-    let best = fitting.min_by(|&a, &b| after(a).total_cmp(&after(b)))?;
+    let fits = |&factor: &u32| factor as usize * block.insts.len() <= MAX_UNROLLED_INSTS;
+    let best = FACTORS.into_iter().filter(fits).min_by(|&a, &b| after(a).total_cmp(&after(b)))?;
     (after(best) <= super::if_convert::knob("U", 0.7) * before).then_some(best)
+}
+
+/// Whether one sum, which is its step, is all that uses a counter apart from addresses.
+fn is_pointer(block: &Block, counter: Value) -> bool {
+    let others = block.insts.iter().flat_map(|inst| &inst.args[usize::from(inst.is_access())..]);
+    others.filter(|&&arg| arg == counter).count() == 1
 }
 
 fn unroll(function: &mut Function, tight: &TightLoop, count: Count, factor: u32) {

@@ -3,6 +3,7 @@
 mod csmith;
 mod judge;
 mod kernels;
+mod passes;
 mod refusals;
 mod scripts;
 mod smith;

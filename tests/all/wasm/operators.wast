@@ -26,6 +26,11 @@
       (local.set 0 (i32.add (local.get 0) (i32.const 1)))
       (br_table 0 0 0 1 (i32.and (local.get 0) (i32.const 3)))))
     (local.get 1))
+  (func (export "from_three") (param i32) (result i32)
+    (block (block (block (br_table 0 1 2 (i32.sub (local.get 0) (i32.const 3))))
+      (return (i32.const 30)))
+      (return (i32.const 40)))
+    (i32.const -1))
   (func (export "known_index") (result i32)
     (block (block (br_table 1 1 0 (i32.const -1))) (return (i32.const 1)))
     (i32.const 2)))
@@ -45,6 +50,11 @@
 (assert_return (invoke "values" (i32.const 2)) (i64.const 5) (i32.const 100))
 (assert_return (invoke "loop" (i32.const 2)) (i32.const 1))
 (assert_return (invoke "loop" (i32.const 3)) (i32.const 4))
+(assert_return (invoke "from_three" (i32.const -1)) (i32.const -1))
+(assert_return (invoke "from_three" (i32.const 2)) (i32.const -1))
+(assert_return (invoke "from_three" (i32.const 3)) (i32.const 30))
+(assert_return (invoke "from_three" (i32.const 4)) (i32.const 40))
+(assert_return (invoke "from_three" (i32.const 5)) (i32.const -1))
 (assert_return (invoke "known_index") (i32.const 1))
 
 (module

@@ -83,6 +83,13 @@ impl Simplifier<'_> {
                 self.with_constant(inverse(opcode)?, a, 0)
             }
             (Eq, 0, Some((inner, x, y))) if self.is_flag(a) => self.binary(inverse(inner)?, x, y),
+            (Eq | Ne, 1.., _) => {
+                let (Add, x, y) = self.operation(a)? else { return None };
+                let before = self.types[a].truncate(bits.wrapping_sub(self.value_of(y)?));
+                // Otherwise `x` would stay alive beside the sum, for no operation saved.
+                (before == 0 || only_use.is_some())
+                    .then(|| self.with_constant(opcode, x, before))?
+            }
             _ => return None,
         })
     }

@@ -13,6 +13,8 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
+const MAX_ADDED_CASES: u32 = 48;
+
 pub fn run(function: &mut Function) {
     let cfg = Cfg::of(function);
     function.empty_unreachable(&cfg);
@@ -114,13 +116,27 @@ impl Simplifier<'_> {
                 }
                 truth.map(|truth| &edges[usize::from(!truth)])
             }
-            Exit::Table { index, cases, edges } => self
-                .value_of(*index)
-                .map(|index| &edges[cases[(index as usize).min(cases.len() - 1)] as usize]),
+            Exit::Table { index, cases, edges } => {
+                self.rebase_table(index, cases);
+                let case = |index: u64| cases[(index as usize).min(cases.len() - 1)];
+                self.value_of(*index).map(|index| &edges[case(index) as usize])
+            }
             _ => None,
         };
         if let Some(edge) = taken {
             *exit = Exit::Jump(Edge::certain(edge.target, edge.args.clone()));
+        }
+    }
+
+    /// A table needs no subtraction of its first case, if it has a default for each below that.
+    fn rebase_table(&self, index: &mut Value, cases: &mut Vec<u32>) {
+        if let Some((Opcode::Add, value, addend)) = self.operation(*index)
+            && let Some(first) = self.value_of(addend).map(|bits| (bits as u32).wrapping_neg())
+            && first <= MAX_ADDED_CASES
+        {
+            let default = cases[cases.len() - 1];
+            cases.splice(..0, (0..first).map(|_| default));
+            *index = value;
         }
     }
 
