@@ -46,7 +46,7 @@ fn machines_that_disagree_on_a_result_fail_loudly() {
     // Without names, `b0` is the product only where the multiply has retired by then.
     scratch.file(
         "timed.conasm",
-        "F(\"_start\") %0;\n con(w(6));\n mul(b0, b0);\n nop;\n nop;\n con(w(1)), retn(b1);",
+        "F(\"_start\") %0;\n con(6);\n mul(b0, b0);\n nop;\n nop;\n con(1), retn(b1);",
     );
     let ran =
         scratch.beltsim("compare timed.conasm --vary latency.multiply=2,3,4 -m tin:slots.flow=2");

@@ -43,7 +43,7 @@ const FOREVER: &str = r#"(module (func $spin (export "_start") (loop (br 0))))"#
 
 /// Three instructions and four operations, which return 42.
 const BY_HAND: &str =
-    "F(\"_start\") %0;\n  con(w(20)) %1;\n  con(w(22)) %2;\n  add(b1 %1, b0 %2) %3, retn(b0 %3);\n";
+    "F(\"_start\") %0;\n  con(20) %1;\n  con(22) %2;\n  add(b1 %1, b0 %2) %3, retn(b0 %3);\n";
 
 /// A folder with the programs above.
 fn programs() -> Scratch {
