@@ -38,7 +38,8 @@ fn ron_options() -> ron::Options {
     ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME)
 }
 
-pub fn parse_ron<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+fn parse_ron<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    ensure!(!text.trim().is_empty(), "{} is empty", path.display());
     ron_options().from_str(text).map_err(|error| {
         let start = error.span.start;
         anyhow!("{}:{}:{}: {}", path.display(), start.line, start.col, error.code)
