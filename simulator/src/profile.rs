@@ -1,7 +1,7 @@
 //! Where the counts of a run arose. Every run keeps a profile: its counts are sums over it.
 
 use crate::Counts;
-use beltsim_machine::conasm::{Bound, Label, Resource};
+use beltsim_machine::conasm::{Bound, Label, Module, Origin, Resource};
 use beltsim_machine::module::FunctionId;
 use cranelift_entity::PrimaryMap;
 use std::collections::BTreeMap;
@@ -49,6 +49,27 @@ impl Profile {
     pub fn function(&self, function: FunctionId) -> Option<&FunctionProfile> {
         let found = self.functions.binary_search_by_key(&function, |profile| profile.function);
         found.ok().map(|index| &self.functions[index])
+    }
+
+    /// How often each exit that has an origin was taken.
+    pub fn exits_by_origin(&self, module: &Module) -> Vec<(FunctionId, Origin, u64)> {
+        let mut exits = Vec::new();
+        for profile in &self.functions {
+            let code = module.bodies[profile.function].code().into_iter();
+            for (block, counted) in
+                code.flat_map(|code| code.blocks.values()).zip(profile.blocks.values())
+            {
+                exits.extend(counted.exits.iter().filter_map(|exit| {
+                    let operations = &block.instructions[exit.instruction as usize].operations;
+                    Some((
+                        profile.function,
+                        operations[exit.operation as usize].note.origin?,
+                        exit.taken,
+                    ))
+                }));
+            }
+        }
+        exits
     }
 
     /// The executed lower bound of the whole run: see [`lower_bound`].

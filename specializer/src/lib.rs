@@ -2,6 +2,7 @@
 
 pub mod analysis;
 mod emit;
+pub mod guidance;
 pub mod opt;
 mod options;
 mod pipeline;

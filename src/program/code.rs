@@ -1,14 +1,17 @@
 //! From a program's image to verified conAsm. The steps that no machine affects are made once.
 
 use super::{Format, Program};
-use crate::Target;
+use crate::{RunOptions, Target};
 use anyhow::{Context, Result, anyhow, bail};
 use beltsim_machine::conasm::{self, SourceMap, Verified};
 use beltsim_machine::module::Interface;
 use beltsim_machine::text::Diagnostic;
-use beltsim_specializer::{self as specializer, Options, ssa};
+use beltsim_specializer::{self as specializer, Options, guidance, ssa};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+/// A profile needs no more than this much of a run.
+const TRAINING_CYCLES: u64 = 5_000_000_000;
 
 /// A mistake in a genAsm or conAsm file.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +33,7 @@ impl SourceError {
 pub struct Cache {
     parsed: OnceLock<Parsed>,
     optimized: Mutex<HashMap<Options, Arc<OnceLock<Arc<ssa::Program>>>>>,
+    guided: Mutex<HashMap<Options, Arc<ssa::Program>>>,
 }
 
 enum Parsed {
@@ -62,13 +66,33 @@ impl Program {
         Ok(cell.get_or_init(|| Arc::new(specializer::opt::optimize(program, options))).clone())
     }
 
+    /// The same SSA, with the likelihoods that a run of it shows. However that run ends, what it
+    /// counted until then is used.
+    fn guided(&self, options: &Options) -> Result<Arc<ssa::Program>> {
+        let mut guided = self.code.guided.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = guided.get(options) {
+            return Ok(program.clone());
+        }
+        let mut program = ssa::Program::clone(&*self.optimized(options)?);
+        let trainer = Target::default();
+        let code = self.verify(guidance::instrument(&program, &trainer.machine), &trainer)?;
+        let run = RunOptions { ideal: true, max_cycles: TRAINING_CYCLES, ..RunOptions::default() };
+        let profile = self.run(&code, &run, self.quiet_streams())?.profile;
+        guidance::learn(&mut program, profile.exits_by_origin(code.module()));
+        Ok(guided.entry(options.clone()).or_insert(Arc::new(program)).clone())
+    }
+
     /// The program's conAsm for the target. A conAsm program stays as it is.
     pub(crate) fn schedule(&self, target: &Target) -> Result<conasm::Module> {
         target.machine.validate()?;
         if let Parsed::Scheduled(module, _) = self.parsed()? {
             return Ok(module.clone());
         }
-        let optimized = self.optimized(&target.options)?;
+        let optimized = if target.profile_guided {
+            self.guided(&target.options)?
+        } else {
+            self.optimized(&target.options)?
+        };
         Ok(beltsim_specializer::specialize(&optimized, &target.machine, &target.options))
     }
 
