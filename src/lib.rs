@@ -54,6 +54,7 @@ mod baseline;
 #[doc(hidden)]
 pub mod cli;
 mod files;
+mod page;
 mod pending;
 mod point;
 mod program;

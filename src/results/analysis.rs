@@ -7,7 +7,7 @@ use std::collections::HashMap;
 /// The part of the results over which a mean compares like with like.
 #[derive(Clone, Debug)]
 pub struct Means<'a> {
-    results: &'a Results,
+    pub(super) results: &'a Results,
     /// The variants on which some program succeeded.
     pub variants: Vec<usize>,
     /// The programs that succeeded on all of those.

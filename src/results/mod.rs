@@ -2,10 +2,12 @@
 
 mod analysis;
 mod export;
+mod figures;
 mod tables;
 
 pub use analysis::Means;
 pub(crate) use export::flatten;
+pub use figures::{Figure, Unit, figures};
 pub(crate) use tables::{Style, machine_rows};
 
 use crate::study::Plan;
