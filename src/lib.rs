@@ -55,7 +55,6 @@ mod baseline;
 pub mod cli;
 mod files;
 mod page;
-mod pending;
 mod point;
 mod program;
 pub mod report;

@@ -2,6 +2,7 @@
 
 pub mod analysis;
 mod emit;
+pub mod genasm;
 pub mod guidance;
 pub mod opt;
 mod options;

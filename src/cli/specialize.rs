@@ -3,9 +3,9 @@
 use super::Exit;
 use super::args::PointArgs;
 use super::terminal::emit_text;
-use crate::pending as genasm;
 use anyhow::Result;
 use beltsim_machine::conasm;
+use beltsim_specializer::genasm;
 use std::path::PathBuf;
 
 /// Print a program as it is scheduled for a machine

@@ -118,7 +118,7 @@ impl Program {
             Format::Wasm => &image.bytes,
             Format::Wat => image.text()?.as_bytes(),
             Format::GenAsm => {
-                let parsed = crate::pending::parse(image.text()?);
+                let parsed = beltsim_specializer::genasm::parse(image.text()?);
                 return parsed.map(Parsed::Ssa).map_err(|error| self.located(error));
             }
             Format::ConAsm => {

@@ -3,9 +3,11 @@
 mod edit;
 mod function;
 mod replace;
+mod validate;
 mod variables;
 
 pub use edit::EdgeId;
 pub use function::*;
 pub use replace::Replacements;
+pub use validate::{SsaError, validate, validate_function};
 pub use variables::{Variable, Variables};

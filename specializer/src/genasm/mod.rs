@@ -1,0 +1,12 @@
+//! genAsm: SSA as text.
+
+mod draft;
+mod exit;
+mod infer;
+mod parse;
+mod phi;
+mod print;
+mod statement;
+
+pub use parse::parse;
+pub use print::{print, print_function};
