@@ -133,6 +133,7 @@ impl<'c> Belt<'c> {
 
     fn open(&mut self) {
         let now = self.sheet.now();
+        self.draft.coming = self.bound_to_drop();
         let landing = self.flights.iter().filter(|flight| flight.due == now);
         self.draft.drops.extend(landing.map(|f| (f.value, Rank::drop(Phase::Op, f.order))));
     }
@@ -176,7 +177,8 @@ impl<'c> Belt<'c> {
         }
         let latency = op.action.latency(self.cx.machine);
         let due = if deferred { Flight::UNDECIDED } else { now + latency - 1 };
-        if due != now && !deferred && !self.make_way(demand) {
+        let flies = due != now && !deferred;
+        if flies && self.careful && !self.spill_everything(demand) {
             return Err(Refusal::NoSlot);
         }
         let order = self.next_order;
@@ -187,6 +189,7 @@ impl<'c> Belt<'c> {
             let ranks = (order..).map(|order| Rank::drop(phase, order));
             self.draft.drops.extend(op.results.iter().copied().zip(ranks));
         }
+        self.draft.coming += usize::from(flies);
         if !self.settle_or_undo(mark, demand, manner) {
             self.sheet.release(now, cost);
             return Err(Refusal::Operands);
@@ -199,6 +202,14 @@ impl<'c> Belt<'c> {
             self.shared_from = now + 1;
         }
         Ok(self.sheet.write(now, op))
+    }
+
+    /// Admits a side exit that will settle the delays of so many loads.
+    pub fn admit_exit(&mut self, op: Op, loads: usize, demand: &Demand) -> Option<usize> {
+        self.draft.coming += loads;
+        let admitted = self.admit(op, false, demand, Manner::Insistent).ok();
+        self.draft.coming -= if admitted.is_some() { 0 } else { loads };
+        admitted
     }
 
     /// Drops a deferred load in the current instruction.
@@ -220,31 +231,16 @@ impl<'c> Belt<'c> {
         self.flights.iter_mut().filter(|f| f.value == value).for_each(|flight| flight.due = due);
     }
 
-    /// Spills ahead of a result that goes in flight. It will push a value off whether or not a
-    /// slot is free by then, and flow slots for frame memory often are not.
-    fn make_way(&mut self, demand: &Demand) -> bool {
-        if self.careful && !(self.flights.is_empty() && self.draft.drops.is_empty()) {
-            return false;
-        }
-        if !self.careful && !self.labels.homes.any_in_frame() {
-            return true;
-        }
-        let length = self.cx.machine.operands();
-        let coming = if self.careful { length } else { self.bound_to_drop() + 1 };
-        let pushed = (self.entries.len() + self.draft.drops.len() + coming).saturating_sub(length);
-        for index in 0..pushed.min(self.entries.len()) {
-            let Entry { value: Some(value), since, .. } = self.entries[index] else { continue };
-            let home = Home::own(value);
-            let at_risk = self.careful || self.labels.homes.in_frame(home);
-            let is_safe = self.is_recoverable(value) || self.draft.awaits_spill(value);
-            if at_risk && demand.is_live(value) && !is_safe {
-                let reason = self.crowding(demand);
-                if !self.spill_earlier(value, home, since, reason, demand) {
-                    return false;
-                }
-            }
-        }
-        true
+    /// Leaves nothing that a result in flight could push off unsaved.
+    fn spill_everything(&mut self, demand: &Demand) -> bool {
+        let is_quiet = self.flights.is_empty() && self.draft.drops.is_empty();
+        is_quiet
+            && self.entries.clone().into_iter().all(|Entry { value, since, .. }| {
+                let unsaved = value.filter(|&v| demand.is_live(v) && !self.is_recoverable(v));
+                unsaved.is_none_or(|v| {
+                    self.spill_earlier(v, Home::own(v), since, Reason::Saturated, demand)
+                })
+            })
     }
 
     /// Brings back what it can of these values, for an operation of a later instruction.

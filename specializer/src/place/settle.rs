@@ -41,6 +41,8 @@ impl Rank {
 pub struct Draft {
     pub reads: Vec<(Value, Rank)>,
     pub drops: Vec<(Value, Rank)>,
+    /// How many results are bound to drop in later instructions.
+    pub coming: usize,
     /// Fills and constants of the reader phase. Each also has its drop.
     fetches: Vec<(Value, Action, Option<Reason>)>,
     /// How many values that are wanted soon it pushes off.
@@ -61,6 +63,7 @@ pub struct Mark {
     reads: usize,
     drops: usize,
     fetches: usize,
+    coming: usize,
 }
 
 #[derive(Default)]
@@ -71,7 +74,12 @@ struct Plan {
 
 impl Draft {
     pub fn mark(&self) -> Mark {
-        Mark { reads: self.reads.len(), drops: self.drops.len(), fetches: self.fetches.len() }
+        Mark {
+            reads: self.reads.len(),
+            drops: self.drops.len(),
+            fetches: self.fetches.len(),
+            coming: self.coming,
+        }
     }
 
     pub fn uncompacted_entries(&mut self) -> impl Iterator<Item = &mut Entry> {
@@ -114,6 +122,7 @@ impl Belt<'_> {
         for (_, action, _) in self.draft.fetches.drain(mark.fetches..) {
             self.sheet.release(self.sheet.now(), Cost::of(&action));
         }
+        self.draft.coming = mark.coming;
         self.draft.reads.truncate(mark.reads);
         self.draft.drops.truncate(mark.drops);
     }
@@ -189,12 +198,21 @@ impl Belt<'_> {
             }
         }
         let pushed = (self.entries.len() + drops.len()).saturating_sub(length);
+        // Results in flight push values off whether or not a slot is free by then, and flow slots
+        // for frame memory often are not.
+        let homes = &self.labels.homes;
+        let coming = if homes.any_in_frame() { self.draft.coming } else { 0 };
+        let at_risk = (self.entries.len() + drops.len() + coming).saturating_sub(length);
         // A rescue can come after a value was fetched in its place.
-        let examined = if self.draft.fetches.is_empty() { pushed } else { length };
+        let examined = if self.draft.fetches.is_empty() { at_risk } else { length };
         for (index, entry) in self.entries.iter().enumerate().take(examined) {
             let Some(value) = entry.value else { continue };
             let fetch = self.draft.fetches.iter().find(|fetch| fetch.0 == value);
-            if fetch.is_none() && (index >= pushed || !demand.is_live(value)) {
+            let leaves = index < pushed
+                || index < at_risk
+                    && homes.in_frame(Home::own(value))
+                    && !self.is_recoverable(value);
+            if fetch.is_none() && !(leaves && demand.is_live(value)) {
                 continue;
             }
             let is_constant = self.cx.selected.floating[value]

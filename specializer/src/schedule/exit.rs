@@ -48,7 +48,9 @@ impl<'a> Scheduler<'_, 'a> {
                 }
             };
             let op = Op::new(action, exit.operand.as_slice(), &[]);
-            self.belt.admit(op, false, &self.demand, Manner::Insistent).ok()
+            let loads =
+                self.undecided.iter().filter(|&&load| self.trace.nodes[load].segment <= index);
+            self.belt.admit_exit(op, loads.count(), &self.demand)
         });
         let Some(op) = op else {
             let direct = matches!(exit.route, Route::Direct(_));

@@ -145,17 +145,41 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         self.try_launch();
         let narrow = narrow && self.appointment(self.window[0]).is_none();
         let mut progressed = false;
+        let mut is_first = true;
         for index in 0..self.window.len() {
             let id = self.window[index];
             if self.is_ready(id) && self.is_due(id) {
-                progressed |= self.try_node(id, index == 0 || self.appointment(id).is_some());
+                if self.lacks_station(id) {
+                    // What it waits for is urgent in its place.
+                    progressed |= is_first && self.free_station();
+                    continue;
+                }
+                progressed |= self.try_node(id, is_first || self.appointment(id).is_some());
+            } else if is_first && index > 0 {
+                continue;
             }
+            is_first = false;
             if narrow || self.departures.len() == self.trace.exits.len() {
                 return progressed;
             }
         }
         self.look_ahead();
         progressed
+    }
+
+    /// The last station goes only to a load that will free it without waiting for others.
+    fn lacks_station(&self, id: NodeId) -> bool {
+        self.trace.retirement(id).is_some_and(|retire| {
+            self.belt.free_stations() <= usize::from(self.nodes[retire].waiting > 1)
+        })
+    }
+
+    /// Retires a load that is ready, though its result is not needed yet.
+    fn free_station(&mut self) -> bool {
+        let retirements = self.undecided.iter().filter_map(|&load| self.trace.retirement(load));
+        let ready = retirements.filter(|&retire| self.is_ready(retire));
+        let soonest = ready.min_by_key(|&retire| self.priority.deadline[retire]);
+        soonest.is_some_and(|retire| self.try_node(retire, true))
     }
 
     fn refill_window(&mut self) {
@@ -248,12 +272,8 @@ impl<'c, 'a> Scheduler<'c, 'a> {
             }
             _ => {}
         }
-        // The last station goes only to a load that will free it without waiting for others.
-        let retirement = self.trace.retirement(id);
-        let last_station = retirement.filter(|_| self.belt.free_stations() == 1);
-        if last_station
-            .is_some_and(|retire| self.nodes[retire].waiting > 1 || manner == Manner::Polite)
-        {
+        let spare = self.cx.machine.retire_stations as usize / 4;
+        if node.deferred && manner == Manner::Polite && self.belt.free_stations() <= spare {
             return Err(Refusal::NoSlot);
         }
         self.nodes[id].op = Some(self.belt.admit(op, node.deferred, &self.demand, manner)?);
