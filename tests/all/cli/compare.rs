@@ -43,14 +43,14 @@ fn means_leave_out_a_program_that_failed_on_some_machine() {
 #[test]
 fn machines_that_disagree_on_a_result_fail_loudly() {
     let scratch = Scratch::new();
-    // Without names, `b0` is the product only where the multiply has retired by then.
+    // `b1` is the product if that drops before the 7, and the 7 if it drops after.
     scratch.file(
         "timed.conasm",
-        "F(\"_start\") %0;\n con(6);\n mul(b0, b0);\n nop;\n nop;\n con(1), retn(b1);",
+        "F(\"_start\") %0;\n con(6);\n mul(b0, b0);\n nop;\n nop;\n con(7), retn(b1);",
     );
     let ran =
         scratch.beltsim("compare timed.conasm --vary latency.multiply=2,3,4 -m tin:slots.flow=2");
-    ran.exits(1).says("latency.multiply=4: its result differs").says("returned [1] instead of [6]");
+    ran.exits(1).says("latency.multiply=4: its result differs").says("returned [7] instead of [36]");
 }
 
 #[test]
