@@ -52,7 +52,16 @@ impl Mnemonic {
         if speculative && mnemonic.access("load").is_none() && mnemonic.opcode().is_none() {
             return cursor.fail(mnemonic.span, "this operation has no speculative form");
         }
+        if ty.is_some() && !mnemonic.takes_type() {
+            return cursor.fail(mnemonic.span, "this operation takes no type");
+        }
         Ok(mnemonic)
+    }
+
+    fn takes_type(&self) -> bool {
+        let untyped = ["wr", "pick", "check", "fault", "spill", "move", "rescue"];
+        !untyped.contains(&self.name.as_str())
+            && !["call", "br", "retn"].iter().any(|family| self.name.starts_with(family))
     }
 
     pub fn opcode(&self) -> Option<Opcode> {
@@ -108,6 +117,9 @@ impl Mnemonic {
         }
         match self.name.as_str() {
             "rd" if cursor.eat("none") => Ok(Action::None(ty)),
+            "rd" if !cursor.at_number() && self.ty.is_some() => {
+                cursor.fail(self.span, "a global and the memory's size have their own types")
+            }
             "rd" if cursor.eat("pages") => Ok(Action::MemorySize),
             "rd" if !cursor.at_number() => read_global(cursor).map(Action::GetGlobal),
             "rd" | "con" => cursor.constant(ty).map(Action::Constant),

@@ -12,12 +12,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use strum::IntoEnumIterator;
 use wasmi::{F32, F64, Val};
 
-/// `generate` makes a module whose exported functions end, whatever their arguments.
-pub fn campaign(default_seeds: u64, generate: impl Fn(&mut Rng) -> Vec<u8>) {
-    let seeds = std::env::var("BELTSIM_SEEDS").map_or(0..default_seeds, |range| {
+pub fn seeds(default_seeds: u64) -> std::ops::Range<u64> {
+    std::env::var("BELTSIM_SEEDS").map_or(0..default_seeds, |range| {
         let (first, end) = range.split_once("..").expect("BELTSIM_SEEDS is FIRST..END");
         first.parse().unwrap()..end.parse().unwrap()
-    });
+    })
+}
+
+/// `generate` makes a module whose exported functions end, whatever their arguments.
+pub fn campaign(default_seeds: u64, generate: impl Fn(&mut Rng) -> Vec<u8>) {
+    let seeds = seeds(default_seeds);
     let mut returns = 0;
     for seed in seeds.clone() {
         let mut rng = Rng::with_seed(seed);
@@ -34,7 +38,7 @@ pub fn campaign(default_seeds: u64, generate: impl Fn(&mut Rng) -> Vec<u8>) {
     assert!(returns >= seeds.count() / 2, "only {returns} calls returned, which proves little");
 }
 
-fn random_machine(rng: &mut Rng) -> Machine {
+pub fn random_machine(rng: &mut Rng) -> Machine {
     let presets: Vec<_> = Machine::preset_names().into_iter().take(4).collect();
     let mut machine = Machine::preset(rng.choice(presets).unwrap()).unwrap();
     let store = *rng.choice(&["belt"]).unwrap();
@@ -63,7 +67,7 @@ fn random_machine(rng: &mut Rng) -> Machine {
     machine
 }
 
-fn random_options(rng: &mut Rng) -> Options {
+pub fn random_options(rng: &mut Rng) -> Options {
     let mut options = Options::default();
     let off_in_eight = *rng.choice(&[0, 0, 0, 0, 1, 4, 8]).unwrap();
     options.disabled.extend(Transform::iter().filter(|_| rng.u8(..8) < off_in_eight));

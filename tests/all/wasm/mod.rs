@@ -1,7 +1,7 @@
 //! WebAssembly from end to end, judged by the specification, by wasmi and by native builds.
 
 mod csmith;
-mod judge;
+pub mod judge;
 mod kernels;
 mod passes;
 mod refusals;
@@ -22,14 +22,14 @@ fn compile(module: &[u8], machine: &Machine, options: &Options) -> Verified {
 }
 
 /// A module on both engines, which must agree on every result and, in the end, on every count.
-struct Engines<'a> {
+pub struct Engines<'a> {
     program: &'a Verified,
     step: Instance<'a>,
-    jit: Instance<'a>,
+    pub jit: Instance<'a>,
 }
 
 impl<'a> Engines<'a> {
-    fn new(program: &'a Verified, ideal: bool) -> Engines<'a> {
+    pub fn new(program: &'a Verified, ideal: bool) -> Engines<'a> {
         let [step, jit] = [Engine::Step, Engine::Jit].map(|engine| {
             let options = beltsim_simulator::Options {
                 engine,
@@ -42,7 +42,7 @@ impl<'a> Engines<'a> {
         Engines { program, step, jit }
     }
 
-    fn invoke(&mut self, name: &str, arguments: &[Constant]) -> Result<Vec<Constant>, Cause> {
+    pub fn invoke(&mut self, name: &str, arguments: &[Constant]) -> Result<Vec<Constant>, Cause> {
         let function = self.program.module().interface.find(name).unwrap();
         let outcome = self.step.invoke(function, arguments);
         assert_eq!(self.jit.invoke(function, arguments), outcome, "the engines differ on {name}");

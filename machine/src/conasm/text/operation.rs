@@ -61,8 +61,10 @@ impl<'a> FunctionReader<'a, '_> {
         if results.is_empty() {
             results.resize(count, Output::default());
         } else if results.len() != count {
-            return cursor
-                .fail(span, format!("this operation has {count} results, not {}", results.len()));
+            return cursor.fail(
+                span,
+                format!("the number of results must be {count}, not {}", results.len()),
+            );
         }
         let operation =
             Operation { action, operands: operands.list, results, note: Note::read(cursor)? };

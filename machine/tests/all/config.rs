@@ -1,0 +1,108 @@
+//! Presets, machine files and dotted keys.
+
+use crate::machine;
+use beltsim_machine::config::{Allocator, Machine};
+
+#[test]
+fn the_presets_have_their_documented_sizes() {
+    for (name, expected) in [
+        ("tin", [8, 1, 1, 1, 1, 2, 2, 128]),
+        ("Copper", [8, 2, 2, 1, 1, 2, 2, 128]),
+        ("SILVER", [16, 4, 3, 3, 2, 4, 3, 256]),
+        ("gold", [32, 8, 8, 4, 4, 8, 5, 512]),
+    ] {
+        let Machine { belt, slots: s, scratchpad, .. } = machine(name);
+        let found =
+            [belt.unwrap(), s.exu, s.flow, s.control, s.pick, s.reader, s.writer, scratchpad.bytes];
+        assert_eq!(found, expected, "{name}");
+    }
+    assert_eq!(machine("risc"), machine("tin registers=32"));
+    assert_eq!(machine("vliw"), machine("silver registers=32"));
+}
+
+#[test]
+fn a_printed_machine_reads_back_however_it_is_saved() {
+    for name in Machine::preset_names().chain(["tin l2=none", "risc allocator=reverse-scan"]) {
+        let text = machine(name).to_ron();
+        let windows =
+            format!("\u{feff}// mine\r\n{}", text.replace('\n', "\r\n").replace("    ", "\t"));
+        assert_eq!(Machine::from_ron(&text), Ok(machine(name)));
+        assert_eq!(Machine::from_ron(&windows), Ok(machine(name)));
+        assert_eq!(machine(name).validate(), Ok(()));
+    }
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_line() {
+    let edited = |from, to| {
+        Machine::from_ron(&machine("tin").to_ron().replace(from, to)).unwrap_err().to_string()
+    };
+    assert_eq!(
+        edited("belt", "blet"),
+        "line 3, column 5: unknown field `blet`; did you mean `belt`?"
+    );
+    assert!(edited("version: 1", "version: 2").contains("version 1, not 2"));
+}
+
+#[test]
+fn every_key_changes_the_machine() {
+    let keys = Machine::keys();
+    assert!(
+        ["belt", "registers", "slots.exu", "scratchpad.bytes"]
+            .iter()
+            .all(|key| keys.contains(&key.to_string()))
+    );
+    for key in keys {
+        let value = if key == "allocator" { "reverse-scan" } else { "77" };
+        assert_ne!(machine(&format!("silver {key}={value}")), machine("silver"), "{key}");
+    }
+}
+
+#[test]
+fn settings_replace_and_restore_parts() {
+    assert_eq!(machine("vliw belt=16"), machine("silver"));
+    assert_eq!(machine("silver l2=none l2.ways=8"), machine("silver"));
+    assert_eq!(machine("risc ALLOCATOR=Reverse-Scan").allocator, Allocator::ReverseScan);
+}
+
+#[test]
+fn a_bad_setting_is_explained_and_changes_nothing() {
+    for (key, value, message) in [
+        ("slots.exo", "2", "did you mean `slots.exu`?"),
+        ("exu", "2", "did you mean `slots.exu`?"),
+        ("immediates", "2", "`immediates.min` or `immediates.max`"),
+        ("belt.length", "2", "no field `belt.length`"),
+        ("belt", "long", "a whole number"),
+        ("belt", "-1", "`belt` cannot be `-1`"),
+        ("slots.exu", "none", "`slots.exu` cannot be `none`"),
+        ("allocator", "best", "`reverse-scan` and `ssa-color`"),
+    ] {
+        let mut changed = machine("tin");
+        let error = changed.set(key, value).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+        assert_eq!(changed, machine("tin"));
+    }
+}
+
+#[test]
+fn the_ranges_are_inclusive_and_a_refusal_names_the_key() {
+    for possible in
+        ["belt=4", "belt=256", "registers=4", "slots.flow=32", "slots.exu=1", "scratchpad.bytes=0"]
+    {
+        assert_eq!(machine(&format!("gold {possible}")).validate(), Ok(()));
+    }
+    for impossible in [
+        "belt=3",
+        "belt=257",
+        "belt=none",
+        "registers=3",
+        "slots.pick=0",
+        "slots.flow=33",
+        "latency.load=0",
+        "retire_stations=0",
+        "immediates.min=256",
+    ] {
+        let error = machine(&format!("gold {impossible}")).validate().unwrap_err().to_string();
+        assert!(error.contains(impossible.split('=').next().unwrap()), "{error}");
+    }
+}
