@@ -9,6 +9,8 @@ use strum::IntoEnumIterator;
 /// A branch's target, as an offset.
 const LABEL_BITS: u32 = 16;
 const FUNCTION_BITS: u32 = 24;
+/// Fixed, since the numbering of signatures means nothing and does not survive printing.
+const SIGNATURE_BITS: u32 = 10;
 
 pub fn module_bytes(module: &Module, machine: &Machine) -> u64 {
     module.code().map(|(_, code)| function_bytes(code, machine)).sum()
@@ -61,7 +63,7 @@ fn literal_bits(action: &Action, machine: &Machine) -> u32 {
         }
         Action::Store { address, .. } => address_bits(address),
         Action::Call(Callee::Direct(_)) => FUNCTION_BITS,
-        Action::Call(Callee::Indirect(signature)) => number_bits(signature.index() as i64),
+        Action::Call(Callee::Indirect(_)) => SIGNATURE_BITS,
         Action::Branch { .. } => LABEL_BITS,
         Action::Table(ref targets) => {
             number_bits(targets.len() as i64) + LABEL_BITS * targets.len() as u32

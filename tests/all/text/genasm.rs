@@ -71,7 +71,7 @@ fn a_mistake_is_named_where_it_stands() {
         ("brfl(%0, $1(~%1), $1(%0)); label $1(w %2): retn(%2);", "a `d`, where a `w`"),
         ("%2 = add(%0, ~1.5); retn(%2);", "not a value of type `w`"),
         ("%2 = call(@g, in d ~%0); retn(%2);", "a `w`, not a `d`"),
-        ("~%2 = call d(@f, %0, %1); retn(%0);", "gives `w`, not `d`"),
+        ("%2 = call ~d(@f, %0, %1); retn(%0);", "a `w`, not a `d`"),
         ("~add(%0, 1); retn(%0);", "gives `w`, not `()`"),
         ("~br($0);", "never to the entry"),
         ("~br($1(%0)); label $1: retn(%0);", "must be 0, not 1"),
