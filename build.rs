@@ -8,8 +8,10 @@ fn main() -> std::io::Result<()> {
     for file in fs::read_dir("workloads/wasm")? {
         let path = file?.path();
         let name = path.file_stem().unwrap_or_default();
-        let bytes = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?})");
-        entries.push(format!("({name:?}, include_bytes!({bytes})),\n"));
+        let source = Path::new("workloads").join(name).with_extension("c");
+        let [module, source] = [&path, &source]
+            .map(|path| format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?})"));
+        entries.push(format!("({name:?}, include_bytes!({module}), include_str!({source})),\n"));
     }
     entries.sort();
     let out = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");

@@ -53,6 +53,7 @@ macro_rules! stored_as_text {
 mod baseline;
 #[doc(hidden)]
 pub mod cli;
+mod explain;
 mod files;
 mod page;
 mod point;

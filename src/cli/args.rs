@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use beltsim_specializer::Transform;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use std::ops::Range;
 use std::path::PathBuf;
 
 /// One program on one machine.
@@ -138,6 +139,16 @@ fn count(text: &str) -> Result<u64> {
     let text = text.replace(['_', ','], "");
     let float = || text.parse::<f64>().ok().filter(|x| *x >= 0.0 && x.fract() == 0.0);
     text.parse().ok().or_else(|| Some(float()? as u64)).context("expected a whole number")
+}
+
+/// `FIRST..LAST`, which includes `LAST` as the ranges of `--vary` do, or one cycle.
+pub fn cycle_range(text: &str) -> Result<Range<u64>> {
+    let (first, last) = text.split_once("..").unwrap_or((text, text));
+    let end = |part: &str, open| if part.is_empty() { Ok(open) } else { count(part) };
+    let (first, last) =
+        (end(first.trim(), 0)?, end(last.trim_start_matches('=').trim(), u64::MAX)?);
+    ensure!(first <= last, "the range does not rise");
+    Ok(first..last.saturating_add(1))
 }
 
 impl PointArgs {

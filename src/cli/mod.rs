@@ -4,14 +4,17 @@ pub(crate) mod args;
 mod bless;
 mod check;
 mod compare;
+mod explain;
 mod info;
 mod run;
 mod specialize;
 mod summary;
 mod sweep;
 pub(crate) mod terminal;
+mod trace;
 mod verify;
 
+use crate::Ending;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use std::num::NonZeroUsize;
@@ -22,6 +25,7 @@ Examples:
   beltsim compare                          the bundled suite on the four belt presets
   beltsim run prog.c -m gold -- 1000       your program, with its argument
   beltsim sweep prog.c --vary belt=8..32:4 --vary slots.exu=1,2,4 -o out
+  beltsim explain prog.c -o prog.html      where its cycles go, and what would help
   beltsim bless cycles.ron prog.c          then, in CI: beltsim check cycles.ron
 
 Exit status: 0 success, 1 a check or a point failed, 2 bad usage or input, 124 the cycle limit,
@@ -50,6 +54,8 @@ enum Command {
     Merge(sweep::Merge),
     Bless(bless::Bless),
     Check(check::CheckCommand),
+    Explain(explain::Explain),
+    Trace(trace::TraceCommand),
     Verify(verify::Verify),
     Machine(info::MachineCommand),
     /// List the bundled workloads, the presets and the keys of --set and --vary
@@ -76,6 +82,21 @@ pub(crate) enum Exit {
 impl Exit {
     fn success_if(succeeded: bool) -> Exit {
         if succeeded { Exit::Success } else { Exit::Failure }
+    }
+
+    /// Says what stopped a run, if anything did.
+    fn of_stop(ending: &Ending) -> Exit {
+        match ending {
+            Ending::Finished { .. } | Ending::TraceEnded => Exit::Success,
+            Ending::Trapped(..) => {
+                terminal::tell_error(ending);
+                Exit::Trap
+            }
+            Ending::CycleLimit(..) => {
+                terminal::tell_error(format!("{ending}; --max-cycles sets it"));
+                Exit::CycleLimit
+            }
+        }
     }
 }
 
@@ -106,6 +127,8 @@ fn dispatch(Cli { command, jobs }: Cli) -> Result<Exit> {
         Command::Merge(command) => command.run(),
         Command::Bless(command) => command.run(),
         Command::Check(command) => command.run(),
+        Command::Explain(command) => command.run(),
+        Command::Trace(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Machine(command) => command.run(),
         Command::List => info::list(),

@@ -1,8 +1,9 @@
 //! `beltsim run`.
 
 use super::args::{PointArgs, RunArgs};
-use super::terminal::{self, tell, tell_error};
+use super::terminal::{self, tell};
 use super::{Exit, summary};
+use crate::explain::write_callgrind;
 use crate::results::SCHEMA;
 use crate::{Ending, FunctionCounts, Machine, Streams, Totals, files};
 use anyhow::{Context, Result};
@@ -22,6 +23,9 @@ pub struct Run {
     /// Write the counts, in all and per function, as one JSON object
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+    /// Write the profile by function and source line, in Callgrind's format
+    #[arg(long, value_name = "FILE")]
+    callgrind: Option<PathBuf>,
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
@@ -74,14 +78,8 @@ impl Run {
         terminal::print(values.iter().map(|value| format!("{value}\n")).collect::<String>())?;
         let exit = match run.ending {
             Ending::Finished { status, .. } => Exit::Program(status),
-            Ending::Trapped(..) => Exit::Trap,
-            Ending::CycleLimit(..) | Ending::TraceEnded => Exit::CycleLimit,
+            _ => Exit::of_stop(&run.ending),
         };
-        match exit {
-            Exit::Trap => tell_error(&run.ending),
-            Exit::CycleLimit => tell_error(format!("{}; --max-cycles sets it", run.ending)),
-            _ => {}
-        }
         if !self.quiet {
             let machine = self.point.machine.name();
             tell(summary::of_run(&program, &machine, &target, &run, options.ideal).trim_end());
@@ -99,6 +97,11 @@ impl Run {
                 functions: &run.functions,
             };
             terminal::emit_text(Some(file), &(serde_json::to_string_pretty(&stats)? + "\n"))?;
+        }
+        if let Some(file) = &self.callgrind {
+            terminal::emit(Some(file), |out| {
+                Ok(write_callgrind(out, &program, &code, &run.profile)?)
+            })?;
         }
         Ok(exit)
     }

@@ -12,17 +12,21 @@ function legend(entries) {
   return el("div.legend", entries.map(({ name, colour }) => el("span", swatch(colour), name)));
 }
 
-/** Rows have a `name`, a `note` and `parts`; a part has a `name`, a `colour` and a `size`. */
+/**
+ * Rows have a `name`, a `note`, `parts` and perhaps a longer `title`.
+ * A part has a `name`, a `colour` and a `size`.
+ */
 function stackedBars(rows, full = largest(rows.map(({ parts }) => sum(parts.map((p) => p.size))))) {
   const kinds = new Map();
-  const bars = rows.map(({ name, note, parts }) => {
+  const bars = rows.map(({ name, title = name, note, parts }) => {
     const total = sum(parts.map((part) => part.size));
     const boxes = parts.filter((part) => part.size > 0).map((part) => {
       kinds.set(part.name, part);
       const style = `width: ${percent(part.size / full)}; background: var(--${part.colour})`;
-      return el("i", { style, ...tip(name, `${part.name}: ${format.share(part.size / total)}`) });
+      const detail = parts.length > 1 ? `${part.name}: ${format.share(part.size / total)}` : note;
+      return el("i", { style, ...tip(title, detail) });
     });
-    return [el("span.name", { title: name }, name), el("span.bar", boxes), el("span.note", note)];
+    return [el("span.name", { title }, name), el("span.bar", boxes), el("span.note", note)];
   });
   return el("div", el("div.bars", bars), kinds.size > 1 && legend([...kinds.values()]));
 }

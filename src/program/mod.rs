@@ -12,6 +12,7 @@ pub(crate) use clang::is_source;
 pub use code::SourceError;
 pub use provenance::Provenance;
 pub use spec::{Grant, ProgramSpec};
+pub(crate) use suite::bundled_source;
 pub use suite::{Workload, workloads};
 
 use crate::files;
@@ -44,7 +45,7 @@ struct Image {
 /// Named by the files' extensions.
 #[derive(Clone, Copy, PartialEq, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
-enum Format {
+pub(crate) enum Format {
     Wasm,
     Wat,
     GenAsm,
@@ -78,6 +79,15 @@ impl Program {
 
     pub fn spec(&self) -> &ProgramSpec {
         &self.spec
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.image.format
+    }
+
+    /// The file that messages name, or a bundled workload's name.
+    pub(crate) fn path(&self) -> &Path {
+        &self.image.path
     }
 
     /// The binary module, if the program is one or was compiled to one.

@@ -3,7 +3,8 @@
 use super::saturation;
 use serde::Deserialize;
 
-const MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/workloads.rs"));
+/// Each workload's name, module and C source.
+const MODULES: &[(&str, &[u8], &str)] = include!(concat!(env!("OUT_DIR"), "/workloads.rs"));
 
 /// A bundled workload.
 #[derive(Clone, Debug, Deserialize)]
@@ -23,7 +24,7 @@ pub fn workloads() -> Vec<Workload> {
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    MODULES.iter().map(|&(name, _)| name).chain([saturation::NAME])
+    MODULES.iter().map(|&(name, ..)| name).chain([saturation::NAME])
 }
 
 /// The suite's own spelling of a workload's name.
@@ -32,5 +33,11 @@ pub fn find(name: &str) -> Option<&'static str> {
 }
 
 pub fn module(name: &str) -> Option<&'static [u8]> {
-    MODULES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, bytes)| bytes)
+    MODULES.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)).map(|&(_, bytes, _)| bytes)
+}
+
+/// The text of a workload's C file, such as `fft.c`.
+pub fn bundled_source(file: &str) -> Option<&'static str> {
+    let name = file.strip_suffix(".c")?;
+    MODULES.iter().find(|&&(known, ..)| known == name).map(|&(.., source)| source)
 }

@@ -1,0 +1,63 @@
+//! `beltsim explain`.
+
+use super::args::{OneProgram, RunArgs, TargetArgs, cycle_range};
+use super::terminal::{emit_text, print, progress_bar, tell};
+use super::{Exit, command_line};
+use crate::MachineSpec;
+use crate::explain::Question;
+use anyhow::{Result, ensure};
+use std::ops::Range;
+use std::path::PathBuf;
+
+/// Say where a program's cycles go and what would help, on one machine or on two side by side
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  beltsim explain fft
+  beltsim explain saturation -m tin --ideal -o belt.html
+  beltsim explain prog.c -m silver -m vliw -o prog.html -- 1000")]
+pub struct Explain {
+    /// A preset or a RON file. Name two to set them side by side
+    #[arg(short, long = "machine", value_name = "MACHINE", default_value = "silver")]
+    machines: Vec<MachineSpec>,
+    /// Write a page with every hot schedule and a belt to step through
+    #[arg(short, long, value_name = "FILE.html")]
+    output: Option<PathBuf>,
+    /// The cycles that the page's belt shows [default: from the first visit to the hottest block]
+    #[arg(long, value_name = "FIRST..LAST", value_parser = cycle_range, requires = "output")]
+    cycles: Option<Range<u64>>,
+    /// Run the program once, and not again for each change to the machine
+    #[arg(long)]
+    no_what_ifs: bool,
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    program: OneProgram,
+    #[command(flatten)]
+    simulation: RunArgs,
+}
+
+impl Explain {
+    pub fn run(self) -> Result<Exit> {
+        ensure!(self.machines.len() <= 2, "explain takes one machine or two; `compare` takes more");
+        let targets = self.machines.iter().map(|spec| Ok((spec.name(), self.target.on(spec)?)));
+        let question = Question {
+            targets: targets.collect::<Result<_>>()?,
+            program: &self.program.load()?,
+            options: self.simulation.options(),
+            what_ifs: !self.no_what_ifs,
+            viewer: self.output.is_some(),
+            cycles: self.cycles,
+            command: command_line(),
+        };
+        let explanation = question.answer(&progress_bar())?;
+        match &self.output {
+            Some(file) => {
+                emit_text(Some(file), &explanation.html())?;
+                tell(format!("wrote {}", file.display()));
+            }
+            None => print(explanation.text())?,
+        }
+        Ok(explanation.stop().map_or(Exit::Success, Exit::of_stop))
+    }
+}

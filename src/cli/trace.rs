@@ -1,0 +1,51 @@
+//! `beltsim trace`.
+
+use super::Exit;
+use super::args::{PointArgs, RunArgs, cycle_range};
+use super::terminal::emit;
+use crate::explain::{Trace, TraceFormat};
+use crate::{Ending, files};
+use anyhow::Result;
+use clap::ValueEnum;
+use std::ops::Range;
+use std::path::PathBuf;
+
+/// Print every phase of every instruction, with the values that it reads and drops
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  beltsim trace saturation -m tin --ideal
+  beltsim trace prog.c --cycles 1000..1100
+  beltsim trace prog.c --function main -o main.jsonl")]
+pub struct TraceCommand {
+    /// Only these cycles, counted from 0; either end may be left out. The run stops after them
+    #[arg(long, value_name = "FIRST..LAST", value_parser = cycle_range)]
+    cycles: Option<Range<u64>>,
+    /// Only this function's own instructions
+    #[arg(long, value_name = "FUNCTION")]
+    function: Option<String>,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// What to write [default: by the extension of the file, or else text]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<TraceFormat>,
+    #[command(flatten)]
+    point: PointArgs,
+    #[command(flatten)]
+    simulation: RunArgs,
+}
+
+impl TraceCommand {
+    pub fn run(self) -> Result<Exit> {
+        let (program, target) = self.point.load()?;
+        let code = program.specialize(&target)?;
+        let output = self.output.as_deref();
+        let by_extension = || TraceFormat::from_str(&files::extension(output?), true).ok();
+        let format = self.format.or_else(by_extension).unwrap_or(TraceFormat::Text);
+        let trace = Trace { cycles: self.cycles, function: self.function.as_deref(), format };
+        let (options, mut ending) = (self.simulation.options(), Ending::TraceEnded);
+        emit(output, |out| trace.write(out, &program, &code, &options).map(|end| ending = end))?;
+        Ok(Exit::of_stop(&ending))
+    }
+}

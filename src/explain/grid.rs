@@ -1,0 +1,177 @@
+//! One block's schedule as a grid of slots by instructions, and its spills and rescues.
+
+use super::names::readable;
+use super::{Context, loops, operands, words};
+use beltsim_machine::conasm::resolved::{Issue, ResolvedBlock, ValueId};
+use beltsim_machine::conasm::{Block, Label, Operation, Printer};
+use beltsim_machine::ops::{Action, Slot};
+use beltsim_simulator::{BlockProfile, lower_bound};
+use cranelift_entity::{EntityRef, SecondaryMap};
+use serde::Serialize;
+
+/// A longer block is cut here.
+const MAX_ROWS: usize = 500;
+
+#[derive(Serialize)]
+pub struct Grid {
+    label: u32,
+    entries: u64,
+    cycles: u64,
+    instructions: u64,
+    bound: u64,
+    limited_by: Option<String>,
+    schedule: Option<String>,
+    rows: Vec<Row>,
+    /// The instructions after `rows`, which never issued or did not fit.
+    omitted: usize,
+    copies: Vec<Copy>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    issued: u64,
+    stalls: Vec<(&'static str, u64)>,
+    live: u32,
+    cells: Vec<Cell>,
+}
+
+#[derive(Serialize)]
+struct Cell {
+    slot: Slot,
+    text: String,
+    kind: &'static str,
+    place: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
+
+/// A spill, a rescue or a move.
+#[derive(Serialize)]
+struct Copy {
+    instruction: u32,
+    kind: &'static str,
+    count: u64,
+    values: Vec<String>,
+    reason: &'static str,
+}
+
+/// The class of an operation, which the pages colour and explain.
+pub fn kind(action: &Action) -> &'static str {
+    match action {
+        Action::Spill(_) => "spill",
+        Action::Fill { .. } => "fill",
+        Action::Rescue => "rescue",
+        Action::Move => "move",
+        Action::Load { .. } => "load",
+        Action::Store { .. } => "store",
+        Action::Call(_) => "call",
+        Action::Return { .. } => "return",
+        _ if action.is_exit() => "branch",
+        _ => "compute",
+    }
+}
+
+impl Context<'_> {
+    pub fn show(&self, operation: &Operation) -> String {
+        readable(&Printer::new(&self.names).operation(operation))
+    }
+
+    pub fn place(&self, operation: &Operation) -> Option<String> {
+        self.sources.line(operation.note.origin).map(|line| line.short())
+    }
+
+    pub fn grid(
+        &self,
+        label: Label,
+        block: &Block,
+        resolved: &ResolvedBlock,
+        profile: &BlockProfile,
+    ) -> Grid {
+        let issued = profile.instructions.iter().take_while(|counts| counts.instructions > 0);
+        let live = operands::pressure(block, resolved);
+        let rows = issued.take(MAX_ROWS).enumerate().map(|(index, counts)| Row {
+            issued: counts.instructions,
+            stalls: counts.stalls.by_cause().into_iter().filter(|stall| stall.1 > 0).collect(),
+            live: live[index],
+            cells: self.cells(block, profile, index),
+        });
+        let rows: Vec<_> = rows.collect();
+        let (total, bounds) = (profile.total(), lower_bound([profile]));
+        let limit = bounds.iter().max_by_key(|&(_, bound)| bound);
+        Grid {
+            label: label.as_u32(),
+            entries: profile.entries(),
+            cycles: total.cycles,
+            instructions: total.instructions,
+            bound: bounds.values().sum(),
+            limited_by: limit.map(|(&resource, _)| words::resource(resource)),
+            schedule: block.loop_note.map(loops::describe),
+            omitted: block.instructions.len() - rows.len(),
+            copies: self.copies(block, resolved, &rows),
+            rows,
+        }
+    }
+
+    fn cells(&self, block: &Block, profile: &BlockProfile, index: usize) -> Vec<Cell> {
+        let cell = |(position, operation): (u32, &Operation)| {
+            let exits = profile.exits.iter();
+            let own = exits.filter(|e| (e.instruction as usize, e.operation) == (index, position));
+            let note = match operation.note.reason {
+                _ if operation.action.is_exit() => {
+                    let taken = own.map(|exit| exit.taken).sum();
+                    Some(format!("taken {} times", crate::table::grouped(taken)))
+                }
+                reason => reason.map(|_| words::reason(reason, self.code.machine()).into()),
+            };
+            Cell {
+                slot: operation.action.slot(),
+                text: self.show(operation),
+                kind: kind(&operation.action),
+                place: self.place(operation),
+                note,
+            }
+        };
+        (0..).zip(&block.instructions[index].operations).map(cell).collect()
+    }
+
+    fn copies(&self, block: &Block, resolved: &ResolvedBlock, rows: &[Row]) -> Vec<Copy> {
+        let mut producers = SecondaryMap::<ValueId, Option<&Operation>>::new();
+        for issue in resolved.issues() {
+            issue.results.iter().for_each(|&v| producers[v] = Some(issue.operation_in(block)));
+        }
+        let copy = |issue: &Issue| {
+            let operation = issue.operation_in(block);
+            let describe = |(&value, operand): (&ValueId, &beltsim_machine::conasm::Operand)| {
+                let name = operand.name.map_or(operand.place.to_string(), |name| name.to_string());
+                let source = match producers[value] {
+                    Some(producer) => {
+                        self.show(producer).split('(').next().unwrap_or_default().into()
+                    }
+                    None if value.index() < block.params.len() => "the label".to_owned(),
+                    None => "a result in flight".to_owned(),
+                };
+                let is_spill = matches!(operation.action, Action::Spill(_));
+                let witness = if is_spill { Some(operation) } else { producers[value] };
+                let place = witness.and_then(|operation| self.place(operation));
+                format!(
+                    "{name} from {source}{}",
+                    place.map(|at| format!(", {at}")).unwrap_or_default()
+                )
+            };
+            Some(Copy {
+                instruction: issue.instruction,
+                kind: kind(&operation.action),
+                count: rows.get(issue.instruction as usize)?.issued,
+                values: issue.operands.iter().zip(&operation.operands).map(describe).collect(),
+                reason: words::reason(operation.note.reason, self.code.machine()),
+            })
+        };
+        let is_copy = |issue: &&Issue| {
+            matches!(
+                issue.operation_in(block).action,
+                Action::Spill(_) | Action::Rescue | Action::Move
+            )
+        };
+        resolved.issues().filter(is_copy).filter_map(copy).collect()
+    }
+}

@@ -1,0 +1,180 @@
+//! The functions, loops, lines and blocks that take the cycles, within a budget for the page.
+
+use super::attribution::by_line;
+use super::grid::Grid;
+use super::loops::{Loop, loops};
+use super::operands::OperandUse;
+use super::{Context, words};
+use crate::Counts;
+use beltsim_machine::conasm::{Code, Label, size};
+use beltsim_machine::module::FunctionId;
+use beltsim_machine::ops::Action;
+use beltsim_simulator::{FunctionProfile, Profile, lower_bound};
+use serde::Serialize;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+const MAX_FUNCTIONS: usize = 200;
+/// Only these have their loops, lines and blocks shown.
+const MAX_DETAILED: usize = 40;
+const MAX_LOOPS: usize = 40;
+const MAX_LINES: usize = 40;
+/// Of JSON, for all the grids of one machine.
+const GRID_BYTES: usize = 1_000_000;
+
+#[derive(Serialize)]
+pub struct Hot {
+    /// The hottest first, in these three lists.
+    pub functions: Vec<Function>,
+    pub loops: Vec<Loop>,
+    pub reasons: Vec<Cause>,
+    /// The functions that ran but are not listed.
+    pub unlisted: usize,
+    pub operands: OperandUse,
+}
+
+#[derive(Serialize)]
+pub struct Function {
+    pub id: u32,
+    pub name: String,
+    pub entries: u64,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub bound: u64,
+    pub code_bytes: u64,
+    /// Its hottest lines, in the order of the source.
+    pub lines: Vec<SourceLine>,
+    /// Its hottest blocks, the hottest first.
+    blocks: Vec<Grid>,
+}
+
+#[derive(Serialize)]
+pub struct SourceLine {
+    pub place: String,
+    pub text: Option<String>,
+    pub cycles: u64,
+    stalls: u64,
+}
+
+/// The spills, rescues and moves that have one reason.
+#[derive(Default, Serialize)]
+pub struct Cause {
+    pub reason: &'static str,
+    pub spills: u64,
+    pub rescues: u64,
+    pub moves: u64,
+}
+
+impl Context<'_> {
+    pub fn body(&self, function: FunctionId) -> &Code {
+        self.code.module().bodies[function].code().expect("only code runs")
+    }
+
+    pub fn hot(&self, profile: &Profile) -> Hot {
+        let mut ranked: Vec<_> = profile.functions.iter().collect();
+        ranked.sort_by_key(|function| Reverse(function.counts.cycles));
+        let mut functions: Vec<_> =
+            ranked.iter().take(MAX_FUNCTIONS).map(|function| self.summary(function)).collect();
+        let detailed = &ranked[..ranked.len().min(MAX_DETAILED)];
+        for (function, profile) in functions.iter_mut().zip(detailed) {
+            function.lines = self.lines(profile);
+        }
+        self.add_grids(&mut functions, detailed);
+
+        let of =
+            |profile: &&FunctionProfile| loops(self.body(profile.function), profile, &self.sources);
+        let mut loops: Vec<_> = detailed.iter().flat_map(of).collect();
+        loops.sort_by_key(|found| Reverse(found.cycles));
+        loops.truncate(MAX_LOOPS);
+        let (unlisted, operands) = (ranked.len() - functions.len(), self.operand_use(profile));
+        Hot { functions, loops, reasons: self.reasons(profile), unlisted, operands }
+    }
+
+    fn summary(&self, profile: &FunctionProfile) -> Function {
+        Function {
+            id: profile.function.as_u32(),
+            name: self.names.functions[profile.function].name.clone(),
+            entries: profile.entries(),
+            counts: profile.counts,
+            bound: lower_bound(profile.blocks.values()).values().sum(),
+            code_bytes: size::function_bytes(self.body(profile.function), self.code.machine()),
+            lines: Vec::new(),
+            blocks: Vec::new(),
+        }
+    }
+
+    fn lines(&self, profile: &FunctionProfile) -> Vec<SourceLine> {
+        let all = by_line(self.body(profile.function), profile, self.code.machine(), &self.sources);
+        let known = all.into_iter().filter_map(|(line, counts)| Some((line?, counts)));
+        let mut lines: Vec<_> = known.filter(|(_, counts)| counts.cycles > 0).collect();
+        lines.sort_by_key(|(_, counts)| Reverse(counts.cycles));
+        lines.truncate(MAX_LINES);
+        lines.sort_by_key(|&(line, _)| line);
+        let show = |(line, counts): (super::source::Line, Counts)| SourceLine {
+            place: line.short(),
+            text: self.sources.text(line),
+            cycles: counts.cycles,
+            stalls: counts.stalls.total(),
+        };
+        lines.into_iter().map(show).collect()
+    }
+
+    /// The hottest blocks of all these functions, until the budget is spent.
+    fn add_grids(&self, functions: &mut [Function], profiles: &[&FunctionProfile]) {
+        let mut blocks = Vec::<(u64, usize, Label)>::new();
+        for (rank, profile) in profiles.iter().enumerate() {
+            let ran = profile.blocks.iter().filter(|(_, block)| block.entries() > 0);
+            blocks.extend(ran.map(|(label, block)| (block.total().cycles, rank, label)));
+        }
+        blocks.sort_by_key(|&(cycles, ..)| Reverse(cycles));
+        let (mut resolved, mut spent) = (BTreeMap::new(), 0);
+        for (_, rank, label) in blocks {
+            let (profile, id) = (profiles[rank], profiles[rank].function);
+            let resolved = resolved.entry(id).or_insert_with(|| self.code.resolve(id));
+            let block = &self.body(id).blocks[label];
+            let grid = self.grid(label, block, &resolved.blocks[label], &profile.blocks[label]);
+            spent += serde_json::to_vec(&grid).expect("it is plain data").len();
+            if spent > GRID_BYTES {
+                break;
+            }
+            functions[rank].blocks.push(grid);
+        }
+    }
+
+    fn operand_use(&self, profile: &Profile) -> OperandUse {
+        let mut operands = OperandUse::default();
+        for function in &profile.functions {
+            let (code, resolved) =
+                (self.body(function.function), self.code.resolve(function.function));
+            for (label, block) in function.blocks.iter().filter(|(_, block)| block.entries() > 0) {
+                operands.add(&code.blocks[label], &resolved.blocks[label], block);
+            }
+        }
+        operands
+    }
+
+    fn reasons(&self, profile: &Profile) -> Vec<Cause> {
+        let mut causes = BTreeMap::<_, Cause>::new();
+        for function in &profile.functions {
+            let code = self.body(function.function).blocks.values().flat_map(|b| &b.instructions);
+            let counted = function.blocks.values().flat_map(|block| &block.instructions);
+            for (instruction, counts) in code.zip(counted).filter(|(_, c)| c.instructions > 0) {
+                for operation in &instruction.operations {
+                    let field: fn(&mut Cause) -> &mut u64 = match operation.action {
+                        Action::Spill(_) => |cause| &mut cause.spills,
+                        Action::Rescue => |cause| &mut cause.rescues,
+                        Action::Move => |cause| &mut cause.moves,
+                        _ => continue,
+                    };
+                    let reason = words::reason(operation.note.reason, self.code.machine());
+                    let cause =
+                        causes.entry(reason).or_insert(Cause { reason, ..Cause::default() });
+                    *field(cause) += counts.instructions;
+                }
+            }
+        }
+        let mut causes: Vec<_> = causes.into_values().collect();
+        causes.sort_by_key(|cause| Reverse(cause.spills + cause.rescues + cause.moves));
+        causes
+    }
+}

@@ -1,0 +1,207 @@
+//! Where a program's cycles go: the explanation, traces, and the profile for other tools.
+//!
+//! Everything here reads a run's profile, its conAsm or the `step` engine's snapshots. Nothing
+//! here or in the page's scripts simulates.
+
+mod attribution;
+mod callgrind;
+mod grid;
+mod hot;
+mod loops;
+mod names;
+mod operands;
+mod replay;
+mod source;
+mod text;
+mod trace;
+mod verdict;
+mod what_if;
+mod words;
+
+pub use callgrind::write_callgrind;
+pub use trace::{Trace, TraceFormat};
+
+use crate::page::Page;
+use crate::results::{Figure, figures};
+use crate::{Ending, Program, RunOptions, Target, Totals};
+use anyhow::{Result, bail};
+use beltsim_machine::conasm::Verified;
+use beltsim_machine::module::Interface;
+use beltsim_machine::ops::Slot;
+use indicatif::ProgressBar;
+use rayon::prelude::*;
+use serde::Serialize;
+use source::Sources;
+use std::ops::Range;
+use strum::IntoEnumIterator;
+use what_if::Measured;
+
+const PAGE: Page = Page {
+    body: include_str!("page/explain.html"),
+    scripts: &[
+        include_str!("page/verdict.js"),
+        include_str!("page/schedule.js"),
+        include_str!("page/hot.js"),
+        include_str!("page/story.js"),
+        include_str!("page/motion.js"),
+        include_str!("page/viewer.js"),
+        include_str!("page/explain.js"),
+    ],
+};
+
+/// What to explain.
+pub struct Question<'a> {
+    pub program: &'a Program,
+    /// One or two, each with its name.
+    pub targets: Vec<(String, Target)>,
+    pub options: RunOptions,
+    pub what_ifs: bool,
+    /// Whether to record a window for the belt viewer, and of which cycles.
+    pub viewer: bool,
+    pub cycles: Option<Range<u64>>,
+    pub command: String,
+}
+
+/// The page's `data`.
+#[derive(Serialize)]
+pub struct Explanation {
+    program: String,
+    command: String,
+    ideal: bool,
+    comparison: Option<String>,
+    notes: Vec<String>,
+    sides: Vec<Side>,
+}
+
+/// The program on one machine.
+#[derive(Serialize)]
+struct Side {
+    machine: String,
+    has_belt: bool,
+    /// The length of the belt, or the number of registers.
+    operands: usize,
+    slots: Vec<(Slot, u32)>,
+    #[serde(skip)]
+    ending: Ending,
+    totals: Totals,
+    figures: Vec<(Figure, f64)>,
+    verdict: verdict::Verdict,
+    parts: Vec<verdict::Part>,
+    what_ifs: Vec<what_if::WhatIf>,
+    hot: hot::Hot,
+    replay: Option<replay::Replay>,
+}
+
+/// A program's code for one machine, and what it takes to show it.
+struct Context<'a> {
+    program: &'a Program,
+    code: &'a Verified,
+    /// With demangled names.
+    names: Interface,
+    sources: Sources<'a>,
+}
+
+impl Question<'_> {
+    pub fn answer(self, progress: &ProgressBar) -> Result<Explanation> {
+        let Question { program, options, .. } = self;
+        program.interface()?;
+        let measure = |(_, target): &(_, Target)| {
+            Measured::new(program, program.specialize(target)?, &options)
+        };
+        let runs: Vec<_> = self.targets.par_iter().map(measure).collect();
+        let runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
+        if let [first, second] = &runs[..]
+            && let Some(difference) = second.disagrees_with(first)
+        {
+            bail!("the two machines disagree on the program's result: {difference}");
+        }
+        let sides = self.targets.iter().zip(&runs);
+        let sides = sides.map(|(target, measured)| self.side(target, measured, progress));
+        let sides = sides.collect::<Result<Vec<_>>>()?;
+        Ok(Explanation {
+            program: names::readable(program.name()),
+            ideal: options.ideal,
+            comparison: match &sides[..] {
+                [a, b] if a.finished() && b.finished() => Some(verdict::comparison(a, b)),
+                _ => None,
+            },
+            notes: self.notes(&sides),
+            sides,
+            command: self.command,
+        })
+    }
+
+    fn side(
+        &self,
+        (name, target): &(String, Target),
+        measured: &Measured,
+        progress: &ProgressBar,
+    ) -> Result<Side> {
+        let Question { program, options, .. } = self;
+        let (Measured { code, run, .. }, machine) = (measured, &target.machine);
+        let what_ifs = match self.what_ifs {
+            true => measured.what_ifs(program, target, options, progress)?,
+            false => Vec::new(),
+        };
+        let names = names::demangled(&code.module().interface);
+        let context = Context { program, code, names, sources: Sources::new(program) };
+        let replay = || context.replay(&run.profile, options, self.cycles.clone());
+        let parts = verdict::parts(run);
+        let figures = figures(&run.totals, machine, options.ideal).into_iter();
+        Ok(Side {
+            machine: names::readable(name),
+            has_belt: machine.belt.is_some(),
+            operands: machine.operands(),
+            slots: Slot::iter().map(|slot| (slot, machine.slots.count(slot))).collect(),
+            ending: run.ending.clone(),
+            totals: run.totals,
+            figures: figures.map(|figure| (figure.clone(), figure.value)).collect(),
+            verdict: verdict::verdict(run, &parts, &what_ifs),
+            hot: context.hot(&run.profile),
+            replay: self.viewer.then(replay).transpose()?,
+            parts,
+            what_ifs,
+        })
+    }
+
+    fn notes(&self, sides: &[Side]) -> Vec<String> {
+        let mut notes = Vec::new();
+        for Side { machine, ending, .. } in sides {
+            let ending_text = names::readable(&ending.to_string());
+            notes.extend(match ending {
+                Ending::Finished { status: 0, .. } => None,
+                Ending::Finished { .. } => {
+                    Some(format!("On {machine} the program ended with {ending}."))
+                }
+                _ => {
+                    Some(format!("On {machine} these are the counts up to a stop: {ending_text}."))
+                }
+            });
+        }
+        if let Some(function) = &self.program.spec().measure {
+            notes.push(format!("Only {} and its callees are counted.", names::readable(function)));
+        }
+        if self.targets.iter().any(|(_, target)| target.profile_guided) {
+            notes.push("The schedule is profile-guided.".into());
+        }
+        notes
+    }
+}
+
+impl Side {
+    fn finished(&self) -> bool {
+        matches!(self.ending, Ending::Finished { .. })
+    }
+}
+
+impl Explanation {
+    /// One file that works offline.
+    pub fn html(&self) -> String {
+        PAGE.render(self)
+    }
+
+    /// Of the first run that did not finish.
+    pub fn stop(&self) -> Option<&Ending> {
+        self.sides.iter().find(|side| !side.finished()).map(|side| &side.ending)
+    }
+}

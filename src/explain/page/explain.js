@@ -1,0 +1,9 @@
+// Draws the page.
+
+fill($("subtitle"), data.comparison, " ", data.ideal && "These are ideal cycles, without stalls.");
+fill($("notes"), data.notes.map((note) => el("p.notice", note)));
+drawVerdicts();
+setUpViewer();
+drawHot();
+drawValues();
+finishPage(`${data.program} on ${sides.map((side) => side.machine).join(" and ")}`);

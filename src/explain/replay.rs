@@ -1,0 +1,208 @@
+//! A window of the `step` engine's trace, in the compact form that the belt viewer replays.
+
+use super::trace::{content, observe, operation_at};
+use super::{Context, grid};
+use crate::{Ending, RunOptions};
+use anyhow::Result;
+use beltsim_machine::conasm::Operation;
+use beltsim_machine::module::FunctionId;
+use beltsim_simulator::trace::{Producer, Snapshot, Stage, TracedValue, Window};
+use beltsim_simulator::{Location, Profile};
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+
+/// The length of a window that the user did not choose, in instructions.
+const DEFAULT_INSTRUCTIONS: u64 = 300;
+/// Of JSON, for the steps of one machine.
+const STEP_BYTES: usize = 500_000;
+/// How far the `step` engine runs, and how many snapshots it takes, to reach the hottest block.
+const SEARCH_CYCLES: u64 = 10_000_000;
+const SEARCH_SNAPSHOTS: usize = 100_000;
+
+#[derive(Default, Serialize)]
+pub struct Replay {
+    steps: Vec<Step>,
+    /// By the trace's ids.
+    values: BTreeMap<u32, Value>,
+    /// The operations of each instruction that a step names.
+    instructions: Vec<Instruction>,
+    /// Whether the program ended inside the window.
+    complete: bool,
+    #[serde(skip)]
+    known: BTreeMap<Location, usize>,
+}
+
+/// A snapshot, with ids for values and indices into `instructions` for places.
+#[derive(Serialize)]
+struct Step {
+    cycle: u64,
+    stage: Stage,
+    at: usize,
+    /// Each operation's index in the instruction, and the values that it read.
+    operations: Vec<(u32, Vec<u32>)>,
+    taken: bool,
+    drops: Vec<u32>,
+    /// 0 stands for an empty position.
+    operands: Vec<u32>,
+    /// Each value, and in how many instructions it drops.
+    flights: Vec<(u32, u32)>,
+    storage: Vec<(String, u32)>,
+    depth: usize,
+    callers: Vec<usize>,
+    stalls: Vec<(&'static str, u64)>,
+}
+
+#[derive(Default, Serialize)]
+struct Value {
+    /// Unknown for a result that is still in flight when the window ends.
+    content: Option<String>,
+    /// An index into `instructions`, and an operation of it.
+    producer: Option<(usize, u32)>,
+}
+
+#[derive(Serialize)]
+struct Instruction {
+    function: String,
+    label: u32,
+    index: u32,
+    operations: Vec<Shown>,
+}
+
+#[derive(Serialize)]
+struct Shown {
+    text: String,
+    kind: &'static str,
+    phase: String,
+    place: Option<String>,
+}
+
+impl Context<'_> {
+    /// Of the given cycles, or else from the first visit to the hottest block.
+    pub fn replay(
+        &self,
+        profile: &Profile,
+        options: &RunOptions,
+        cycles: Option<Range<u64>>,
+    ) -> Result<Replay> {
+        let (mut instructions_left, cycles) = match cycles {
+            Some(cycles) => (u64::MAX, cycles),
+            None => (DEFAULT_INSTRUCTIONS, self.hot_cycle(profile, options)?..u64::MAX),
+        };
+        let (mut replay, mut spent) = (Replay::default(), 0);
+        let window = Window { cycles, function: None, stop_after: true };
+        let ending = observe(self.program, self.code, options, window, |snapshot| {
+            let step = replay.step(snapshot, self);
+            spent += serde_json::to_vec(&step).expect("it is plain data").len();
+            instructions_left -= u64::from(step.stage == Stage::Op);
+            replay.steps.push(step);
+            let is_full = instructions_left == 0 || spent > STEP_BYTES;
+            if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Ok(Replay { complete: ending != Ending::TraceEnded, ..replay })
+    }
+
+    /// Of the hottest block if the search gets there, or else of its function, or else 0.
+    fn hot_cycle(&self, profile: &Profile, options: &RunOptions) -> Result<u64> {
+        let blocks = profile.functions.iter().flat_map(|function| {
+            function.blocks.iter().map(|(label, b)| (b.total().cycles, function.function, label))
+        });
+        let is_short = profile.total().instructions < DEFAULT_INSTRUCTIONS;
+        let Some((_, function, label)) = blocks.max() else { return Ok(0) };
+        if is_short && self.program.spec().measure.is_none() {
+            return Ok(0);
+        }
+        let window =
+            Window { cycles: 0..SEARCH_CYCLES, function: Some(function), stop_after: true };
+        let (mut found, mut seen) = (None, 0);
+        observe(self.program, self.code, options, window, |snapshot| {
+            let arrived = snapshot.location.label == label;
+            found = found.filter(|_| !arrived).or(Some(snapshot.cycle));
+            seen += 1;
+            let is_done = arrived || seen == SEARCH_SNAPSHOTS;
+            if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Ok(found.unwrap_or(0))
+    }
+}
+
+impl Replay {
+    fn step(&mut self, snapshot: &Snapshot, context: &Context) -> Step {
+        let Snapshot { cycle, stage, location, taken, depth, .. } = *snapshot;
+        for flight in &snapshot.in_flight {
+            self.value(flight.id, flight.producer, location.function, context);
+        }
+        let mut id = |traced: &TracedValue| {
+            let value = self.value(traced.id, traced.producer, location.function, context);
+            value.content.get_or_insert_with(|| content(traced));
+            traced.id
+        };
+        let operations = snapshot.operations.iter();
+        Step {
+            cycle,
+            stage,
+            operations: operations
+                .map(|op| (op.index, op.operands.iter().map(&mut id).collect()))
+                .collect(),
+            taken,
+            drops: snapshot.drops.iter().map(&mut id).collect(),
+            operands: snapshot
+                .operands
+                .iter()
+                .map(|held| held.as_ref().map_or(0, &mut id))
+                .collect(),
+            flights: snapshot.in_flight.iter().map(|flight| (flight.id, flight.due_in)).collect(),
+            storage: snapshot
+                .storage
+                .iter()
+                .map(|(at, value)| (at.to_string(), id(value)))
+                .collect(),
+            depth,
+            at: self.instruction(location, context),
+            callers: snapshot.callers.iter().map(|&at| self.instruction(at, context)).collect(),
+            stalls: snapshot.stalls.by_cause().into_iter().filter(|stall| stall.1 > 0).collect(),
+        }
+    }
+
+    fn value(
+        &mut self,
+        id: u32,
+        producer: Option<Producer>,
+        function: FunctionId,
+        context: &Context,
+    ) -> &mut Value {
+        let producer = producer.map(|Producer { label, instruction, operation }| {
+            (self.instruction(Location { function, label, instruction }, context), operation)
+        });
+        self.values.entry(id).or_insert(Value { content: None, producer })
+    }
+
+    fn instruction(&mut self, at: Location, context: &Context) -> usize {
+        *self.known.entry(at).or_insert_with(|| {
+            let block = &context.body(at.function).blocks[at.label];
+            let count = block.instructions[at.instruction as usize].operations.len() as u32;
+            let shown =
+                (0..count).map(|index| operation_at(context.code, at, index)).map(|op| Shown {
+                    text: context.show(&unnamed(op)),
+                    kind: grid::kind(&op.action),
+                    phase: op.action.phase().to_string(),
+                    place: context.place(op),
+                });
+            self.instructions.push(Instruction {
+                function: context.names.functions[at.function].name.clone(),
+                label: at.label.as_u32(),
+                index: at.instruction,
+                operations: shown.collect(),
+            });
+            self.instructions.len() - 1
+        })
+    }
+}
+
+/// The viewer names values itself, since conAsm's names hold only inside a block.
+fn unnamed(operation: &Operation) -> Operation {
+    let mut operation = operation.clone();
+    operation.operands.iter_mut().for_each(|operand| operand.name = None);
+    operation.results.iter_mut().for_each(|result| result.name = None);
+    operation
+}

@@ -1,0 +1,126 @@
+//! The short explanation for a terminal.
+
+use super::names::clipped;
+use super::operands::OperandUse;
+use super::{Explanation, Side};
+use crate::cli::terminal::BOLD;
+use crate::table::{Table, grouped, percent};
+
+const ROWS: usize = 5;
+const NAME_CHARACTERS: usize = 48;
+
+impl Explanation {
+    pub fn text(&self) -> String {
+        let notes = self.comparison.iter().chain(&self.notes).map(|note| format!("{note}\n"));
+        let sides = self.sides.iter().map(|side| side.text(&self.program));
+        notes.chain(sides).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl Side {
+    fn text(&self, program: &str) -> String {
+        let Side { machine, verdict, .. } = self;
+        let heading = format!("{BOLD}{program} on {machine}. {}{BOLD:#}", verdict.headline);
+        let tables = [
+            self.parts_table(),
+            self.what_if_table(),
+            self.function_table(),
+            self.loop_table(),
+            self.line_table(),
+            self.reason_table(),
+        ];
+        let mut parts = vec![format!("{heading}\n{}\n", verdict.sentences.join("\n"))];
+        parts.extend(tables.iter().filter(|table| !table.is_empty()).map(Table::text));
+        parts.push(operand_text(&self.hot.operands));
+        parts.join("\n")
+    }
+
+    fn share(&self, cycles: u64) -> String {
+        percent(cycles, self.totals.counts.cycles)
+    }
+
+    fn parts_table(&self) -> Table {
+        let mut table = Table::new(["where the cycles go", "cycles", "share"], 1);
+        for part in &self.parts {
+            table.row([part.name.clone(), grouped(part.cycles), self.share(part.cycles)]);
+        }
+        table
+    }
+
+    fn what_if_table(&self) -> Table {
+        let mut table = Table::new(["what if it had", "--set", "cycles", "saves"], 2);
+        for what_if in &self.what_ifs {
+            let (cycles, gain) = (grouped(what_if.cycles), format!("{:.1}%", 100.0 * what_if.gain));
+            table.row([what_if.change.clone(), what_if.setting.clone(), cycles, gain]);
+        }
+        table
+    }
+
+    fn function_table(&self) -> Table {
+        let mut table =
+            Table::new(["function", "share", "cycles", "stalls", "spills", "rescues"], 1);
+        for function in self.hot.functions.iter().take(ROWS) {
+            let counts = &function.counts;
+            let numbers = [counts.cycles, counts.stalls.total(), counts.spills, counts.rescues];
+            let text = [clipped(&function.name, NAME_CHARACTERS), self.share(counts.cycles)];
+            table.row(text.into_iter().chain(numbers.map(grouped)));
+        }
+        table
+    }
+
+    fn loop_table(&self) -> Table {
+        let mut table = Table::new(["loop", "share", "schedule"], 3);
+        for found in self.hot.loops.iter().take(ROWS) {
+            let function = self.hot.functions.iter().find(|function| function.id == found.function);
+            let name = clipped(&function.expect("it is a hot one").name, NAME_CHARACTERS);
+            let place = found.place.clone().unwrap_or(format!("${}", found.header));
+            table.row([
+                format!("{name}, {place}"),
+                self.share(found.cycles),
+                found.schedule.clone(),
+            ]);
+        }
+        table
+    }
+
+    fn line_table(&self) -> Table {
+        let mut lines: Vec<_> = self.hot.functions.iter().flat_map(|f| &f.lines).collect();
+        lines.sort_by_key(|line| std::cmp::Reverse(line.cycles));
+        let mut table = Table::new(["line", "share", ""], 3);
+        for line in lines.into_iter().take(ROWS) {
+            let text = clipped(line.text.as_deref().unwrap_or_default().trim(), 72);
+            table.row([line.place.clone(), self.share(line.cycles), text]);
+        }
+        table
+    }
+
+    fn reason_table(&self) -> Table {
+        let copies = if self.has_belt { "rescues" } else { "moves" };
+        let mut table = Table::new(["reason", "spills", copies], 1);
+        for cause in &self.hot.reasons {
+            table.row([
+                cause.reason.into(),
+                grouped(cause.spills),
+                grouped(cause.rescues + cause.moves),
+            ]);
+        }
+        table
+    }
+}
+
+fn operand_text(operands: &OperandUse) -> String {
+    let values = operands.reads.iter().sum::<u64>() + operands.kept;
+    let mut text = format!(
+        "At most {} values are live at once, and {} are read just once.\n",
+        operands.pressure.len().saturating_sub(1),
+        percent(operands.reads[1], values),
+    );
+    if let Some(furthest) = operands.distances.len().checked_sub(1) {
+        let near =
+            percent(operands.distances.iter().take(4).sum(), operands.distances.iter().sum());
+        text += &format!(
+            "{near} of operands are read from b0 to b3, and the furthest from b{furthest}.\n"
+        );
+    }
+    text
+}
