@@ -84,7 +84,7 @@ impl<'a> Instance<'a> {
         let state = &mut self.state;
         state.begin_invocation(self.options.max_cycles);
         let outcome = if !state.has_code(function) {
-            state.call_host(function, None, state.clock, values).map_err(Stop::outside)
+            state.call_host(function, None, values).map_err(Stop::outside)
         } else if self.options.engine == Engine::Step || self.step.tracer.is_some() {
             self.step.run(state, function, stack, values)
         } else {

@@ -34,8 +34,8 @@ pub struct Options {
     pub engine: Engine,
     /// Perfect memory and prediction, so that nothing stalls.
     pub ideal: bool,
-    /// For each invocation, warm-up included. It is tested at backward branches, returns and host
-    /// calls, so a run that is stopped has gone a little past it.
+    /// For each invocation, warm-up included. It is tested at backward branches, calls and
+    /// returns, so a run that is stopped has gone a little past it.
     pub max_cycles: u64,
     /// Counts only this function and its callees. The rest warms up the caches and the predictor.
     pub measure: Option<FunctionId>,

@@ -157,6 +157,7 @@ impl Address {
         usize::from(self.base == Base::Operand) + usize::from(self.shift.is_some())
     }
 
+    #[inline]
     pub fn resolve(self, operands: &[u32]) -> u64 {
         let base = match self.base {
             Base::Operand => operands[0],

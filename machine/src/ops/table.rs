@@ -116,6 +116,7 @@ opcodes! {
 }
 
 impl Opcode {
+    #[inline]
     fn row(self) -> &'static Row {
         &ROWS[self as usize]
     }
@@ -177,6 +178,7 @@ pub struct Alu {
 }
 
 impl Alu {
+    #[inline]
     pub fn result(self) -> Type {
         self.opcode.row().result.unwrap_or(self.ty)
     }

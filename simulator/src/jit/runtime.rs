@@ -142,7 +142,7 @@ impl Runtime {
         let (caller, values) = (self.requests[(call.0 >> 32) as usize].site, &mut self.host_values);
         values.clear();
         values.extend(&self.passed[..signature.params.len()]);
-        let outcome = state.call_host(call.callee(), Some(caller), clock, values);
+        let outcome = state.call_host(call.callee(), Some(caller), values);
         self.mirror(state);
         if let Err(cause) = outcome {
             return self.stop_outside(state, cause, clock);

@@ -2,7 +2,7 @@
 
 use beltsim_machine::conasm::{Code, Verified};
 use beltsim_machine::module::{FunctionId, Signature};
-use beltsim_machine::ops::{Action, Callee, Storage, Trap};
+use beltsim_machine::ops::{Action, Storage, Trap};
 
 /// For the scratchpads and the frame memory of all active calls.
 pub const MAX_STACK_BYTES: u64 = 64 << 20;
@@ -62,16 +62,12 @@ impl FrameLayout {
         let mut outgoing = 0;
         let instructions = code.blocks.values().flat_map(|block| &block.instructions);
         for operation in instructions.flat_map(|instruction| &instruction.operations) {
-            outgoing = outgoing.max(match operation.action {
-                Action::Call(Callee::Direct(callee)) => passed(interface.signature_of(callee)),
-                Action::Call(Callee::Indirect(signature)) => {
-                    passed(&interface.signatures[signature])
+            match operation.action {
+                Action::Call(callee) => {
+                    outgoing = outgoing.max(interface.callee_signature(callee).map_or(0, passed))
                 }
-                Action::Spill(Storage::Outgoing(k)) => k + 1,
-                _ => 0,
-            });
-            if let Action::Spill(place) | Action::Fill { from: place, .. } = operation.action {
-                places.push(place);
+                Action::Spill(place) | Action::Fill { from: place, .. } => places.push(place),
+                _ => {}
             }
         }
         places.extend((0..outgoing).map(Storage::Outgoing));

@@ -5,6 +5,7 @@ use beltsim_machine::conasm::Module;
 use beltsim_machine::module::{Body, PAGE_BYTES};
 use beltsim_machine::ops::{Access, Trap, Width};
 use bytemuck::Pod;
+use std::ops::Range;
 
 /// A program that starts with more is refused, and `memory.grow` fails past it.
 pub const MAX_MEMORY_BYTES: u64 = 1 << 30;
@@ -70,6 +71,7 @@ impl Memory {
         address + u64::from(width.bytes()) <= self.len
     }
 
+    #[inline]
     pub fn slice(&mut self, address: u64, len: u64) -> Result<&mut [u8], Trap> {
         if address + len > self.len {
             return Err(Trap::BadAddress);
@@ -77,20 +79,40 @@ impl Memory {
         Ok(&mut self.buffer[Memory::PADDING + address as usize..][..len as usize])
     }
 
+    #[inline]
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Trap> {
         self.slice(address, bytes.len() as u64)?.copy_from_slice(bytes);
         Ok(())
     }
 
-    pub fn load(&mut self, address: u64, access: Access) -> Result<u64, Trap> {
-        let bytes = self.slice(address, access.width.bytes().into())?;
-        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        let unused = if access.signed { 64 - 8 * access.width.bytes() } else { 0 };
-        Ok(access.ty.truncate(((bits << unused) as i64 >> unused) as u64))
+    #[inline]
+    pub fn load(&self, address: u64, access: Access) -> Result<u64, Trap> {
+        let bits = u64::from_le_bytes(
+            self.buffer[self.word_ending(address, access.width)?].try_into().expect("a word"),
+        );
+        let unused = 64 - 8 * access.width.bytes();
+        Ok(if access.signed {
+            access.ty.truncate((bits as i64 >> unused) as u64)
+        } else {
+            bits >> unused
+        })
     }
 
+    /// The eight bytes that end where the access does. The padding keeps them in the buffer.
+    #[inline]
+    fn word_ending(&self, address: u64, width: Width) -> Result<Range<usize>, Trap> {
+        let end = Memory::PADDING + (address + u64::from(width.bytes())) as usize;
+        self.holds(address, width).then_some(end - 8..end).ok_or(Trap::BadAddress)
+    }
+
+    #[inline]
     pub fn store(&mut self, address: u64, width: Width, bits: u64) -> Result<(), Trap> {
-        self.write(address, &bits.to_le_bytes()[..width.bytes() as usize])
+        match width {
+            Width::One => self.write(address, &[bits as u8]),
+            Width::Two => self.write(address, &(bits as u16).to_le_bytes()),
+            Width::Four => self.write(address, &(bits as u32).to_le_bytes()),
+            Width::Eight => self.write(address, &bits.to_le_bytes()),
+        }
     }
 }
 

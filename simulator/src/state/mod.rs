@@ -79,11 +79,7 @@ impl<'a> State<'a> {
     }
 
     pub fn signature(&self, callee: Callee) -> &'a Signature {
-        let interface = &self.program.module().interface;
-        match callee {
-            Callee::Direct(function) => interface.signature_of(function),
-            Callee::Indirect(signature) => &interface.signatures[signature],
-        }
+        self.program.module().interface.callee_signature(callee).expect("the callee is verified")
     }
 
     /// Whether a call reaches the spiller and the return stack. A direct call of the host doesn't.
@@ -133,10 +129,8 @@ impl<'a> State<'a> {
         &mut self,
         callee: FunctionId,
         caller: Option<Site>,
-        clock: u64,
         values: &mut Vec<u64>,
     ) -> Result<(), Cause> {
-        self.check_limit(clock)?;
         let module = self.program.module();
         let body = &module.bodies[callee];
         if let Some(counts) = caller.map(|site| self.ledger.events(site)) {

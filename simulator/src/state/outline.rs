@@ -42,15 +42,11 @@ impl Outline {
             let mut own = Vec::new();
             for (instruction, issued) in (0..).zip(&block.instructions) {
                 for (operation, written) in (0..).zip(&issued.operations) {
-                    let exit = |target| Exit { instruction, operation, target };
-                    match &written.action {
-                        Action::Branch { target, .. } => own.push(exit(Some(*target))),
-                        Action::Table(targets) => {
-                            own.extend(targets.iter().map(|&to| exit(Some(to))))
-                        }
-                        Action::Return { .. } => own.push(exit(None)),
-                        _ => {}
-                    }
+                    own.extend(Exit::targets(&written.action).map(|target| Exit {
+                        instruction,
+                        operation,
+                        target,
+                    }));
                 }
             }
             own.sort_unstable();
@@ -100,7 +96,21 @@ impl Outline {
 }
 
 impl Exit {
-    /// Every loop has a backward branch and every recursion a return, so only those test the limit.
+    /// Where an operation may lead, once for each entry of a table.
+    pub fn targets(action: &Action) -> impl Iterator<Item = Option<Label>> {
+        let labels = match action {
+            Action::Branch { target, .. } => std::slice::from_ref(target),
+            Action::Table(targets) => targets,
+            _ => &[],
+        };
+        labels
+            .iter()
+            .copied()
+            .map(Some)
+            .chain(matches!(action, Action::Return { .. }).then_some(None))
+    }
+
+    /// Every loop has a backward branch, so a forward one need not test the cycle limit.
     pub fn tests_limit(self, from: Label) -> bool {
         self.target.is_none_or(|target| target <= from)
     }

@@ -1,22 +1,12 @@
 //! What one call holds: its belt or registers, its results in flight and its storage.
 
 use super::decode::Function;
-use crate::state::{Site, Stack, Tag};
-use beltsim_machine::conasm::{Label, Operand, Place};
-use beltsim_machine::ops::{Access, Trap, Type};
-use std::collections::VecDeque;
+use super::operands::Operands;
+use super::value::Value;
+use crate::state::{Site, Stack};
+use beltsim_machine::conasm::Label;
+use beltsim_machine::ops::{Access, Trap};
 use std::rc::Rc;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Value {
-    /// Meaningless under a tag.
-    pub bits: u64,
-    pub tag: Tag,
-    pub ty: Type,
-    /// For traces: a serial number from 1, and the operation that made it, counted from 1 too.
-    pub id: u32,
-    pub producer: u32,
-}
 
 /// A result on its way.
 #[derive(Clone, Copy)]
@@ -39,22 +29,10 @@ pub enum Work {
     Load { access: Access, speculative: bool },
 }
 
-/// The parts of a frame that own memory, which later frames reuse.
-#[derive(Default)]
-pub struct Values {
-    /// The belt from `b0`, or the registers from `r0`.
-    pub operands: VecDeque<Value>,
-    /// In the order in which they retire.
-    pub in_flight: VecDeque<Flight>,
-    /// One for each place of the frame's layout.
-    pub storage: Vec<Value>,
-}
-
-pub struct Frame<'a> {
-    pub function: Rc<Function<'a>>,
+pub struct Frame {
+    pub function: Rc<Function>,
     pub label: Label,
-    /// The running instruction's index in its block, and in its function.
-    pub instruction: u32,
+    /// The running instruction.
     pub site: Site,
     /// How many calls of that instruction have returned.
     pub calls_done: usize,
@@ -64,54 +42,55 @@ pub struct Frame<'a> {
     pub stack: Stack,
     /// False during the warm-up for a measured function.
     pub counted: bool,
-    pub belt_length: usize,
-    pub values: Values,
+    pub operands: Operands,
+    pub in_flight: InFlight,
+    /// One for each place of the frame's layout.
+    pub storage: Vec<Value>,
 }
 
-impl Frame<'_> {
-    #[inline]
-    pub fn read(&self, operand: &Operand) -> Value {
-        match operand.place {
-            Place::Belt(index) | Place::Register(index) => self.values.operands[usize::from(index)],
-            Place::InFlight(_) => unreachable!("a result in flight cannot be read"),
-        }
-    }
+/// The results on their way, in the order in which they retire.
+#[derive(Default)]
+pub struct InFlight {
+    flights: Vec<Flight>,
+    /// How many of the first have retired. They are cleared away now and then.
+    retired: usize,
+}
 
-    /// Drops a result on the belt, or writes it to its register.
-    #[inline]
-    pub fn drop(&mut self, value: Value, register: Option<u16>) {
-        let operands = &mut self.values.operands;
-        if let Some(register) = register.map(usize::from) {
-            if operands.len() <= register {
-                operands.resize(register + 1, Value::default());
-            }
-            operands[register] = value;
-        } else {
-            if operands.len() == self.belt_length {
-                operands.pop_back();
-            }
-            operands.push_front(value);
-        }
+impl InFlight {
+    const RETIRED_AT_MOST: usize = 32;
+
+    pub fn iter(&self) -> impl Iterator<Item = &Flight> {
+        self.flights[self.retired..].iter()
     }
 
     /// Results that are due together retire in the order of their issue.
     #[inline]
     pub fn launch(&mut self, flight: Flight) {
-        let in_flight = &mut self.values.in_flight;
-        match in_flight.back() {
-            Some(last) if last.due > flight.due => in_flight
-                .insert(in_flight.partition_point(|earlier| earlier.due <= flight.due), flight),
-            _ => in_flight.push_back(flight),
+        if self.retired > InFlight::RETIRED_AT_MOST {
+            self.flights.drain(..std::mem::take(&mut self.retired));
+        }
+        let mut index = self.flights.len();
+        self.flights.push(flight);
+        while index > self.retired && self.flights[index - 1].due > flight.due {
+            self.flights.swap(index - 1, index);
+            index -= 1;
         }
     }
 
     #[inline]
-    pub fn next_due(&mut self) -> Option<Flight> {
-        self.values.in_flight.pop_front_if(|flight| flight.due == self.issued)
+    pub fn next_due(&mut self, issued: u64) -> Option<&Flight> {
+        let flight = self.flights.get(self.retired).filter(|flight| flight.due == issued)?;
+        self.retired += 1;
+        Some(flight)
     }
 
-    pub fn go_to(&mut self, label: Label, instruction: u32) {
-        (self.label, self.instruction, self.calls_done) = (label, instruction, 0);
-        self.site = self.function.outline.site(label, instruction);
+    /// Discards all but those at these positions, which rise.
+    #[inline]
+    pub fn keep(&mut self, positions: &[u16]) {
+        for (index, &position) in positions.iter().enumerate() {
+            self.flights[index] = self.flights[self.retired + usize::from(position)];
+        }
+        self.flights.truncate(positions.len());
+        self.retired = 0;
     }
 }

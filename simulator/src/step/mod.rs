@@ -1,30 +1,35 @@
 //! The `step` engine, which is the definition of the machine: a real belt, one phase at a time.
 
-mod control;
+mod calls;
 mod decode;
+mod exits;
 mod frame;
 mod observe;
+mod operands;
 mod phases;
+mod value;
 
 pub use observe::Tracer;
 
 use crate::state::{Stack, State, Tag};
 use crate::timing::{Tick, Timing};
 use crate::{Cause, Stop};
+use beltsim_machine::conasm::Place;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Type;
 use cranelift_entity::SecondaryMap;
-use decode::{Decoded, Function};
-use frame::{Frame, Value, Values};
+use decode::Function;
+use frame::Frame;
 use std::rc::Rc;
+use value::{Maker, Value};
 
 /// What lasts from one invocation to the next.
 #[derive(Default)]
 pub struct Step<'a> {
-    functions: SecondaryMap<FunctionId, Option<Rc<Function<'a>>>>,
-    /// Left by frames that have returned.
-    spare: Vec<Values>,
-    last_id: u32,
+    functions: SecondaryMap<FunctionId, Option<Rc<Function>>>,
+    /// Frames that have returned, whose memory is used again.
+    spare: Vec<Frame>,
+    values_made: u64,
     pub tracer: Option<Tracer<'a>>,
 }
 
@@ -32,18 +37,23 @@ pub struct Step<'a> {
 struct Run<'r, 'a> {
     step: &'r mut Step<'a>,
     state: &'r mut State<'a>,
-    frame: Frame<'a>,
-    callers: Vec<Frame<'a>>,
+    frame: Frame,
+    callers: Vec<Frame>,
     clock: u64,
-    /// What the current stage is about to drop, with the registers that it goes to.
-    drops: Vec<(Value, Option<u16>)>,
     /// The arguments of a call, or its results.
     passed: Vec<u64>,
+    /// Copies of what every stage asks about.
+    is_observed: bool,
+    is_timed: bool,
 }
 
-/// Where the running frame, which may be another one by now, goes on.
+/// Where the run goes on.
+#[derive(PartialEq)]
 enum Next {
+    /// At the start of an instruction.
     Instruction,
+    /// There, in a function that has just been called.
+    Entry,
     /// In the call phase, since a call has returned.
     Calls,
     /// The outermost frame has returned.
@@ -59,10 +69,16 @@ impl<'a> Step<'a> {
         stack: Stack,
         values: &mut Vec<u64>,
     ) -> Result<(), Stop> {
-        let frame = self.frame(state, function, stack).map_err(Stop::outside)?;
-        let (clock, passed) = (state.clock, std::mem::take(values));
-        let mut run =
-            Run { step: self, state, frame, callers: Vec::new(), clock, drops: Vec::new(), passed };
+        let mut run = Run {
+            frame: self.frame(state, function, stack).map_err(Stop::outside)?,
+            callers: Vec::new(),
+            clock: state.clock,
+            passed: std::mem::take(values),
+            is_observed: self.tracer.is_some(),
+            is_timed: state.timing.is_some(),
+            step: self,
+            state,
+        };
         let outcome = run.until_finished().map_err(|cause| run.unwind(cause));
         run.state.clock = run.clock;
         *values = run.passed;
@@ -73,33 +89,43 @@ impl<'a> Step<'a> {
 impl Run<'_, '_> {
     fn until_finished(&mut self) -> Result<(), Cause> {
         let mut next = self.receive_arguments()?;
+        while next != Next::Finished {
+            next = self.within(&self.frame.function.clone(), next)?;
+        }
+        Ok(())
+    }
+
+    /// Runs instructions until a call or a return.
+    fn within(&mut self, function: &Function, mut next: Next) -> Result<Next, Cause> {
         loop {
-            let function = self.frame.function.clone();
             let instruction = &function.instructions[self.frame.site.index as usize];
-            match next {
-                Next::Finished => return Ok(()),
-                Next::Calls => {}
-                Next::Instruction => {
-                    self.issue();
-                    self.reader_phase(&instruction.readers)?;
-                    self.op_phase(&instruction.ops)?;
-                }
+            if next != Next::Calls {
+                self.issue(function);
+                self.reader_phase(&instruction.readers)?;
+                self.op_phase(&instruction.ops)?;
             }
-            next = if let Some(call) = instruction.calls.get(self.frame.calls_done) {
-                self.call(call)?
-            } else {
-                self.pick_phase(&instruction.picks)?;
-                self.writer_phase(&instruction.writers, &instruction.exits)?
-            };
+            if let Some(call) = instruction.calls.get(self.frame.calls_done) {
+                return self.call(call);
+            }
+            self.pick_phase(&instruction.picks)?;
+            self.writer_phase(&instruction.writers)?;
+            next = self.exits(function, &instruction.exits)?;
+            if next != Next::Instruction {
+                return Ok(next);
+            }
         }
     }
 
-    fn issue(&mut self) {
+    #[inline]
+    fn issue(&mut self, function: &Function) {
         self.clock += 1;
         self.frame.issued += 1;
-        if let Some(lines) = self.frame.function.outline.fetches.get(self.frame.site.index as usize)
-        {
-            lines.clone().for_each(|line| self.time(|timing, tick| timing.fetch(tick, line)));
+        self.frame.calls_done = 0;
+        self.frame.operands.tidy();
+        if self.is_timed {
+            for line in function.outline.fetches[self.frame.site.index as usize].clone() {
+                self.time(|timing, tick| timing.fetch(tick, line));
+            }
         }
         self.frame.cycle = self.clock + self.state.stalled - 1;
     }
@@ -118,19 +144,22 @@ impl Run<'_, '_> {
     }
 
     #[inline]
-    fn time<T: Default>(&mut self, event: impl FnOnce(&mut Timing, &mut Tick) -> T) -> T {
-        self.state.time(self.frame.site, self.clock, event)
+    fn read(&self, place: Place) -> Value {
+        self.frame.operands.read(place)
     }
 
     #[inline]
-    fn new_value(&mut self, producer: Option<&Decoded>, ty: Type, bits: u64, tag: Tag) -> Value {
-        self.step.last_id = self.step.last_id.checked_add(1).unwrap_or(1);
-        Value {
-            bits,
-            tag,
-            ty,
-            id: self.step.last_id,
-            producer: producer.map_or(0, |op| op.number + 1),
+    fn time<T: Default>(&mut self, event: impl FnOnce(&mut Timing, &mut Tick) -> T) -> T {
+        if self.is_timed {
+            self.state.time(self.frame.site, self.clock, event)
+        } else {
+            T::default()
         }
+    }
+
+    #[inline]
+    fn new_value(&mut self, maker: Maker, ty: Type, bits: u64, tag: Tag) -> Value {
+        self.step.values_made += 1;
+        Value::new(self.step.values_made, maker, ty, bits, tag)
     }
 }

@@ -25,6 +25,7 @@ impl Translator<'_, '_> {
                 self.look_up(issue, index.expect("it has an index"), signature)
             }
         };
+        self.test_limit();
         if timed {
             self.time_call();
         }

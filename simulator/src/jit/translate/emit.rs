@@ -221,6 +221,12 @@ impl<'t> Emitter<'t> {
         if lag == 0 { clock } else { self.ins().iadd_imm_u(clock, i64::from(lag)) }
     }
 
+    /// The same, and from here on the only form of the clock that needs a register.
+    pub fn catch_up(&mut self) -> Value {
+        (self.clock, self.lag) = (self.now(), 0);
+        self.clock
+    }
+
     pub fn request(&mut self, need: Need) -> u32 {
         self.runtime.register(Request { site: self.site, lag: self.lag, need })
     }

@@ -79,15 +79,9 @@ impl<'t> Translator<'t, '_> {
     /// Tests the cycle limit, and counts the exit. Returns the clock.
     fn take(&mut self, issue: &Issue, target: Option<Label>) -> Value {
         let exit = Exit { instruction: issue.instruction, operation: issue.operation, target };
-        let (index, now) = (self.outline.find(self.label, exit), self.emit.now());
+        let (index, now) = (self.outline.find(self.label, exit), self.emit.catch_up());
         if exit.tests_limit(self.label) {
-            let deadline = self.emit.load(I64, Region::Records, &raw const self.state.deadline);
-            let late = self.emit.ins().icmp(IntCC::UnsignedGreaterThan, now, deadline);
-            let lagging = (self.emit.clock, self.emit.lag);
-            // The lagging clock need not stay in a register for the rare path.
-            (self.emit.clock, self.emit.lag) = (now, 0);
-            self.emit.stop_if(late, Need::CycleLimit, None);
-            (self.emit.clock, self.emit.lag) = lagging;
+            self.test_limit();
         }
         if let Some(choice) =
             self.outline.choice(self.label, index).filter(|_| self.state.timing.is_some())
@@ -105,6 +99,15 @@ impl<'t> Translator<'t, '_> {
         let count = self.emit.ins().iadd(count, weight);
         self.emit.store_at(Region::Records, count, counter);
         now
+    }
+
+    pub(super) fn test_limit(&mut self) {
+        let (now, deadline) = (
+            self.emit.catch_up(),
+            self.emit.load(I64, Region::Records, &raw const self.state.deadline),
+        );
+        let late = self.emit.ins().icmp(IntCC::UnsignedGreaterThan, now, deadline);
+        self.emit.stop_if(late, Need::CycleLimit, None);
     }
 
     /// The label's parameters, then its arrivals.

@@ -175,8 +175,9 @@ impl<'t> Values<'t> {
 impl<'t> Translator<'t, '_> {
     /// Translates code that the rest of the block does not pass through.
     pub(super) fn aside(&mut self, body: impl FnOnce(&mut Self)) {
-        let mark = self.values.undo.len();
+        let (mark, clock) = (self.values.undo.len(), (self.emit.clock, self.emit.lag));
         body(self);
+        (self.emit.clock, self.emit.lag) = clock;
         for undo in self.values.undo.drain(mark..).rev() {
             match undo {
                 Undo::Held(value, held) => self.values.held[value] = held,

@@ -1,0 +1,173 @@
+//! Calls, and how values pass between frames.
+
+use super::decode::{Decoded, Function};
+use super::frame::Frame;
+use super::value::{Maker, Value};
+use super::{Next, Run, Step};
+use crate::Cause;
+use crate::state::{Stack, State, Tag};
+use crate::timing::Choice;
+use crate::trace::Stage;
+use beltsim_machine::conasm::{Label, Place};
+use beltsim_machine::module::{FunctionId, Signature};
+use beltsim_machine::ops::{Action, Callee, Storage, Trap, Type};
+use std::rc::Rc;
+
+impl Step<'_> {
+    /// A fresh frame, still without its arguments.
+    pub(super) fn frame(
+        &mut self,
+        state: &mut State,
+        function: FunctionId,
+        stack: Stack,
+    ) -> Result<Frame, Trap> {
+        let decoded = self.functions[function]
+            .get_or_insert_with(|| Rc::new(Function::decode(state, function)));
+        let (outline, label) = (&decoded.outline, Label::from_u32(0));
+        let spare = self.spare.pop().map(|frame| (frame.operands, frame.in_flight, frame.storage));
+        let (mut operands, mut in_flight, mut storage) = spare.unwrap_or_default();
+        operands.reset(state.program.machine().operands());
+        in_flight.keep(&[]);
+        storage.clear();
+        storage.resize(outline.frame.places.len(), Value::default());
+        Ok(Frame {
+            function: decoded.clone(),
+            label,
+            site: outline.site(label, 0),
+            calls_done: 0,
+            issued: 0,
+            cycle: 0,
+            stack: stack.push(&outline.frame)?,
+            counted: state.ledger.is_counting() || state.measure == Some(function),
+            operands,
+            in_flight,
+            storage,
+        })
+    }
+}
+
+impl<'a> Run<'_, 'a> {
+    pub(super) fn call(&mut self, op: &Decoded) -> Result<Next, Cause> {
+        let (callee, signature) = self.callee(op);
+        self.pass_riding(&op.operands)?;
+        let index = matches!(callee, Callee::Indirect(_)).then(|| self.passed.pop()).flatten();
+        self.pass_stored(Storage::Outgoing, signature.params.len())?;
+        let function = match callee {
+            Callee::Direct(function) => function,
+            Callee::Indirect(signature) => {
+                let function =
+                    self.state.table_entry(index.expect("it has an index") as u32, signature)?;
+                let choice = Choice::of_call(Choice::call_key(self.frame.site, op.index), function);
+                self.time(|timing, tick| timing.choose(tick, choice));
+                function
+            }
+        };
+        self.state.check_limit(self.clock)?;
+        if let Some(bytes) = self.saved_bytes(callee) {
+            self.time(|timing, tick| timing.call(tick, bytes));
+        }
+        self.end_stage(Stage::Call, std::slice::from_ref(op))?;
+
+        if !self.state.has_code(function) {
+            self.state.call_host(function, Some(self.frame.site), &mut self.passed)?;
+            return self.receive_results();
+        }
+        let frame = self.step.frame(self.state, function, self.frame.stack)?;
+        self.callers.push(std::mem::replace(&mut self.frame, frame));
+        self.receive_arguments()
+    }
+
+    pub(super) fn receive_arguments(&mut self) -> Result<Next, Cause> {
+        self.state.ledger.set_counting(self.frame.counted);
+        self.frame.cycle = self.clock + self.state.stalled;
+        let has_registers = self.state.program.machine().registers.is_some();
+        let register = |index| has_registers.then_some(index as u16);
+        self.receive(Maker::CALLER, &self.own_signature().params, Storage::Incoming, register);
+        self.end_stage(Stage::Entry, &[])?;
+        Ok(Next::Entry)
+    }
+
+    pub(super) fn pass_results(&mut self, riding: &[Place]) -> Result<(), Trap> {
+        self.pass_riding(riding)?;
+        self.pass_stored(Storage::Incoming, self.own_signature().results.len())
+    }
+
+    /// Goes back to the caller, with the results that were passed.
+    pub(super) fn leave(&mut self) -> Result<Next, Cause> {
+        let Some(caller) = self.callers.pop() else { return Ok(Next::Finished) };
+        self.step.spare.push(std::mem::replace(&mut self.frame, caller));
+        self.state.ledger.set_counting(self.frame.counted);
+        self.receive_results()
+    }
+
+    fn receive_results(&mut self) -> Result<Next, Cause> {
+        let function = self.frame.function.clone();
+        let op =
+            &function.instructions[self.frame.site.index as usize].calls[self.frame.calls_done];
+        let (callee, signature) = self.callee(op);
+        if let Some(bytes) = self.saved_bytes(callee) {
+            self.time(|timing, tick| timing.resume(tick, bytes));
+        }
+        self.receive(op.maker, &signature.results, Storage::Outgoing, |index| {
+            op.registers.get(index).copied()
+        });
+        self.frame.calls_done += 1;
+        self.end_stage(Stage::Resume, &[])?;
+        Ok(Next::Calls)
+    }
+
+    /// The first of the passed values ride the belt, and the rest go to frame memory.
+    fn receive(
+        &mut self,
+        maker: Maker,
+        types: &[Type],
+        place: fn(u32) -> Storage,
+        register: impl Fn(usize) -> Option<u16>,
+    ) {
+        for (index, &ty) in types.iter().enumerate() {
+            let value = self.new_value(maker, ty, self.passed[index], Tag::PLAIN);
+            match index.checked_sub(self.riders()) {
+                None => self.frame.operands.drop(value, register(index)),
+                Some(k) => *self.stored(place(k as u32)) = value,
+            }
+        }
+    }
+
+    fn pass_riding(&mut self, operands: &[Place]) -> Result<(), Trap> {
+        self.passed.clear();
+        operands.iter().try_for_each(|&place| self.pass(self.read(place)))
+    }
+
+    /// Passes the values that do not ride the belt, out of so many in all.
+    fn pass_stored(&mut self, place: fn(u32) -> Storage, count: usize) -> Result<(), Trap> {
+        (0..count.saturating_sub(self.riders())).try_for_each(|k| {
+            let value = *self.stored(place(k as u32));
+            self.pass(value)
+        })
+    }
+
+    fn pass(&mut self, value: Value) -> Result<(), Trap> {
+        value.tag().require_plain().map(|()| self.passed.push(value.bits))
+    }
+
+    fn stored(&mut self, place: Storage) -> &mut Value {
+        &mut self.frame.storage[self.frame.function.outline.frame.index(place)]
+    }
+
+    fn callee(&self, call: &Decoded) -> (Callee, &'a Signature) {
+        let Action::Call(callee) = call.action else { unreachable!("not a call") };
+        (callee, self.state.signature(callee))
+    }
+
+    fn own_signature(&self) -> &'a Signature {
+        self.state.signature(Callee::Direct(self.frame.site.function))
+    }
+
+    fn saved_bytes(&self, callee: Callee) -> Option<u64> {
+        self.state.is_timed(callee).then_some(self.frame.function.outline.frame.saved_bytes)
+    }
+
+    fn riders(&self) -> usize {
+        self.state.program.machine().riders()
+    }
+}

@@ -1,0 +1,546 @@
+//! Random conAsm that is valid by construction and as odd as the rules allow: tags everywhere,
+//! results in flight across labels, several calls and exits in an instruction.
+
+use crate::arithmetic::edge_values;
+use beltsim_machine::conasm::*;
+use beltsim_machine::config::Machine;
+use beltsim_machine::module::{Body, Declaration, FunctionId, Interface, Segment, Signature};
+use beltsim_machine::ops::Type::{F32, F64, I32, I64};
+use beltsim_machine::ops::*;
+use cranelift_entity::{EntityRef, PrimaryMap};
+use fastrand::Rng;
+use std::collections::BTreeMap;
+
+/// Mostly words, so that operands of the right type are at hand.
+const TYPES: [Type; 8] = [I32, I32, I32, I32, I32, I64, F32, F64];
+/// A block that has found no way out by then ends in a fault.
+const MAX_BLOCK_LENGTH: usize = 40;
+pub const STORAGE_BYTES: u32 = 8 * TYPES.len() as u32;
+
+pub fn one_of<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
+    rng.choice(choices).unwrap().clone()
+}
+
+/// Mostly small, so that it is a good address or table index.
+pub fn constant(rng: &mut Rng, ty: Type) -> Constant {
+    Constant::new(
+        ty,
+        match rng.u8(..10) {
+            _ if ty.is_float() => one_of(rng, &edge_values(ty)),
+            0 => one_of(rng, &edge_values(ty)),
+            1..4 => rng.u64(..4096),
+            _ => rng.u64(..4),
+        },
+    )
+}
+
+/// The first function has code, as have all but the last two.
+pub fn module(rng: &mut Rng, machine: &Machine) -> Module {
+    let mut interface = Interface::default();
+    let with_code = rng.usize(1..4);
+    for index in 0..with_code + 2 {
+        let mut list = |most| (0..rng.usize(..=most)).map(|_| one_of(rng, &TYPES)).collect();
+        let signature = match index > with_code {
+            true => Signature { params: vec![I32], results: vec![I32] },
+            false => Signature { params: list(5), results: list(4) },
+        };
+        let known =
+            interface.signatures.iter().find(|(_, known)| **known == signature).map(|(id, _)| id);
+        let signature = known.unwrap_or_else(|| interface.signatures.push(signature));
+        interface.functions.push(Declaration { name: format!("f{index}"), signature });
+    }
+    interface.globals = [I32, I64, F32, F64].map(|ty| constant(rng, ty)).into_iter().collect();
+    interface.table = (0..4)
+        .map(|_| {
+            rng.choice(interface.functions.keys().collect::<Vec<_>>()).filter(|_| rng.u8(..8) > 0)
+        })
+        .collect();
+    let bytes = (0..1024).flat_map(|_| (constant(rng, I32).bits as u32).to_le_bytes()).collect();
+    interface.memory.data.push(Segment { address: 0, bytes });
+    (interface.memory.pages, interface.memory.max_pages) = (1, Some(rng.u32(1..4)));
+
+    let mut bodies = PrimaryMap::new();
+    for function in interface.functions.keys().take(with_code) {
+        bodies.push(Body::Code(Writer::function(rng, machine, &interface, function)));
+    }
+    bodies.extend([Body::Opaque, Body::MemoryGrow]);
+    Module { interface, bodies }
+}
+
+/// A result in flight. Its action and its age tell another edge how to supply the same.
+#[derive(Clone)]
+struct Flight {
+    action: Action,
+    register: Option<u16>,
+    /// The instructions until it retires, and since it issued.
+    left: u32,
+    age: u32,
+}
+
+impl Flight {
+    fn can_fault(&self) -> bool {
+        Pending::of(&self.action).unwrap().can_fault()
+    }
+}
+
+/// What is known at a point of a block.
+#[derive(Clone, Default)]
+struct Frame {
+    operands: Vec<Option<Type>>,
+    flights: Vec<Flight>,
+    stored: BTreeMap<Storage, Type>,
+}
+
+struct Writer<'a> {
+    rng: &'a mut Rng,
+    machine: &'a Machine,
+    interface: &'a Interface,
+    signature: &'a Signature,
+    /// The chance of an operation that is likely to end the run.
+    risk: f32,
+    labels: PrimaryMap<Label, Frame>,
+    frame: Frame,
+    operations: Vec<Operation>,
+    drops: Vec<(Type, Option<u16>)>,
+}
+
+impl<'a> Writer<'a> {
+    fn function(
+        rng: &'a mut Rng,
+        machine: &'a Machine,
+        interface: &'a Interface,
+        id: FunctionId,
+    ) -> Code {
+        let (signature, risk) = (interface.signature_of(id), one_of(rng, &[0.02, 0.1, 0.3]));
+        let frame = Frame { operands: vec![None; machine.operands()], ..Frame::default() };
+        let (labels, operations, drops) = Default::default();
+        let mut writer =
+            Writer { rng, machine, interface, signature, risk, labels, frame, operations, drops };
+        let riding = writer.receive(&signature.params, Storage::Incoming);
+        let register = |index| machine.registers.map(|_| index);
+        writer.drops =
+            riding.into_iter().zip(0..).map(|(ty, index)| (ty, register(index))).collect();
+        writer.end_phase();
+        writer.labels.push(writer.frame.clone());
+        let mut blocks = PrimaryMap::new();
+        while blocks.len() < writer.labels.len() {
+            blocks.push(writer.block(blocks.next_key()));
+        }
+        let mut code =
+            Code { blocks, scratch_bytes: STORAGE_BYTES, frame_bytes: 2 * STORAGE_BYTES };
+        writer.divert_unpassed(&mut code);
+        code
+    }
+
+    /// Arguments that were stored for a call that never came go to the overflow area instead.
+    fn divert_unpassed(&self, code: &mut Code) {
+        let instructions = code.blocks.values_mut().flat_map(|block| &mut block.instructions);
+        let operations: Vec<_> = instructions.flat_map(|each| &mut each.operations).collect();
+        let lists = operations.iter().filter_map(|operation| match operation.action {
+            Action::Call(callee) => self.interface.callee_signature(callee),
+            _ => None,
+        });
+        let longest =
+            lists.map(|list| list.params.len().max(list.results.len())).max().unwrap_or(0);
+        for operation in operations {
+            if let Action::Spill(place) | Action::Fill { from: place, .. } = &mut operation.action
+                && let Storage::Outgoing(k) = *place
+                && self.machine.riders() + k as usize >= longest
+            {
+                *place = Storage::Frame(STORAGE_BYTES + 8 * k);
+            }
+        }
+    }
+
+    fn block(&mut self, label: Label) -> Block {
+        self.frame = self.labels[label].clone();
+        let held =
+            self.frame.operands.iter().zip(0..).filter_map(|(&ty, index)| Some((ty?, index)));
+        let params = held.map(|(ty, index)| Param { place: self.place(index), ty, name: None });
+        let arrivals = self.frame.flights.iter().map(|flight| Arrival {
+            due: flight.left - 1,
+            pending: Pending::of(&flight.action).unwrap(),
+            result: Output { register: flight.register, name: None },
+        });
+        let mut block =
+            Block { params: params.collect(), arrivals: arrivals.collect(), ..Block::default() };
+        loop {
+            // Head for a label, issuing what it expects in flight at the right times.
+            let goal = self.rng.choice(1..self.labels.len()).map(Label::new);
+            let wanted = goal.map(|goal| self.labels[goal].flights.clone()).unwrap_or_default();
+            for age in (0..=wanted.iter().map(|flight| flight.age).max().unwrap_or(0)).rev() {
+                let ends = self.instruction(
+                    wanted.iter().filter(|flight| flight.age == age),
+                    goal.filter(|_| age == 0),
+                    block.instructions.len(),
+                );
+                block
+                    .instructions
+                    .push(Instruction { operations: std::mem::take(&mut self.operations) });
+                if ends {
+                    return block;
+                }
+            }
+        }
+    }
+
+    /// Says whether it ends the block. An operation whose operands are not at hand is left out.
+    fn instruction<'f>(
+        &mut self,
+        wanted: impl Iterator<Item = &'f Flight>,
+        goal: Option<Label>,
+        index: usize,
+    ) -> bool {
+        self.frame
+            .flights
+            .iter_mut()
+            .for_each(|flight| (flight.left, flight.age) = (flight.left - 1, flight.age + 1));
+        self.some(3, Writer::reader);
+        self.end_phase();
+        wanted.for_each(|flight| _ = self.issue(flight.action.clone(), flight.register));
+        self.some(4, |this| {
+            let (action, register) = (this.op()?, this.register());
+            this.issue(action, register)
+        });
+        self.frame.flights.sort_by_key(|flight| flight.left);
+        for flight in self.frame.flights.extract_if(.., |flight| flight.left == 0) {
+            self.drops.push((Pending::of(&flight.action).unwrap().ty(), flight.register));
+        }
+        self.end_phase();
+        self.some(2, Writer::call);
+        self.some(2, |this| {
+            let ty = this.ty();
+            this.add(Action::Pick, &[I32, ty, ty], &[ty])
+        });
+        self.end_phase();
+        self.some(3, Writer::writer);
+        let rescued = self.rescue();
+        let mut ends = false;
+        self.some(2, |this| {
+            let last = this.rng.usize(..12) < index;
+            ends |= (!ends).then(|| this.exit(goal, last, rescued.as_ref()))??;
+            Some(())
+        });
+        if !ends && index > MAX_BLOCK_LENGTH && !self.frame.flights.iter().any(Flight::can_fault) {
+            self.push(Action::Fault(Trap::Unreachable), Vec::new(), &[]);
+            ends = true;
+        }
+        self.frame.operands = rescued.unwrap_or(self.frame.operands.clone());
+        ends
+    }
+
+    fn some(&mut self, most: usize, mut add: impl FnMut(&mut Self) -> Option<()>) {
+        (0..self.rng.usize(..=most)).for_each(|_| _ = add(self));
+    }
+
+    fn ty(&mut self) -> Type {
+        one_of(self.rng, &TYPES)
+    }
+
+    fn dares(&mut self) -> bool {
+        self.rng.f32() < self.risk
+    }
+
+    fn place(&self, index: u16) -> Place {
+        if self.machine.belt.is_some() { Place::Belt(index) } else { Place::Register(index) }
+    }
+
+    fn register(&mut self) -> Option<u16> {
+        self.machine.registers.map(|count| self.rng.u16(..count as u16))
+    }
+
+    fn operands(&mut self, types: &[Type]) -> Option<Vec<Place>> {
+        let mut find = |ty| {
+            let fitting: Vec<_> =
+                (0..).zip(&self.frame.operands).filter(|&(_, held)| *held == Some(ty)).collect();
+            self.rng.choice(fitting).map(|(index, _)| self.place(index))
+        };
+        types.iter().map(|&ty| find(ty)).collect()
+    }
+
+    fn push(&mut self, action: Action, places: Vec<Place>, registers: &[Option<u16>]) {
+        let operands = places.into_iter().map(|place| Operand { place, name: None }).collect();
+        let results = registers.iter().map(|&register| Output { register, name: None }).collect();
+        self.operations.push(Operation { action, operands, results, note: Note::default() });
+    }
+
+    /// An operation whose results drop at the end of its phase.
+    fn add(&mut self, action: Action, operands: &[Type], results: &[Type]) -> Option<()> {
+        let (operands, first) = (self.operands(operands)?, self.register());
+        let next = |index| first.map(|first| (first + index) % self.machine.operands() as u16);
+        let registers: Vec<_> = (0..results.len() as u16).map(next).collect();
+        self.push(action, operands, &registers);
+        self.drops.extend(results.iter().copied().zip(registers));
+        Some(())
+    }
+
+    fn end_phase(&mut self) {
+        for (ty, register) in self.drops.drain(..) {
+            if register.is_none() {
+                self.frame.operands.rotate_right(1);
+            }
+            self.frame.operands[usize::from(register.unwrap_or(0))] = Some(ty);
+        }
+    }
+
+    fn stored(&mut self, in_scratchpad: bool) -> Option<Action> {
+        let places = self
+            .frame
+            .stored
+            .iter()
+            .filter(|(place, _)| matches!(place, Storage::Scratch(_)) == in_scratchpad);
+        self.rng.choice(places.collect::<Vec<_>>()).map(|(&from, &ty)| Action::Fill { from, ty })
+    }
+
+    fn reader(&mut self) -> Option<()> {
+        let ty = self.ty();
+        let action = match self.rng.u8(..12) {
+            0 if self.dares() => Action::None(ty),
+            1 if self.machine.registers.is_some() => return self.add(Action::Move, &[ty], &[ty]),
+            2 => Action::GetGlobal(
+                self.rng.choice(self.interface.globals.keys().collect::<Vec<_>>())?,
+            ),
+            3 => Action::MemorySize,
+            4..7 => self.stored(true)?,
+            _ => Action::Constant(constant(self.rng, ty)),
+        };
+        let typing = action.typing(self.interface, &[], 0).unwrap();
+        self.add(action, &[], &typing.results)
+    }
+
+    fn access(&mut self, is_load: bool) -> (Access, Address) {
+        let mut access = Access::whole(self.ty());
+        let width = one_of(self.rng, &[Width::One, Width::Two, Width::Four, Width::Eight]);
+        if !access.ty.is_float() && width < access.width {
+            (access.width, access.signed) = (width, is_load && self.rng.bool());
+        }
+        let risky = self.dares() || is_load && self.rng.bool();
+        let base = if risky { Base::Operand } else { Base::Constant(self.rng.u32(..2048)) };
+        let offset = if self.dares() {
+            one_of(self.rng, &[65530, 1 << 31, u32::MAX])
+        } else {
+            self.rng.u32(..64)
+        };
+        (
+            access,
+            Address { base, shift: (risky && self.rng.bool()).then(|| self.rng.u8(..4)), offset },
+        )
+    }
+
+    fn op(&mut self) -> Option<Action> {
+        Some(match self.rng.u8(..8) {
+            0 => self.stored(false)?,
+            1..4 => {
+                let ((access, address), delay) =
+                    (self.access(true), self.machine.latency.load as u16 + self.rng.u16(..3));
+                Action::Load { access, address, delay, speculative: !self.dares() }
+            }
+            _ => {
+                let ty = self.ty();
+                let alu =
+                    self.rng.choice(Alu::all().filter(|alu| alu.ty == ty).collect::<Vec<_>>())?;
+                let has_immediate = alu.opcode.arity() == 2 && !ty.is_float() && self.rng.bool();
+                let speculative = alu.opcode.can_fail() && self.risk > 0.05 && self.rng.bool();
+                Action::Alu {
+                    alu,
+                    immediate: has_immediate.then(|| self.rng.i32(-2..12)),
+                    speculative,
+                }
+            }
+        })
+    }
+
+    fn issue(&mut self, action: Action, register: Option<u16>) -> Option<()> {
+        if matches!(action, Action::Fill { from, ty } if self.frame.stored.get(&from) != Some(&ty))
+        {
+            return None;
+        }
+        let operands = self.operands(&action.typing(self.interface, &[], 0).unwrap().operands)?;
+        self.push(action.clone(), operands, &[register]);
+        self.frame.flights.push(Flight {
+            left: action.latency(self.machine) - 1,
+            age: 0,
+            action,
+            register,
+        });
+        Some(())
+    }
+
+    /// The types that ride the belt, if the others are stored.
+    fn passed(&self, types: &[Type], place: fn(u32) -> Storage) -> Option<Vec<Type>> {
+        let (riding, stored) = types.split_at(types.len().min(self.machine.riders()));
+        (0..)
+            .zip(stored)
+            .all(|(k, ty)| self.frame.stored.get(&place(k)) == Some(ty))
+            .then(|| riding.to_vec())
+    }
+
+    fn receive(&mut self, types: &[Type], place: fn(u32) -> Storage) -> Vec<Type> {
+        self.frame
+            .stored
+            .extend((0..).map(place).zip(types.iter().copied().skip(self.machine.riders())));
+        self.passed(types, place).unwrap()
+    }
+
+    fn callee(&mut self) -> FunctionId {
+        FunctionId::new(self.rng.usize(..self.interface.functions.len()))
+    }
+
+    fn call(&mut self) -> Option<()> {
+        let (function, indirect) = (self.callee(), self.dares());
+        let signature = self.interface.signature_of(function);
+        let mut operands =
+            self.passed(&signature.params, Storage::Outgoing).filter(|_| self.rng.u8(..4) == 0)?;
+        operands.extend(indirect.then_some(I32));
+        self.operands(&operands)?;
+        self.frame.stored.retain(|place, _| !matches!(place, Storage::Outgoing(_)));
+        let results = self.receive(&signature.results, Storage::Outgoing);
+        let callee = if indirect {
+            Callee::Indirect(self.interface.functions[function].signature)
+        } else {
+            Callee::Direct(function)
+        };
+        self.add(Action::Call(callee), &operands, &results)?;
+        self.end_phase();
+        Some(())
+    }
+
+    fn spill(&mut self, place: Storage, ty: Type) -> Option<()> {
+        self.add(Action::Spill(place), &[ty], &[])?;
+        self.frame.stored.insert(place, ty);
+        Some(())
+    }
+
+    fn spill_passed(&mut self, types: &[Type], place: fn(u32) -> Storage) -> Option<()> {
+        (0..)
+            .zip(types.iter().skip(self.machine.riders()))
+            .try_for_each(|(k, &ty)| self.spill(place(k), ty))
+    }
+
+    fn writer(&mut self) -> Option<()> {
+        let index = self.rng.usize(..TYPES.len());
+        let (ty, address) = (TYPES[index], 8 * index as u32);
+        let action = match self.rng.u8(..10) {
+            0 | 1 => return self.spill(Storage::Scratch(address), ty),
+            2 => return self.spill(Storage::Frame(address), ty),
+            3 => return self.spill_passed(&self.signature.results, Storage::Incoming),
+            4 => {
+                let callee = self.callee();
+                return self
+                    .spill_passed(&self.interface.signature_of(callee).params, Storage::Outgoing);
+            }
+            5 if self.dares() => Action::Check,
+            6 => Action::SetGlobal(
+                self.interface.globals.iter().find(|(_, global)| global.ty == ty)?.0,
+            ),
+            _ => {
+                let (access, address) = self.access(false);
+                Action::Store { access, address }
+            }
+        };
+        let typing = action.typing(self.interface, &[ty], 0).unwrap();
+        self.add(action, &typing.operands, &[])
+    }
+
+    /// A list of what is at hand, and the belt that it makes.
+    fn list(&mut self) -> (Vec<Type>, Vec<Option<Type>>) {
+        let held: Vec<_> = self.frame.operands.iter().flatten().copied().collect();
+        let types: Vec<_> = (0..self.rng.usize(1..=self.machine.riders()))
+            .filter_map(|_| self.rng.choice(&held).copied())
+            .collect();
+        let mut belt: Vec<_> = types.iter().rev().copied().map(Some).collect();
+        belt.resize(self.machine.operands(), None);
+        (types, belt)
+    }
+
+    fn rescue(&mut self) -> Option<Vec<Option<Type>>> {
+        let (types, belt) =
+            self.machine.belt.filter(|_| self.rng.u8(..6) == 0).map(|_| self.list())?;
+        let operands = self.operands(&types).filter(|operands| !operands.is_empty())?;
+        self.push(Action::Rescue, operands, &vec![None; types.len()]);
+        Some(belt)
+    }
+
+    /// Says whether the exit is always taken.
+    fn exit(
+        &mut self,
+        goal: Option<Label>,
+        last: bool,
+        rescued: Option<&Vec<Option<Type>>>,
+    ) -> Option<bool> {
+        let when = (!last).then(|| self.rng.bool());
+        let is_table = last && self.rng.u8(..3) == 0;
+        let mut operands = self.operands(if last && !is_table { &[] } else { &[I32] })?;
+
+        if !is_table && self.rng.u8(..5) == 0 {
+            operands.extend(
+                self.passed(&self.signature.results, Storage::Incoming)
+                    .and_then(|types| self.operands(&types))?,
+            );
+            (!self.frame.flights.iter().any(Flight::can_fault)).then_some(())?;
+            self.push(Action::Return { when }, operands, &[]);
+            return Some(last);
+        }
+
+        let kept = rescued.unwrap_or(&self.frame.operands).clone();
+        let goal = goal.filter(|_| self.labels.len() > 5 || self.rng.bool());
+        let wanted = match goal {
+            Some(goal) => self.labels[goal].clone(),
+            None if self.labels.len() > 5 => return None,
+            None => self.new_label(&kept),
+        };
+        wanted
+            .stored
+            .iter()
+            .all(|(place, ty)| self.frame.stored.get(place) == Some(ty))
+            .then_some(())?;
+        let mut registers = Vec::new();
+        if self.rng.bool()
+            || wanted
+                .operands
+                .iter()
+                .zip(&kept)
+                .any(|(wanted, kept)| wanted.is_some() && wanted != kept)
+        {
+            let used = wanted.operands.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+            let types: Vec<_> =
+                wanted.operands[..used].iter().rev().map(|ty| ty.unwrap_or(I32)).collect();
+            operands.extend(self.operands(&types)?);
+            registers.extend(
+                self.machine.registers.iter().flat_map(|_| (0..used as u16).rev().map(Some)),
+            );
+        }
+        let key = |flight: &Flight| (flight.left, flight.register, Pending::of(&flight.action));
+        let mut arrivals = wanted.flights.iter().peekable();
+        for (index, flight) in (0..).zip(&self.frame.flights) {
+            match arrivals.next_if(|arrival| key(arrival) == key(flight)) {
+                Some(_) => operands.push(Place::InFlight(index)),
+                None if flight.can_fault() => return None,
+                None => {}
+            }
+        }
+        arrivals.peek().is_none().then_some(())?;
+        let target = goal.unwrap_or_else(|| self.labels.push(wanted.clone()));
+        let action = if is_table {
+            let other = if self.labels.len() > 7 { target } else { self.labels.push(wanted) };
+            Action::Table(
+                (0..3).map(|_| one_of(self.rng, &[target, other])).chain([other, target]).collect(),
+            )
+        } else {
+            Action::Branch { when, target }
+        };
+        self.push(action, operands, &registers);
+        Some(last)
+    }
+
+    /// Part of what is at hand, as a label could receive it.
+    fn new_label(&mut self, kept: &[Option<Type>]) -> Frame {
+        let mut frame = self.frame.clone();
+        frame.operands = if self.rng.bool() { self.list().1 } else { kept.to_vec() };
+        frame.operands.iter_mut().filter(|_| self.rng.u8(..4) == 0).for_each(|ty| *ty = None);
+        frame.operands[self.machine.riders()] = None;
+        frame.flights.retain(|flight| flight.can_fault() || self.rng.bool());
+        frame.stored.retain(|place, _| !matches!(place, Storage::Outgoing(_)));
+        frame
+    }
+}

@@ -1,0 +1,161 @@
+//! What instructions do, and what they count.
+
+use crate::support::{ideal, load, run, run_with, silver};
+use beltsim_machine::ops::Trap;
+use beltsim_simulator::{Options, SlotCounts};
+
+/// Runs the instructions after three others, which leave a NaR in `b0`, None in `b1` and 8 in `b2`.
+fn with_tags(instructions: &str) -> crate::support::Run {
+    let start = r#"memory 1; global g0 w 5; opaque "f" (w); F("main"); con(8), rd(None), load?([70000]); nop; nop;"#;
+    run(&format!("{start} {instructions}"), "", &[])
+}
+
+#[test]
+fn a_use_that_needs_the_bits_faults_on_either_tag() {
+    for usage in [
+        "brtr(X, $1); br($1); L($1); retn();",
+        "brtab(X, [$1]); L($1); retn();",
+        r#"call0("f", X), retn();"#,
+        "retn(X);",
+    ] {
+        assert_eq!(with_tags(&usage.replace('X', "b0")).trap(), Trap::BadAddress, "{usage}");
+        assert_eq!(with_tags(&usage.replace('X', "b1")).trap(), Trap::NoneUsed, "{usage}");
+    }
+}
+
+#[test]
+fn an_effect_faults_on_a_nar_and_does_not_happen_on_none() {
+    for effect in ["store([b2], X)", "store([X], b2)", "wr(g0, X)", "check(X)"] {
+        let text = format!("{effect}; load([8]), load([0]); nop; rd(g0), retn(b2, b1, b0);");
+        let run = with_tags(&text.replace('X', "b0"));
+        assert_eq!((run.trap(), run.stopped_at()), (Trap::BadAddress, (0, 3)), "{effect}");
+        assert_eq!(with_tags(&text.replace('X', "b1")).results(), [5, 0, 0], "{effect}");
+    }
+}
+
+#[test]
+fn tags_flow_until_they_are_used() {
+    // Through arithmetic, an address, the scratchpad and a label.
+    let run = with_tags(
+        "add(b0, b2); load([b0]); nop; scratchf(s[3]), spill(s[0], b0); nop; nop; fill(s[0]), br($1, b0); L($1) %0; retn(b0);",
+    );
+    assert_eq!((run.trap(), run.stopped_at()), (Trap::BadAddress, (1, 0)));
+}
+
+#[test]
+fn none_wins_over_a_nar_and_the_first_nar_over_the_second() {
+    assert_eq!(with_tags("add(b0, b1), retn(b0);").trap(), Trap::NoneUsed);
+    let text =
+        r#"memory 0; F("main"); rd(0), divu?(b0, b0), load?([0]); nop; nop; add(X), retn(b0);"#;
+    assert_eq!(
+        run(&text.replace('X', "b1, b0"), "latency.divide=3", &[]).trap(),
+        Trap::DivideByZero
+    );
+    assert_eq!(run(&text.replace('X', "b0, b1"), "latency.divide=3", &[]).trap(), Trap::BadAddress);
+}
+
+#[test]
+fn pick_ignores_the_side_that_it_does_not_select() {
+    assert_eq!(with_tags("pick(b2, b2, b0), retn(b0);").results(), [8]);
+    assert_eq!(with_tags("pick(b0, b1, b1), retn(b0);").trap(), Trap::BadAddress);
+}
+
+#[test]
+fn an_operation_faults_when_it_retires() {
+    let run = run(r#"F("main"); rd(0), divu(b0, b0); nop; nop; retn();"#, "latency.divide=3", &[]);
+    assert_eq!(
+        (run.trap(), run.stopped_at(), run.counts.instructions),
+        (Trap::DivideByZero, (0, 2), 3)
+    );
+}
+
+#[test]
+fn a_load_sees_memory_as_of_its_retirement() {
+    // The first store comes before it retires, and the second after.
+    let text = r#"memory 1; F("main"); con(7), load?([0]); store([0], b0); rd(1), store([0], b1); retn(b0);"#;
+    assert_eq!(run(text, "", &[]).results(), [7]);
+    let text = r#"memory 1; grow "grow" (w) -> w; F("main"); rd(1), load([65536]), call1("grow", b0); nop; retn(b1, b0);"#;
+    assert_eq!(run(text, "", &[]).results(), [1, 0]);
+}
+
+#[test]
+fn a_branch_reads_the_belt_before_the_rescue_and_keeps_it_after() {
+    let text = r#"F("main") %0 %1; rescue(b0, b1), brtr(b0, $1); retn(b0); L($1) %0 %1; retn(b1);"#;
+    assert_eq!(run(text, "", &[0, 9]).results(), [9]);
+    assert_eq!(run(text, "", &[4, 0]).results(), [4]);
+}
+
+#[test]
+fn moves_of_one_phase_and_of_a_branch_are_parallel() {
+    let text = r#"F("main") r0, r1; move(r0) r1, move(r1) r0; sub(r0, r1) r2, br($1, r2, r0) r0 r2; L($1) r0, r2; retn(r0, r2);"#;
+    let run = run(text, "registers=4", &[3, 10]);
+    assert_eq!((run.results(), run.counts.moves, run.counts.branch_values), (&[7, 10][..], 2, 2));
+}
+
+#[test]
+fn values_past_those_that_ride_the_belt_pass_through_frame_memory() {
+    let text = r#"F("main"); con(9), spill(out[0], b0); rd(1), call3("g", b0, b0, b0); fill(out[0]); nop; retn(b0);
+        F("g", (w, w, w, w) -> (w, w, w, w)) %0 %1 %2; fill(in[0]); nop; nop; add(b0, b1), spill(in[0], b0), retn(b1, b1, b1);"#;
+    let run = run(text, "belt=4", &[]);
+    assert_eq!((run.results(), run.counts.frame_spills, run.counts.frame_fills), (&[10][..], 2, 2));
+}
+
+#[test]
+fn every_operation_of_an_issued_instruction_counts() {
+    let text = r#"opaque "f" () -> w; F("main") %0; rd(1), add(b0, b1), call1("f"), rescue(b0, b1), retntr(b2); con(5), retn();"#;
+    let counts = run(text, "", &[0]).counts;
+    assert_eq!(
+        (counts.instructions, counts.operations, counts.rescues, counts.rescued_values),
+        (1, 5, 1, 2)
+    );
+    assert_eq!((counts.calls, counts.opaque_calls, counts.host_calls), (1, 1, 0));
+    assert_eq!(counts.slots, SlotCounts { reader: 1, exu: 1, flow: 3, pick: 0, writer: 0 });
+}
+
+#[test]
+fn an_opaque_result_depends_on_the_name_the_arguments_and_the_calls_before() {
+    let text = r#"F("main") %0; call1("NAME", b0), call1("NAME", b1), retn(b1, b0);"#;
+    let runs = [("f", 1), ("f", 2), ("g", 1)]
+        .map(|(name, argument)| run(&text.replace("NAME", name), "", &[argument]));
+    let distinct: std::collections::BTreeSet<_> =
+        runs.iter().flat_map(|run| run.results()).collect();
+    assert_eq!(distinct.len(), 6);
+}
+
+#[test]
+fn only_the_measured_function_and_its_callees_count() {
+    // `leaf` runs once outside `kernel`, and once inside each of two calls of it.
+    let text = r#"F("main"); call0("leaf"); call0("kernel"), call0("kernel"), retn();
+        F("kernel"); nop; call0("leaf"), retn(); F("leaf"); retn(); F("unused"); retn();"#;
+    let program = load(text, &silver(""));
+    let measuring = |name| {
+        run_with(
+            &program,
+            Options { measure: program.module().interface.find(name), ..Options::default() },
+            &[],
+        )
+    };
+    let run = measuring("kernel");
+    let entries: Vec<_> = run.profile.functions.iter().map(|function| function.entries()).collect();
+    // The warm-up has fetched the one line of code.
+    assert_eq!((run.counts.cycles, entries), (6, vec![2, 2]));
+    assert_eq!(measuring("unused").profile.functions, []);
+}
+
+#[test]
+fn the_published_listings_give_their_counts() {
+    let Some(shared) = std::env::var_os("BELTSIM_SHARED") else {
+        return eprintln!("skipped: the published listings, since BELTSIM_SHARED is not set");
+    };
+    let counts = |file, changes| {
+        let text =
+            std::fs::read_to_string(std::path::Path::new(&shared).join("published").join(file))
+                .unwrap();
+        let counts =
+            run_with(&load(&text.replace("_start", "main"), &silver(changes)), ideal(), &[0, 0])
+                .counts;
+        [counts.cycles, counts.operations, counts.spills, counts.fills, counts.rescues]
+    };
+    assert_eq!(counts("saturation-silver.conasm", ""), [12, 27, 0, 0, 0]);
+    assert_eq!(counts("saturation-short-belt.conasm", "belt=13"), [21, 33, 2, 2, 2]);
+}
