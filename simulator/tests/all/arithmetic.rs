@@ -59,6 +59,11 @@ fn compare(alu: Alu, operation: &str, pairs: &[(u64, u64)]) {
 
 #[test]
 fn every_operation_computes_its_meaning() {
+    // With this much stack at hand, the `jit` need not map its own for each invocation.
+    stacker::grow(256 << 20, compare_every_operation);
+}
+
+fn compare_every_operation() {
     for alu in Alu::all() {
         let (values, binary) = (edge_values(alu.ty), alu.opcode.arity() == 2);
         let seconds = if binary { &values[..] } else { &[0] };

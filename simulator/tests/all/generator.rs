@@ -221,7 +221,8 @@ impl<'a> Writer<'a> {
             ends |= (!ends).then(|| this.exit(goal, last, rescued.as_ref()))??;
             Some(())
         });
-        if !ends && index > MAX_BLOCK_LENGTH && !self.frame.flights.iter().any(Flight::can_fault) {
+        let gives_up = index > MAX_BLOCK_LENGTH || self.dares() && self.rng.u8(..20) == 0;
+        if !ends && gives_up && !self.frame.flights.iter().any(Flight::can_fault) {
             self.push(Action::Fault(Trap::Unreachable), Vec::new(), &[]);
             ends = true;
         }

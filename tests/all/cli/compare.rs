@@ -50,7 +50,9 @@ fn machines_that_disagree_on_a_result_fail_loudly() {
     );
     let ran =
         scratch.beltsim("compare timed.conasm --vary latency.multiply=2,3,4 -m tin:slots.flow=2");
-    ran.exits(1).says("latency.multiply=4: its result differs").says("returned [7] instead of [36]");
+    ran.exits(1)
+        .says("latency.multiply=4: its result differs")
+        .says("returned [7] instead of [36]");
 }
 
 #[test]
