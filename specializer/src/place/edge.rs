@@ -1,6 +1,7 @@
 //! Putting values in the homes where a label expects them.
 
 use super::belt::{Belt, Entry, Manner};
+use super::settle::Rank;
 use super::{Home, Needs};
 use crate::schedule::{Demand, Op, Time};
 use crate::ssa::{BlockId, Value};
@@ -70,8 +71,11 @@ impl Belt<'_> {
     ) -> bool {
         let since = self.entries.iter().find(|e| e.value == Some(value)).map(|entry| entry.since);
         let now = self.sheet.now();
-        let may_now =
-            !(home.is_shared() && self.shared_from > now) && self.sheet.fits(self.spill_cost(home));
+        let is_open = match home.is_shared() {
+            true => self.shared_from <= now,
+            false => self.is_recoverable(value) || self.is_reachable(value, Rank::WRITER),
+        };
+        let may_now = is_open && self.sheet.fits(self.spill_cost(home));
         // Unless it must, it does not go back to instructions that run more often.
         let floor = if may_now { self.sheet.cooler_from } else { 0 };
         if let (Some(since), Some(vacant)) = (since, self.vacant_from(home, demand))

@@ -62,10 +62,11 @@ impl Stored {
         }
     }
 
-    /// Takes note of an operation, if it spills a value to its own home.
+    /// Takes note of a spill to a value's own home, unless a later one is known.
     pub fn learn(&mut self, op: &Op, time: Time, machine: &Machine) {
         if let (Action::Spill(to), Some(reason)) = (&op.action, op.note.reason)
-            && let Some(home) = Home::of(*to).filter(|home| !home.is_shared())
+            && let Some(home) = Home::of(*to)
+            && self.content(home).is_none_or(|known| known.free <= time)
         {
             self.write(home, Content::spilled(op.args[0], *to, time, reason, machine));
         }

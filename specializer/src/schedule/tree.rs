@@ -27,8 +27,16 @@ const OVERHEAD: f32 = 0.02;
 pub struct Tree {
     pub blocks: Vec<Ebb>,
     pub supplies: Vec<Supply>,
-    /// For each block: its first instruction's time, and its parent.
-    places: Vec<(Time, Option<usize>)>,
+    places: Vec<Place>,
+}
+
+/// Where a block stands in its tree.
+#[derive(Default)]
+struct Place {
+    start: Time,
+    parent: Option<usize>,
+    /// The spills that its descendants have written into it.
+    late_spills: Vec<(Time, Op)>,
 }
 
 /// A trace that is yet to be scheduled.
@@ -58,7 +66,7 @@ impl<'c, 'a> Planter<'c, 'a> {
         let frequency = self.cx.frequency[root];
         let mut tree = Tree::default();
         tree.blocks.push(Ebb { params: riders.to_vec(), frequency, ..Ebb::default() });
-        tree.places.push((0, None));
+        tree.places.push(Place::default());
         let start =
             Start { from: From::Root(root), time: 0, undone: Vec::new(), hoisted: Values::new() };
         let arrivals = self.cx.arrivals(root).zip(0..);
@@ -95,9 +103,8 @@ impl<'c, 'a> Planter<'c, 'a> {
         let problem = Problem { cx, labels, trace: &trace, outlook: &outlook };
         let history = tree.history(job.block).map(|(_, ops)| Usage::of(ops)).collect();
         let sheet = Sheet::new(job.start.time, history, cx.capacity);
-        for (time, ops) in tree.history(job.block) {
-            // Other side blocks may have written spills there since the exit was scheduled.
-            ops.iter().for_each(|op| job.stored.learn(op, time, cx.machine));
+        for (time, op) in tree.late_spills(job.block) {
+            job.stored.learn(op, *time, cx.machine);
         }
 
         let ideal = expected(&trace, outlook.bounds.iter().map(|bound| bound.instructions));
@@ -168,7 +175,11 @@ impl<'c, 'a> Planter<'c, 'a> {
                 let frequency = frequency * exit.taken * share;
                 let block = tree.blocks.len();
                 tree.blocks.push(Ebb { entry: Entry::Side, frequency, ..Ebb::default() });
-                tree.places.push((start.time, Some(job.block)));
+                tree.places.push(Place {
+                    start: start.time,
+                    parent: Some(job.block),
+                    ..Place::default()
+                });
                 jobs.push(Job { block, start, handover: handover.clone(), stored: stored.clone() });
             }
         }
@@ -190,6 +201,9 @@ impl<'c, 'a> Planter<'c, 'a> {
                 bound.instructions = 0;
             }
             let (block, index) = tree.locate(job.block, time);
+            if block != job.block {
+                tree.places[block].late_spills.push((time, op.clone()));
+            }
             tree.blocks[block].instructions[index].push(op);
         }
     }
@@ -198,17 +212,29 @@ impl<'c, 'a> Planter<'c, 'a> {
 impl Tree {
     /// The instruction with this time on the way to a block.
     fn locate(&self, mut block: usize, time: Time) -> (usize, usize) {
-        while let (start, Some(parent)) = self.places[block]
+        while let Place { start, parent: Some(parent), .. } = self.places[block]
             && start > time
         {
             block = parent;
         }
-        (block, (time - self.places[block].0) as usize)
+        (block, (time - self.places[block].start) as usize)
+    }
+
+    /// What other side blocks have spilled on the way to this one. To spill it again could put off
+    /// the time from which they may fill it.
+    fn late_spills(&self, block: usize) -> impl Iterator<Item = &(Time, Op)> {
+        let steps = std::iter::successors(Some(&self.places[block]), |place| {
+            Some(&self.places[place.parent?])
+        });
+        steps.flat_map(|place| {
+            let spills = place.parent.iter().flat_map(|&parent| &self.places[parent].late_spills);
+            spills.filter(|(time, _)| *time < place.start)
+        })
     }
 
     /// The last instructions before a block, oldest first.
     fn history(&self, block: usize) -> impl Iterator<Item = (Time, &[Op])> {
-        let start = self.places[block].0;
+        let start = self.places[block].start;
         (start.saturating_sub(HISTORY)..start).map(move |time| {
             let (block, index) = self.locate(block, time);
             (time, &self.blocks[block].instructions[index][..])
