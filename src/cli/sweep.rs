@@ -3,6 +3,7 @@
 use super::args::StudyArgs;
 use super::terminal::{print, progress_bar, report_failures, tell, tell_error};
 use super::{Exit, command_line};
+use crate::Results;
 use crate::sweep::{RESULT_FILES, Shard, Slurm, Sweep, run_task, study_of};
 use crate::table::grouped;
 use anyhow::Result;
@@ -114,6 +115,21 @@ fn finish(sweep: &Sweep, folder: &Path, command: String) -> Result<Exit> {
     }
     let results = sweep.finish(command)?;
     let files = RESULT_FILES.map(|name| format!("wrote {}", folder.join(name).display()));
-    print([results.notes(), files.into()].concat().join("\n") + "\n")?;
+    print(
+        [fastest(&results).into_iter().collect(), results.notes(), files.into()]
+            .concat()
+            .join("\n")
+            + "\n",
+    )?;
     Ok(report_failures(&results))
+}
+
+/// The report has the rest of the answer.
+fn fastest(results: &Results) -> Option<String> {
+    let means = results.means();
+    let cycles = means.variants.iter().map(|&variant| (means.cycles(variant), variant));
+    let (cycles, variant) = cycles.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (label, mean) = (results.label(variant), grouped(cycles.round() as u64));
+    (!means.programs.is_empty() && means.variants.len() > 1)
+        .then(|| format!("{label} takes the fewest cycles, with a geometric mean of {mean}."))
 }
