@@ -1,5 +1,6 @@
 //! Turns WebAssembly or genAsm into SSA, optimises it, and schedules it for one machine.
 
+mod allocate;
 pub mod analysis;
 mod emit;
 pub mod genasm;
@@ -8,6 +9,7 @@ pub mod opt;
 mod options;
 mod pipeline;
 mod place;
+mod registers;
 mod schedule;
 mod select;
 mod specialize;

@@ -3,6 +3,7 @@
 use crate::emit::{assign_addresses, emit};
 use crate::pipeline::{self, Verdict};
 use crate::place::Homes;
+use crate::registers::Unfit;
 use crate::schedule::{Context, schedule};
 use crate::select::{gather_constants, select};
 use crate::ssa::{BlockId, Function, Program};
@@ -10,6 +11,7 @@ use crate::{Options, opt};
 use beltsim_machine::conasm::{Code, Module};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::Interface;
+use cranelift_entity::EntityRef;
 
 /// Schedules an optimised program for a machine that has been validated.
 pub fn specialize(program: &Program, machine: &Machine, options: &Options) -> Module {
@@ -51,7 +53,8 @@ fn schedule_and_place(cx: &Context, verdicts: &[Verdict]) -> Result<Code, Vec<Bl
         let addresses = assign_addresses(&mut schedule, cx.function, scratchpad);
         if addresses.overflowed.is_empty() {
             pipeline::annotate(cx, verdicts, &mut schedule);
-            return Ok(emit(schedule, &addresses, cx.function, cx.machine));
+            let code = emit(schedule, &addresses, cx.function, cx.machine);
+            return code.map_err(|Unfit(label)| cx.kernels_near(cx.roots[label.index()]));
         }
         let fitted = addresses.fitted.iter().copied();
         match round {

@@ -25,7 +25,8 @@ pub fn depth_first(schedule: &Schedule) -> Vec<Label> {
 }
 
 /// A side block stays behind the block that it leaves from, since it is never hotter.
-pub fn arrange(schedule: &mut Schedule) {
+/// Returns the label that each block had.
+pub fn arrange(schedule: &mut Schedule) -> Vec<Label> {
     let mut order = depth_first(schedule);
     order.sort_by_key(|&label| schedule.blocks[label].frequency < COLD);
     let mut renamed = SecondaryMap::with_default(Label::new(0));
@@ -37,4 +38,5 @@ pub fn arrange(schedule: &mut Schedule) {
     for op in schedule.blocks.values_mut().flat_map(|block| &mut block.instructions).flatten() {
         op.targets_mut().iter_mut().for_each(|target| *target = renamed[*target]);
     }
+    order
 }

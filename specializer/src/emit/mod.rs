@@ -7,24 +7,44 @@ mod lists;
 mod positions;
 
 pub use addresses::{Addresses, assign_addresses};
+pub use layout::depth_first;
 
+use crate::registers::{self, Unfit};
 use crate::schedule::Schedule;
 use crate::ssa::Function;
 use beltsim_machine::conasm::Code;
-use beltsim_machine::config::Machine;
+use beltsim_machine::config::{Machine, OperandStore};
+use beltsim_machine::ops::Action;
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 pub fn emit(
     mut schedule: Schedule,
     addresses: &Addresses,
     function: &Function,
     machine: &Machine,
-) -> Code {
+) -> Result<Code, Unfit> {
     addresses.apply(&mut schedule);
+    note_origins(&mut schedule, function);
     lists::complete(&mut schedule, machine);
-    layout::arrange(&mut schedule);
-    Code {
-        blocks: positions::resolve(schedule, function, machine),
-        scratch_bytes: addresses.scratch_bytes,
-        frame_bytes: addresses.frame_bytes,
+    let former = layout::arrange(&mut schedule);
+    let blocks = match machine.operand_store() {
+        OperandStore::Belt(_) => positions::resolve(schedule, function, machine),
+        OperandStore::Registers(_) => registers::allocate(schedule, function, machine)
+            .map_err(|Unfit(label)| Unfit(former[label.index()]))?,
+    };
+    Ok(Code { blocks, scratch_bytes: addresses.scratch_bytes, frame_bytes: addresses.frame_bytes })
+}
+
+/// Gives each spill and fill the origin of its value.
+fn note_origins(schedule: &mut Schedule, function: &Function) {
+    let mut origins = SecondaryMap::new();
+    for inst in function.blocks.values().flat_map(|block| &block.insts) {
+        inst.results.iter().for_each(|&result| origins[result] = inst.origin);
+    }
+    for op in schedule.blocks.values_mut().flat_map(|block| &mut block.instructions).flatten() {
+        if matches!(op.action, Action::Spill(_) | Action::Fill { .. }) {
+            let mut values = op.args.iter().chain(&op.results);
+            op.note.origin = op.note.origin.or(values.find_map(|&value| origins[value]));
+        }
     }
 }

@@ -3,7 +3,7 @@
 use crate::schedule::{Ebb, Entry, Op, Schedule};
 use crate::ssa::{Function, Value};
 use beltsim_machine::conasm::{
-    Arrival, Block, Instruction, Label, Name, Operand, Operation, Origin, Output, Param, Place,
+    Arrival, Block, Instruction, Label, Name, Operand, Operation, Output, Param, Place,
 };
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Phase};
@@ -14,15 +14,10 @@ pub fn resolve(
     function: &Function,
     machine: &Machine,
 ) -> PrimaryMap<Label, Block> {
-    let mut origins = SecondaryMap::new();
-    for inst in function.blocks.values().flat_map(|block| &block.insts) {
-        inst.results.iter().for_each(|&result| origins[result] = inst.origin);
-    }
     let mut replay = Replay {
         schedule: &schedule,
         function,
         machine,
-        origins,
         inherited: SecondaryMap::new(),
         belt: Vec::new(),
         flights: Vec::new(),
@@ -34,7 +29,6 @@ struct Replay<'a> {
     schedule: &'a Schedule,
     function: &'a Function,
     machine: &'a Machine,
-    origins: SecondaryMap<Value, Option<Origin>>,
     /// The belt that each side block starts with.
     inherited: SecondaryMap<Label, Vec<Value>>,
     /// Oldest first.
@@ -135,16 +129,11 @@ impl Replay<'_> {
             let index = index.expect("a branch hands on only what is in flight");
             Operand { place: Place::InFlight(index as u16), name: name(value) }
         });
-        let mut note = op.note;
-        if matches!(op.action, Action::Spill(_) | Action::Fill { .. }) {
-            note.origin =
-                note.origin.or(op.args.iter().chain(&op.results).find_map(|&v| self.origins[v]));
-        }
         Operation {
             action: op.action.clone(),
             operands: args.iter().map(|&value| self.operand(value)).chain(handed).collect(),
             results: op.results.iter().copied().map(output).collect(),
-            note,
+            note: op.note,
         }
     }
 

@@ -31,6 +31,8 @@ pub struct Flight {
     pub due: Time,
     /// Rises with the order of issue.
     pub order: u32,
+    /// A side block has received it, so it holds its register before it lands.
+    pub forked: bool,
 }
 
 impl Flight {
@@ -190,14 +192,18 @@ impl<'c> Belt<'c> {
             self.draft.drops.extend(op.results.iter().copied().zip(ranks));
         }
         self.draft.coming += usize::from(flies);
+        let (flying, forks) = (self.flights.len(), self.draft.forks);
+        self.draft.forks |= op.leads_aside();
+        if let Some(pending) = Pending::of(&op.action) {
+            self.flights.push(Flight { value: op.results[0], pending, due, order, forked: false });
+        }
         if !self.settle_or_undo(mark, demand, manner) {
             self.sheet.release(now, cost);
+            self.flights.truncate(flying);
+            self.draft.forks = forks;
             return Err(Refusal::Operands);
         }
         self.next_order += op.results.len() as u32;
-        if let Some(pending) = Pending::of(&op.action) {
-            self.flights.push(Flight { value: op.results[0], pending, due, order });
-        }
         if op.action.is_exit() {
             self.shared_from = now + 1;
         }
@@ -342,15 +348,18 @@ impl<'c> Belt<'c> {
     pub fn fork(&mut self, demand: &Demand, may_compact: bool) -> Handover {
         let mut entries = self.entries.clone();
         for (index, entry) in entries.iter_mut().enumerate() {
-            entry.value = entry.value.filter(|&value| self.is_worth_keeping(value, demand));
+            let stays =
+                |&value: &Value| self.has_registers() || self.is_worth_keeping(value, demand);
+            entry.value = entry.value.filter(stays);
             entry.read = 0;
             if entry.value.is_some() {
                 // A rescue that is written before this exit later on must keep it.
                 self.entries[index].read = self.sheet.now() + 1;
             }
         }
+        self.flights.iter_mut().for_each(|flight| flight.forked = flight.due != Flight::UNDECIDED);
         let mut flights = self.flights.clone();
-        flights.retain(|flight| flight.due != Flight::UNDECIDED);
+        flights.retain(|flight| flight.forked);
         flights.sort_by_key(|flight| (flight.due, flight.order));
         Handover { entries, flights, may_compact }
     }

@@ -4,6 +4,7 @@
 
 mod belt;
 mod edge;
+mod evict;
 mod homes;
 mod labels;
 mod riders;

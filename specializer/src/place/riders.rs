@@ -110,7 +110,10 @@ impl Forecast<'_> {
             }
             let distance = if is_param { distance / k("PDIV", 4.0) as u32 } else { distance };
             let share = if is_param { k("PSHARE", 0.3) } else { k("SHARE", 0.7) };
-            if (!is_root || distance <= reach || self.rides_free(id))
+            if (!is_root
+                || distance <= reach
+                || cx.machine.registers.is_some()
+                || self.rides_free(id))
                 && self.presence(id, value) >= share
             {
                 candidates.push((distance, value));

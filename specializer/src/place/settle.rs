@@ -32,6 +32,20 @@ impl Rank {
         Rank(Phase::Reader, u32::MAX / 2 + index as u32)
     }
 
+    pub fn phase(self) -> Phase {
+        self.0
+    }
+
+    /// The first read that sees this drop. Drops that share it happen at the same moment.
+    pub fn moment(self) -> Rank {
+        match self.0 {
+            Phase::Reader => Rank(Phase::Op, 0),
+            Phase::Op => Rank(Phase::Call, 0),
+            Phase::Call => self,
+            Phase::Pick | Phase::Writer => Rank::WRITER,
+        }
+    }
+
     fn sees(self, drop: Rank) -> bool {
         drop <= self
     }
@@ -43,6 +57,8 @@ pub struct Draft {
     pub drops: Vec<(Value, Rank)>,
     /// How many results are bound to drop in later instructions.
     pub coming: usize,
+    /// It has a side exit.
+    pub forks: bool,
     /// Fills and constants of the reader phase. Each also has its drop.
     fetches: Vec<(Value, Action, Option<Reason>)>,
     /// How many values that are wanted soon it pushes off.
@@ -67,9 +83,11 @@ pub struct Mark {
 }
 
 #[derive(Default)]
-struct Plan {
-    spills: SmallVec<[(Time, Value, Home); 4]>,
-    harm: usize,
+pub(super) struct Plan {
+    pub spills: SmallVec<[(Time, Value, Home); 4]>,
+    pub harm: usize,
+    /// The values that give up their registers.
+    pub evicted: SmallVec<[Value; 4]>,
 }
 
 impl Draft {
@@ -132,7 +150,11 @@ impl Belt<'_> {
         let mark = self.draft.mark();
         let plain = self.plan(demand);
         let harm = plain.as_ref().map_or(usize::MAX, |plan| plan.harm);
-        if harm == 0 || self.draft.compaction.is_some() || !self.compact(demand) {
+        if harm == 0
+            || self.has_registers()
+            || self.draft.compaction.is_some()
+            || !self.compact(demand)
+        {
             return plain;
         }
         self.undo(mark);
@@ -162,7 +184,8 @@ impl Belt<'_> {
                 behind.map(|behind| behind + seen().count())
             }
         };
-        position.is_some_and(|position| position < self.cx.machine.operands())
+        position
+            .is_some_and(|position| self.has_registers() || position < self.cx.machine.operands())
     }
 
     fn fetch(&mut self, value: Value) -> Option<()> {
@@ -186,6 +209,9 @@ impl Belt<'_> {
     }
 
     fn plan_spills(&self, demand: &Demand) -> Option<Plan> {
+        if self.has_registers() {
+            return self.plan_evictions(demand);
+        }
         let (length, drops) = (self.cx.machine.operands(), &self.draft.drops);
         let mut plan = Plan::default();
         if drops.len() > length {
@@ -224,27 +250,38 @@ impl Belt<'_> {
             {
                 continue;
             }
-            let own = Home::own(value);
-            let site = |home, from| Some((self.spill_site(home, from, &plan.spills)?, value, home));
-            let cooler = entry.since.max(self.sheet.cooler_from);
             let spill = if fetch.is_some() {
-                let in_time = |&(time, ..): &(Time, _, _)| {
-                    time + self.cx.machine.latency.spill <= self.sheet.now()
-                };
-                site(own, entry.since).filter(in_time)
+                let own = Home::own(value);
+                let in_time =
+                    |time: &Time| time + self.cx.machine.latency.spill <= self.sheet.now();
+                let site = self.spill_site(own, entry.since, &plan.spills).filter(in_time);
+                site.map(|time| (time, value, own))
             } else {
-                let destined = self
-                    .destined
-                    .get(&value)
-                    .and_then(|&home| site(home, entry.since.max(self.vacant_from(home, demand)?)));
-                let is_far = !demand.is_wanted_soon(value);
-                destined
-                    .or_else(|| site(own, cooler).filter(|_| is_far))
-                    .or_else(|| site(own, entry.since))
+                self.last_spill(value, entry.since, &plan, demand)
             };
             plan.spills.push(spill?);
         }
         Some(plan)
+    }
+
+    /// The spill of a value that is leaving.
+    pub(super) fn last_spill(
+        &self,
+        value: Value,
+        since: Time,
+        plan: &Plan,
+        demand: &Demand,
+    ) -> Option<(Time, Value, Home)> {
+        let own = Home::own(value);
+        let site = |home, from| Some((self.spill_site(home, from, &plan.spills)?, value, home));
+        let destined = self
+            .destined
+            .get(&value)
+            .and_then(|&home| site(home, since.max(self.vacant_from(home, demand)?)));
+        let is_far = !demand.is_wanted_soon(value);
+        destined
+            .or_else(|| site(own, since.max(self.sheet.cooler_from)).filter(|_| is_far))
+            .or_else(|| site(own, since))
     }
 
     /// A past instruction with a slot for a spill: the last one that lets a fill follow at once,
@@ -375,11 +412,15 @@ impl Belt<'_> {
         drops.sort_by_key(|&(_, rank)| rank);
         let dropped = drops.drain(..).map(|(v, _)| Entry { value: Some(v), since: now, read: now });
         self.entries.extend(dropped);
+        reads.clear();
+        *harm = 0;
+        self.draft.forks = false;
+        if self.has_registers() {
+            self.free_registers(&plan.evicted, demand);
+        }
         let excess = self.entries.len().saturating_sub(self.cx.machine.operands());
         self.entries.drain(..excess);
         self.flights.retain(|flight| flight.due != now);
-        reads.clear();
-        *harm = 0;
         Some(())
     }
 }

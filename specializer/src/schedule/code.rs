@@ -60,6 +60,12 @@ impl Op {
         }
     }
 
+    /// Whether it starts new traces. Until these have labels, they are numbered from zero.
+    pub fn leads_aside(&self) -> bool {
+        self.targets().iter().any(|target| target.as_u32() == 0)
+            || matches!(self.action, Action::Table(_))
+    }
+
     pub fn targets_mut(&mut self) -> &mut [Label] {
         match &mut self.action {
             Action::Branch { target, .. } => std::slice::from_mut(target),

@@ -38,6 +38,14 @@ impl<'t> Demand<'t> {
         })
     }
 
+    /// The most urgent node that would like the value at hand, with its deadline.
+    pub fn next_use(&self, value: Value) -> Option<(Deadline, NodeId)> {
+        let local = *self.trace.locals.get(&value)?;
+        let users = &self.trace.values[local].wanted_by[self.passed[local] as usize..];
+        let next = users.iter().filter(|&&user| !self.done[user]).take(12);
+        next.map(|&user| (self.priority.deadline[user], user)).min()
+    }
+
     /// Supposes that a node is done, which `restore` takes back.
     pub fn consume(&mut self, node: NodeId) {
         self.done[node] = true;

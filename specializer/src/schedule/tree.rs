@@ -75,6 +75,7 @@ impl<'c, 'a> Planter<'c, 'a> {
             pending: a.pending,
             due: a.due,
             order,
+            forked: false,
         });
         let handover = Handover::at_label(riders, flights.collect());
         let mut jobs = vec![Job { block: 0, start, handover, stored }];

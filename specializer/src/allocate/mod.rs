@@ -1,0 +1,33 @@
+//! The allocation problem that registers, scratchpad words and frame words all are: variables that
+//! are written and read in scheduled code, and places that those never live together may share.
+
+mod lifetimes;
+mod places;
+
+pub use lifetimes::{Lifetime, Lifetimes};
+pub use places::Places;
+
+use beltsim_machine::conasm::Label;
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+/// What each block does to the variables, in the order in which it happens.
+pub type Steps<V> = SecondaryMap<Label, Vec<Step<V>>>;
+
+pub type Group<V> = SmallVec<[V; 4]>;
+
+#[derive(Clone, Debug)]
+pub enum Step<V> {
+    /// By one operation. If all that it does is give a result, `only_for` is that result.
+    Read { variables: Group<V>, only_for: Option<V> },
+    /// All at the same moment.
+    Write(Group<V>),
+    /// Control may leave for this block, and every variable keeps its place.
+    Branch(Label),
+}
+
+impl<V> Step<V> {
+    pub fn read(variables: impl IntoIterator<Item = V>) -> Step<V> {
+        Step::Read { variables: variables.into_iter().collect(), only_for: None }
+    }
+}
