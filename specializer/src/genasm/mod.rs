@@ -9,4 +9,4 @@ mod print;
 mod statement;
 
 pub use parse::parse;
-pub use print::{print, print_function};
+pub use print::print;

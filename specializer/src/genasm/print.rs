@@ -11,14 +11,9 @@ use std::fmt::{self, Display, Formatter, from_fn};
 /// Blocks that cannot be reached are left out.
 pub fn print(program: &Program) -> String {
     let interface = &program.interface;
-    let code = |f: &mut Formatter, id, function: &Function| {
-        f.write_str(&print_function(function, id, interface))
-    };
+    let code =
+        |f: &mut Formatter, id, function: &Function| write_function(f, function, id, interface);
     from_fn(|f| write_module(f, program, |id| name(interface, id), code)).to_string()
-}
-
-pub fn print_function(function: &Function, id: FunctionId, interface: &Interface) -> String {
-    from_fn(|f| write_function(f, function, id, interface)).to_string()
 }
 
 fn name(interface: &Interface, id: FunctionId) -> String {

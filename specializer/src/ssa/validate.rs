@@ -52,7 +52,7 @@ pub fn validate(program: &Program) -> Result<(), SsaError> {
 }
 
 /// Dominance is checked in the reachable blocks only.
-pub fn validate_function(
+fn validate_function(
     function: &Function,
     id: FunctionId,
     interface: &Interface,
@@ -149,7 +149,7 @@ impl Validator<'_> {
         }
         let likelihoods = || exit.edges().iter().map(|edge| edge.likelihood);
         let whole = (likelihoods().sum::<f32>() - 1.).abs() <= LIKELIHOOD_TOLERANCE;
-        if !exit.edges().is_empty() && !(whole && likelihoods().all(|chance| chance >= 0.)) {
+        if !(exit.edges().is_empty() || whole && likelihoods().all(|chance| chance >= 0.)) {
             return fail(None, "the likelihoods of a branch are not negative, and add up to 1");
         }
         Ok(())

@@ -23,10 +23,6 @@ impl<'a> Printer<'a> {
         Printer { interface }
     }
 
-    pub fn function(self, id: FunctionId, code: &Code) -> String {
-        from_fn(|f| self.write_function(f, id, code)).to_string()
-    }
-
     /// An operation with its results, but without its note.
     pub fn operation(self, operation: &Operation) -> String {
         from_fn(|f| self.write_operation(f, operation)).to_string()

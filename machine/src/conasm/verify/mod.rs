@@ -69,10 +69,6 @@ impl Verified {
         &self.machine
     }
 
-    pub fn into_module(self) -> Module {
-        self.module
-    }
-
     /// Works out the resolved form of a function that has code. It is not kept, since most
     /// functions of a large module never run.
     pub fn resolve(&self, id: FunctionId) -> ResolvedCode {
