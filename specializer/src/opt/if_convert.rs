@@ -13,14 +13,8 @@ use beltsim_machine::ops::Type;
 use cranelift_entity::SecondaryMap;
 
 const MAX_ARM: usize = 24;
-
-pub fn knob(name: &str, default: f32) -> f32 {
-    static K: std::sync::OnceLock<Vec<(String, String)>> = std::sync::OnceLock::new();
-    K.get_or_init(|| std::env::vars().filter(|v| v.0.starts_with("K_")).collect())
-        .iter()
-        .find(|v| &v.0[2..] == name)
-        .map_or(default, |v| v.1.parse().unwrap())
-}
+/// A loop of up to this many blocks may well become one, which can be pipelined.
+const SMALL_LOOP: usize = 7;
 
 pub fn hammocks(function: &mut Function, memory: &Memory, machine: &Machine) -> bool {
     let cfg = Cfg::of(function);
@@ -169,34 +163,27 @@ impl Converter<'_> {
         Some(Conversion { arms, insts: code.insts, exit, join: direct.target })
     }
 
+    /// Weighs the cycles that are added on the average path against what the branch costs besides
+    /// its slot. The weights are from measurements.
     fn pays(&self, head: BlockId, edges: &[Edge; 2], conversion: &Conversion) -> bool {
-        let machine = self.machine;
-        let height = |insts: &[Inst]| cost::height(insts, machine) as f32;
-        let mut with_branch = 0.;
-        let mut slots = 0.;
-        for (arm, edge) in conversion.arms.into_iter().zip(edges) {
-            let insts = arm.map_or(&[][..], |arm| &self.function.blocks[arm].insts);
+        let cycles = |insts: &[Inst], branches: f32| {
             let mut demand = Demand::of(insts);
-            demand.add_branches(1.);
-            with_branch += edge.likelihood * height(insts);
-            slots += edge.likelihood * demand.cycles(machine);
-        }
-        let dh = height(&conversion.insts) - with_branch;
-        let ds = Demand::of(&conversion.insts).cycles(machine) - slots;
+            demand.add_branches(branches);
+            // Neighbouring code hides about half of a chain.
+            demand.cycles(self.machine) + cost::height(insts, self.machine) as f32 / 2.
+        };
+        let ways = conversion.arms.into_iter().zip(edges).map(|(arm, edge)| {
+            edge.likelihood * cycles(arm.map_or(&[], |arm| &self.function.blocks[arm].insts), 1.)
+        });
+        let added = cycles(&conversion.insts, 0.) - ways.sum::<f32>();
         let doubt = 2. * edges[0].likelihood.min(edges[1].likelihood);
-        let inner = self
-            .loops
-            .innermost(head)
-            .is_some_and(|id| self.loops[id].height == 0 && self.loops.blocks(id).len() <= 7);
-        let cost = knob("H", 0.5) * dh + ds;
-        match conversion.exit {
-            Exit::Jump(_) => {
-                cost < knob("J", 1.)
-                    + knob("D", 1.) * doubt
-                    + if inner { knob("I", 1.) } else { 0. }
-            }
-            _ => cost < knob("F", 0.),
-        }
+        let is_small = |id| self.loops[id].height == 0 && self.loops.blocks(id).len() <= SMALL_LOOP;
+        let saved = match conversion.exit {
+            Exit::Jump(_) if self.loops.innermost(head).is_some_and(is_small) => 2.,
+            Exit::Jump(_) => 1.,
+            _ => 0.3,
+        };
+        added < saved + doubt
     }
 
     fn apply(&mut self, head: BlockId, Conversion { arms, insts, exit, join }: Conversion) {

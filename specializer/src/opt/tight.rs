@@ -40,6 +40,11 @@ impl TightLoop {
         loops
     }
 
+    /// How many iterations its likelihoods expect.
+    pub fn trips(&self, function: &Function) -> f32 {
+        1. / (1. - function[self.back].likelihood)
+    }
+
     /// The operations of one iteration, with its branch.
     pub fn demand(&self, function: &Function) -> Demand {
         let mut demand = Demand::of(&function.blocks[self.body].insts);

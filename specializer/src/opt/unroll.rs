@@ -13,6 +13,10 @@ use rustc_hash::FxHashMap;
 
 const FACTORS: [u32; 2] = [2, 4];
 const MAX_UNROLLED_INSTS: usize = 48;
+/// Shorter loops lose more on the way in and out than they gain.
+const MIN_TRIPS: f32 = 40.;
+/// An unrolled iteration may take this share of the time that it took.
+const MAX_SHARE: f32 = 0.7;
 
 /// The loop ends after the iteration in which `params[index] + offset` equals `bound`.
 #[derive(Clone, Copy)]
@@ -70,7 +74,7 @@ fn factor(
     machine: &Machine,
 ) -> Option<u32> {
     let block = &function.blocks[tight.body];
-    if block.insts.iter().any(|inst| inst.stream.is_some()) {
+    if tight.trips(function) < MIN_TRIPS || block.insts.iter().any(|inst| inst.stream.is_some()) {
         return None;
     }
     let is_counter = |&param: &Value| aliases.step(&[tight.body], param).is_some();
@@ -93,7 +97,7 @@ fn factor(
     };
     let fits = |&factor: &u32| factor as usize * block.insts.len() <= MAX_UNROLLED_INSTS;
     let best = FACTORS.into_iter().filter(fits).min_by(|&a, &b| after(a).total_cmp(&after(b)))?;
-    (after(best) <= super::if_convert::knob("U", 0.7) * before).then_some(best)
+    (after(best) <= MAX_SHARE * before).then_some(best)
 }
 
 /// Whether one sum, which is its step, is all that uses a counter apart from addresses.
@@ -107,6 +111,7 @@ fn unroll(function: &mut Function, tight: &TightLoop, count: Count, factor: u32)
     let wide = function.add_forwarder(tight.body, &[]);
     let Block { params, insts, .. } = function.blocks[tight.body].clone();
     let Edge { args, likelihood, .. } = function[tight.back].clone();
+    let likelihood = 1. - (1. - likelihood) * factor as f32;
     let mut carried = Values::from_slice(&function.blocks[wide].params);
     for _ in 0..factor {
         let mut copies: FxHashMap<Value, Value> = params.iter().copied().zip(carried).collect();
@@ -127,8 +132,11 @@ fn unroll(function: &mut Function, tight: &TightLoop, count: Count, factor: u32)
             .map(|(target, likelihood)| Edge { target, args: args.clone(), likelihood });
         function.blocks[block].exit = Exit::Branch { condition, edges };
     }
-    function[tight.back].likelihood = 0.6;
-    function.blocks[tight.body].exit.edges_mut()[1 - tight.back.index].likelihood = 0.4;
+    // The original loop is left with 1 to `factor` iterations.
+    let ends = 2. / (factor + 1) as f32;
+    let edges = function.blocks[tight.body].exit.edges_mut();
+    (edges[tight.back.index].likelihood, edges[1 - tight.back.index].likelihood) =
+        (1. - ends, ends);
 }
 
 /// Tests that none of the next `factor` iterations would end the loop.

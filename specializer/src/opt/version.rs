@@ -13,6 +13,8 @@ use beltsim_machine::ops::{Action, Opcode::*, Type};
 const MAX_TESTS: usize = 6;
 /// The accesses of one array lie within this many bytes of each other, and so do its iterations.
 const MAX_REACH: u32 = 1 << 20;
+const MIN_SPEEDUP: f32 = 1.5;
+const MIN_TRIPS: f32 = 3.5;
 const LIKELY_APART: f32 = 0.95;
 
 struct Plan {
@@ -36,8 +38,8 @@ pub fn loops(function: &mut Function, machine: &Machine) -> bool {
     let aliases = Aliases::of(function);
     let waits = |tight: &&TightLoop| {
         let needed = tight.demand(function).cycles(machine).ceil();
-        tight.memory_recurrence(function, &aliases, machine) as f32
-            > super::if_convert::knob("V", 1.5) * needed
+        let recurrence = tight.memory_recurrence(function, &aliases, machine) as f32;
+        recurrence > MIN_SPEEDUP * needed && tight.trips(function) >= MIN_TRIPS
     };
     let planned = |tight| Some((tight, plan(function, &aliases, tight)?));
     let plans: Vec<_> = loops.iter().filter(waits).filter_map(planned).collect();

@@ -125,7 +125,7 @@ impl Writer<'_> {
         let (i, n) = (format!("$i{level}"), format!("$n{level}"));
         let unknown = format!("(i32.and {} (i32.const 15))", self.value(Type::I32, 1));
         let trips =
-            if self.rng.bool() { unknown } else { format!("(i32.const {})", self.rng.u8(..20)) };
+            if self.rng.bool() { unknown } else { format!("(i32.const {})", self.rng.u8(..70)) };
         let span = format!("(i32.mul (i32.add {trips} (i32.const 1)) (i32.const {step}))");
         start += &match self.rng.u8(..3) {
             0 => format!(

@@ -12,12 +12,14 @@ use beltsim_machine::conasm::{self, Verified};
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::Constant;
 use beltsim_simulator::{Cause, Engine, Host, Instance};
-use beltsim_specializer::{Options, opt, specialize, wasm};
+use beltsim_specializer::{Options, opt, specialize, ssa, wasm};
 
 /// Reads, optimises and specializes a module, with every check on the way.
 fn compile(module: &[u8], machine: &Machine, options: &Options) -> Verified {
     let program = wasm::read(module, &[]).unwrap();
+    ssa::validate(&program).unwrap();
     let program = opt::optimize(&program, options);
+    ssa::validate(&program).unwrap();
     conasm::verify(specialize(&program, machine, options), machine).unwrap()
 }
 

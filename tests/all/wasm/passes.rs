@@ -148,15 +148,15 @@ fn invariant_arithmetic_leaves_the_loop() {
 }
 
 #[test]
-fn a_counted_loop_is_unrolled_for_any_trip_count() {
-    let body = format!(
-        "(loop (i32.store8 offset=100 (local.get $n) (local.get $a)) {COUNT_DOWN})
-        (i32.load offset=101 (local.get $b))"
-    );
-    pays(Transform::Unroll, "tin", &body, [1, 0, 1000], 0x0101_0101);
-    for trips in 4..14 {
-        let last_two = run(&module(&body), "tin", &Options::default(), [1, trips - 2, trips]).0;
-        assert_eq!(last_two, Ok(0x0101));
+fn a_long_counted_loop_is_unrolled_whatever_its_remainder() {
+    for trips in 200..208 {
+        let body = format!(
+            "(local.set $n (i32.const {trips}))
+             (loop (i32.store8 offset=100 (local.get $n) (local.get $a)) {COUNT_DOWN})
+             (i32.add (i32.load offset=100 (local.get $n)) (i32.load offset=100 (local.get $b)))"
+        );
+        // Bytes 101 to 100 + trips are set.
+        pays(Transform::Unroll, "tin", &body, [1, trips - 1, 0], 0x0101_0100 + 0x0101);
     }
 }
 
@@ -251,4 +251,12 @@ fn loops_are_expected_to_repeat_and_faults_not_to_happen() {
     let branches = function.blocks.values().filter(|block| block.exit.edges().len() == 2);
     let taken: Vec<_> = branches.map(|block| block.exit.edges()[0].likelihood).collect();
     assert!(matches!(taken[..], [faults, repeats] if faults < 0.01 && repeats > 0.75), "{taken:?}");
+}
+
+#[test]
+fn a_constant_trip_count_gives_the_exact_likelihood() {
+    let body = format!("(local.set $n (i32.const 4)) (loop {COUNT_DOWN}) (local.get $n)");
+    let function = tuned(&module(&body), "tin", &Options::default());
+    let latch = function.blocks.values().find(|block| block.exit.edges().len() == 2).unwrap();
+    assert_eq!(latch.exit.edges()[0].likelihood, 0.75);
 }

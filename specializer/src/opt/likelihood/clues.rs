@@ -172,12 +172,13 @@ impl<'a> Evidence<'a> {
     fn of_test(&self, test: Test, holds: bool, note: Note) {
         let Test { opcode, a, b } = test;
         let operation = self.definitions.inst(self.function, a).and_then(Inst::binary);
+        let is_counted = self.is_counted(test);
         let Some(b) = b else {
+            note(!holds && is_counted, Clue::CounterEqual);
             let Some((And, _, mask)) = operation else { return };
             let is_flag = self.constant(mask).is_some_and(|mask| mask.count_ones() == 1);
             return note(!holds && is_flag, Clue::FlagClear);
         };
-        let is_counted = self.is_counted(test);
         if let Eq | Ne = opcode {
             let clue = if is_counted { Clue::CounterEqual } else { Clue::Equal };
             return note(holds == (opcode == Eq), clue);
@@ -224,23 +225,45 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// Whether an operand is a parameter that its loop adds to, or such a one plus a constant.
     fn is_counted(&self, test: Test) -> bool {
+        [test.a].into_iter().chain(test.b).any(|value| self.counter(value).is_some())
+    }
+
+    /// If the value is a parameter that its loop adds to, or such a one plus a constant.
+    fn counter(&self, value: Value) -> Option<Counter> {
         let sum = |value| match self.definitions.inst(self.function, value)?.binary()? {
-            (Add, a, b) => Some((a, b)),
+            (Add, a, b) => Some((a, self.constant(b))),
             _ => None,
         };
-        [test.a].into_iter().chain(test.b).any(|value| {
-            let stepped = sum(value).filter(|&(_, step)| self.constant(step).is_some());
-            let counter = stepped.map_or(value, |(counter, _)| counter);
-            let Some(Definition::Param { block, index }) = self.definitions.get(counter) else {
-                return false;
-            };
-            let back = self.cfg.incoming(block).last();
-            let next = back.and_then(|&edge| sum(self.function[edge].args[index as usize]));
-            next.is_some_and(|(from, _)| from == counter)
-        })
+        let (param, offset) = sum(value).and_then(|(a, b)| Some((a, b?))).unwrap_or((value, 0));
+        let Definition::Param { block, index } = self.definitions.get(param)? else { return None };
+        let edges = self.cfg.incoming(block);
+        let arg = |edge: EdgeId| self.function[edge].args[index as usize];
+        let (_, step) = sum(arg(*edges.last()?)).filter(|&(from, _)| from == param)?;
+        let start = self.constant(arg(edges[0])).filter(|_| edges.len() == 2);
+        Some(Counter { header: block, first: start.map(|start| start.wrapping_add(offset)), step })
     }
+
+    /// How often its loop runs, if the edge leaves when a counter with constant start and step
+    /// reaches a constant.
+    pub fn trip_count(&self, id: EdgeId) -> Option<i64> {
+        let Exit::Branch { condition, edges } = &self.function.blocks[id.from].exit else {
+            return None;
+        };
+        let header = self.loops[self.loop_left(id.from, &edges[id.index])?].header;
+        let test = self.test(*condition);
+        let counter = self.counter(test.a).filter(|counter| counter.header == header)?;
+        let bound = test.b.map_or(Some(0), |bound| self.constant(bound))?;
+        let steps = bound.checked_sub(counter.first?)?.checked_div(counter.step?)?;
+        let is_end = !matches!((test.opcode, id.index), (Ne, 0) | (Eq, 1));
+        (is_end && (1..1 << 32).contains(&steps)).then(|| steps + 1)
+    }
+}
+
+struct Counter {
+    header: BlockId,
+    first: Option<i64>,
+    step: Option<i64>,
 }
 
 /// An integer compare. Without `b`, it is one with zero.
