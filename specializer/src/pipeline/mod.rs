@@ -28,6 +28,8 @@ pub struct Kernel {
     /// The header of the loop in the source, which now holds the prologue.
     pub prologue: BlockId,
     pub interval: u32,
+    /// Whether values from before the loop ride, and are not filled where they are used.
+    pub invariants_ride: bool,
     /// The instruction of each inst and each branch, in the order of the blocks.
     pub timetable: Vec<u32>,
     /// The parameters that are still in flight at the label, in the order in which they retire.
@@ -48,7 +50,15 @@ pub struct Verdict {
     pub header: BlockId,
     pub minimum: Option<Bound>,
     pub outcome: Pipelining,
-    plan: Option<(Cycle, Graph, Vec<i32>, u32)>,
+    plan: Option<(Cycle, Graph, Plan)>,
+}
+
+/// How a loop's iterations overlap.
+struct Plan {
+    interval: u32,
+    /// For each node of the loop's graph.
+    times: Vec<i32>,
+    invariants_ride: bool,
 }
 
 /// Decides on each inner loop, and changes nothing.
@@ -89,9 +99,14 @@ fn plan_loop(cx: &Context, cycle: Cycle) -> Verdict {
         if saved <= graph.prologue_length(&times, interval, &cx.capacity) as f32 {
             continue;
         }
-        if trial.fits(&graph, &times, interval) {
+        let plans = [true, false].map(|invariants_ride| Plan {
+            interval,
+            times: times.clone(),
+            invariants_ride,
+        });
+        if let Some(plan) = plans.into_iter().find(|plan| trial.fits(&graph, plan)) {
             let verdict = Verdict { outcome: Pipelining::Pipelined, ..verdict(outcome) };
-            return Verdict { plan: Some((cycle, graph, times, interval)), ..verdict };
+            return Verdict { plan: Some((cycle, graph, plan)), ..verdict };
         }
         outcome = Pipelining::Pressure;
     }
@@ -114,8 +129,8 @@ pub fn apply(cx: &Context, verdicts: &[Verdict]) -> Option<Selected> {
     // Rewriting moves a header's exit, which may be the entry of a later loop.
     plans.sort_by_key(|(cycle, ..)| std::cmp::Reverse(cx.cfg.position(cycle.blocks[0])));
     let mut selected = cx.selected.clone();
-    for (cycle, graph, times, interval) in plans {
-        rewrite::overlap(&mut selected, cycle, graph, times, *interval, cx.machine);
+    for (cycle, graph, plan) in plans {
+        rewrite::overlap(&mut selected, cycle, graph, plan, cx.machine);
     }
     Some(selected)
 }

@@ -5,7 +5,7 @@
 
 use super::cycle::Cycle;
 use super::graph::{Graph, Step, ahead};
-use super::{Arrival, Kernel};
+use super::{Arrival, Kernel, Plan};
 use crate::select::Selected;
 use crate::ssa::{Block, Edge, Exit, Function, Inst, Value, Values};
 use beltsim_machine::conasm::Pending;
@@ -59,10 +59,10 @@ pub fn overlap(
     selected: &mut Selected,
     cycle: &Cycle,
     graph: &Graph,
-    times: &[i32],
-    interval: u32,
+    plan: &Plan,
     machine: &Machine,
 ) {
+    let &Plan { interval, ref times, invariants_ride } = plan;
     let header = cycle.blocks[0];
     let mut prologue = pin_constants(selected, cycle);
     let function = &mut selected.function;
@@ -134,7 +134,8 @@ pub fn overlap(
             .chain(&early.in_prologue)
             .for_each(|&v| selected.may_be_none[v] = may_be_none);
     }
-    selected.kernels[label] = Some(Kernel { prologue: header, interval, timetable, arrivals });
+    selected.kernels[label] =
+        Some(Kernel { prologue: header, interval, invariants_ride, timetable, arrivals });
 }
 
 /// The timetable has no slot for `con`, so the prologue makes those constants.

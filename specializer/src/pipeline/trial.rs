@@ -3,7 +3,7 @@
 
 use super::cycle::Cycle;
 use super::graph::Graph;
-use super::rewrite;
+use super::{Plan, rewrite};
 use crate::schedule::{Context, first_lap};
 use crate::select::Selected;
 use crate::ssa::{BlockId, Edge, EdgeId, Exit, Function, Inst, Value, Values};
@@ -91,10 +91,10 @@ impl<'c> Trial<'c> {
     }
 
     /// Whether the belt can follow this timetable.
-    pub fn fits(&self, graph: &Graph, times: &[i32], interval: u32) -> bool {
+    pub fn fits(&self, graph: &Graph, plan: &Plan) -> bool {
         let mut selected = self.selected.clone();
         let kernel = selected.function.blocks.next_key();
-        rewrite::overlap(&mut selected, &self.cycle, graph, times, interval, self.cx.machine);
+        rewrite::overlap(&mut selected, &self.cycle, graph, plan, self.cx.machine);
         first_lap(&Context::new(&selected, self.cx.machine, self.cx.options), kernel).is_some()
     }
 }

@@ -7,7 +7,7 @@
 use crate::schedule::{Context, Distance};
 use crate::ssa::{BlockId, Value};
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Loops learn what their branches back hold in one pass, and nested ones in the next.
 const PASSES: usize = 3;
@@ -39,11 +39,41 @@ pub fn choose(cx: &Context) -> SecondaryMap<BlockId, Vec<Value>> {
         }
     }
     for &root in cx.roots.iter().filter(|&&root| root != cx.function.entry()) {
-        // Parameters die soonest, so they go where values fall off first.
-        let params = &cx.function.blocks[root].params;
-        forecast.on_entry[root].sort_by_key(|value| !params.contains(value));
+        // Those that die first go where values fall off first.
+        let last_use = last_uses(cx, root);
+        forecast.on_entry[root]
+            .sort_by_key(|value| last_use.get(value).copied().unwrap_or(u32::MAX));
     }
     forecast.on_entry
+}
+
+/// Roughly when each value is last read on the likeliest path from a root to the next.
+fn last_uses(cx: &Context, root: BlockId) -> FxHashMap<Value, u32> {
+    let mut last = FxHashMap::<Value, u32>::default();
+    let timetable =
+        cx.selected.kernels[root].iter().flat_map(|kernel| kernel.timetable.iter().copied());
+    let mut times = timetable.chain(0..);
+    let mut read = |values: &[Value], time: u32| {
+        values.iter().for_each(|&value| {
+            _ = last.entry(value).and_modify(|t| *t = time.max(*t)).or_insert(time)
+        });
+    };
+    let mut block = &cx.function.blocks[root];
+    loop {
+        block.insts.iter().zip(&mut times).for_each(|(inst, time)| read(&inst.args, time));
+        let edges = block.exit.edges();
+        let time = if edges.len() == 1 { u32::MAX } else { times.next().unwrap_or(u32::MAX) };
+        read(block.exit.operands(), time);
+        let Some(edge) = edges.iter().rev().max_by(|a, b| a.likelihood.total_cmp(&b.likelihood))
+        else {
+            return last;
+        };
+        if cx.labels[edge.target].is_some() {
+            cx.liveness.across(cx.selected, edge).for_each(|(value, _)| read(&[value], u32::MAX));
+            return last;
+        }
+        block = &cx.function.blocks[edge.target];
+    }
 }
 
 /// What a block does to the belt, whatever it finds there.
@@ -97,7 +127,8 @@ impl Forecast<'_> {
         if id == cx.function.entry() {
             return params.clone();
         }
-        let is_kernel = cx.selected.kernels[id].is_some();
+        let kernel = cx.selected.kernels[id].as_ref();
+        let is_kernel = kernel.is_some();
         let is_root = cx.labels[id].is_some();
         let reach = (cx.machine.operands() as f32 * k("REACH", 4.0)) as Distance;
         let mut candidates: Vec<(Distance, Value)> = Vec::new();
@@ -106,6 +137,9 @@ impl Forecast<'_> {
             let is_param = params.contains(&value);
             if is_kernel && is_param {
                 candidates.extend(cx.arrivals(id).all(|a| a.param != value).then_some((0, value)));
+                continue;
+            }
+            if kernel.is_some_and(|kernel| !kernel.invariants_ride) {
                 continue;
             }
             let distance = if is_param { distance / k("PDIV", 4.0) as u32 } else { distance };

@@ -93,12 +93,13 @@ impl Outlook {
                 deadline[id] = table.reserve(deadline[id], cost);
             }
         }
+        let last = order.iter().map(|&id| deadline[id].max(self.floor[id])).max().unwrap_or(0);
         for &id in &order {
             deadline[id] = match trace.nodes[id].timing {
                 Timing::Free => deadline[id].max(self.floor[id]),
                 Timing::At(time) => time as Deadline,
                 Timing::From(time) => deadline[id].max(self.floor[id]).max(time as Deadline),
-                Timing::Before(_) => Deadline::MAX / 2,
+                Timing::Before(_) => last,
             };
         }
         // Timed results drop in the order of the source, which their label expects.
