@@ -80,7 +80,7 @@ impl SweepCommand {
         }
         drop(progress);
         if self.shard.is_none() {
-            return finish(&sweep, &self.output, command_line());
+            return finish(sweep, &self.output, command_line());
         }
         let failures = sweep.failure_count(shard);
         tell(format!(
@@ -95,7 +95,7 @@ impl Merge {
         let output = self.output.as_ref().unwrap_or(&self.folders[0]);
         let mut sweep = Sweep::open(output, &study_of(&self.folders[0])?, false)?;
         self.folders.iter().try_for_each(|folder| sweep.import(folder))?;
-        finish(&sweep, output, "beltsim sweep --study study.ron -o .".into())
+        finish(sweep, output, "beltsim sweep --study study.ron -o .".into())
     }
 }
 
@@ -105,7 +105,7 @@ impl Task {
     }
 }
 
-fn finish(sweep: &Sweep, folder: &Path, command: String) -> Result<Exit> {
+fn finish(sweep: Sweep, folder: &Path, command: String) -> Result<Exit> {
     if let missing @ 1.. = sweep.missing(Shard::WHOLE).len() {
         tell_error(format!(
             "{missing} points are missing, so no results were written; run the sweep again, \

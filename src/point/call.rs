@@ -2,6 +2,7 @@
 
 use super::Ending;
 use crate::Program;
+use crate::program::NAMES_OF_MAIN;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use beltsim_machine::module::{FunctionId, Interface};
 use beltsim_machine::ops::{Constant, Type};
@@ -25,11 +26,14 @@ impl Call {
     pub fn new(program: &Program, interface: &Interface) -> Result<Call> {
         let spec = program.spec();
         let find = |name: &str| {
-            interface.find(name).with_context(|| {
-                let exports = interface.exports.iter().map(|(name, _)| name);
-                let names = exports.chain(interface.functions.values().map(|f| &f.name));
-                format!("{} has no function `{name}`{}", spec.name, did_you_mean(name, names))
-            })
+            let aliases = NAMES_OF_MAIN.into_iter().filter(|_| name == "main");
+            [name].into_iter().chain(aliases).find_map(|name| interface.find(name)).with_context(
+                || {
+                    let exports = interface.exports.iter().map(|(name, _)| name);
+                    let names = exports.chain(interface.functions.values().map(|f| &f.name));
+                    format!("{} has no function `{name}`{}", spec.name, did_you_mean(name, names))
+                },
+            )
         };
         let start = || STARTS.into_iter().find(|name| interface.find(name).is_some());
         let Some(name) = spec.entry.as_deref().or_else(start) else {

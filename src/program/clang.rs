@@ -16,6 +16,9 @@ const INSTALL: &str = "on Debian or Ubuntu, install clang, lld, wasi-libc and \
 /// With the stack below the globals, an overflow traps instead of overwriting them.
 const STACK: &str = "-Wl,--stack-first,-z,stack-size=1048576";
 
+/// Clang renames `main` by its parameters.
+pub const NAMES_OF_MAIN: [&str; 4] = ["__main_argc_argv", "__main_void", "__original_main", "main"];
+
 pub fn is_source(path: &Path) -> bool {
     language(path).is_some()
 }
@@ -143,7 +146,10 @@ impl Clang<'_> {
         let output = command.output().with_context(|| format!("cannot run {name}; {INSTALL}"))?;
         if !output.status.success() {
             let errors = String::from_utf8_lossy(&output.stderr);
-            bail!("{name} failed\n{}{}", errors.trim_end(), advice(&errors));
+            // The linker repeats itself for every use of a missing symbol.
+            let mut lines: Vec<_> = errors.lines().collect();
+            lines.dedup();
+            bail!("{name} failed\n{}{}", lines.join("\n"), advice(&errors));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
@@ -205,10 +211,8 @@ impl Symbols {
         set.extend(name.map(str::to_owned));
     }
 
-    /// Clang renames `main` by its parameters.
     fn main(&self) -> Option<&'static str> {
-        let names = ["__main_argc_argv", "__main_void", "__original_main", "main"];
-        names.into_iter().find(|&name| self.defined.contains(name))
+        NAMES_OF_MAIN.into_iter().find(|&name| self.defined.contains(name))
     }
 
     fn linked_name<'a>(&self, function: &'a str) -> &'a str {

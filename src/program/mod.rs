@@ -8,7 +8,7 @@ mod saturation;
 mod spec;
 mod suite;
 
-pub(crate) use clang::is_source;
+pub(crate) use clang::{NAMES_OF_MAIN, is_source};
 pub use code::SourceError;
 pub use provenance::Provenance;
 pub use spec::{Grant, ProgramSpec};

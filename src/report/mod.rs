@@ -79,7 +79,7 @@ pub fn html(results: &Results) -> String {
         dimensions: findings::dimensions(results, &cycles, best),
         machines: variants.clone().map(|variant| results.label(variant)).collect(),
         best,
-        means: variants.map(|v| has_mean(&v).then(|| values(means.figures(v)))).collect(),
+        means: variants.map(|v| has_mean(&v).then(|| values(&means.figures(v)))).collect(),
         programs_in_means: means.programs.len(),
         programs: (0..results.programs.len()).map(|index| program(results, index)).collect(),
         families: operands::families(results),
@@ -107,7 +107,7 @@ fn program(results: &Results, index: usize) -> Program<'_> {
         let machine = &results.variants[point.variant].target.machine;
         Point {
             status: point.outcome.describe(),
-            values: totals.map(|totals| values(figures(totals, machine, results.ideal))),
+            values: totals.map(|totals| values(&figures(totals, machine, results.ideal))),
             limit: totals.and_then(|totals| totals.limited_by).map(resource_name),
         }
     });
@@ -115,10 +115,10 @@ fn program(results: &Results, index: usize) -> Program<'_> {
 }
 
 /// Whole numbers stay exact, and the others keep five decimals, which halves the page.
-fn values(figures: Vec<Figure>) -> Values {
-    let short = |Figure { value, .. }| match value.fract() == 0.0 {
+fn values(figures: &[Figure]) -> Values {
+    let short = |&Figure { value, .. }| match value.fract() == 0.0 {
         true => Some(Number::from(value as u64)),
         false => Number::from_f64((value * 1e5).round() / 1e5),
     };
-    figures.into_iter().map(short).collect()
+    figures.iter().map(short).collect()
 }

@@ -106,10 +106,11 @@ impl Sweep {
     }
 
     /// Writes the results, once no point is missing.
-    pub fn finish(&self, command: String) -> Result<Results> {
+    pub fn finish(self, command: String) -> Result<Results> {
         let outcomes = self.plan.points().into_iter().map(|point| self.store.get(point).cloned());
         let outcomes = outcomes.collect::<Option<_>>().context("saved points have disappeared")?;
         let results = Results { command, ..Results::new(&self.plan, outcomes) };
+        drop((self.store, self.plan));
         files::write_with(&self.folder.join(CSV_FILE), |out| results.write_csv(out))?;
         files::write_with(&self.folder.join(JSON_FILE), |out| results.write_json(out))?;
         files::write(&self.folder.join(REPORT_FILE), crate::report::html(&results))?;

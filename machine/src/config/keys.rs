@@ -3,6 +3,7 @@
 use super::{ConfigError, Machine};
 use crate::text::did_you_mean;
 use serde_json::Value;
+use std::sync::LazyLock;
 
 /// A machine has one of these two, so setting either removes the other.
 const OPERAND_STORES: [&str; 2] = ["belt", "registers"];
@@ -11,7 +12,7 @@ impl Machine {
     /// The dotted name of every field that holds one value.
     pub fn keys() -> Vec<String> {
         let mut keys = Vec::new();
-        collect_keys(&template(), "", &mut keys);
+        collect_keys(&TEMPLATE, "", &mut keys);
         keys
     }
 
@@ -23,11 +24,11 @@ impl Machine {
             |reason| ConfigError::BadValue { key: key.clone(), value: value.into(), reason };
         let unknown = || ConfigError::UnknownKey { key: key.clone(), hint: hint(&key) };
 
-        let (mut fields, template) = (self.fields(), template());
+        let (mut fields, template) = (self.fields(), &*TEMPLATE);
         if OPERAND_STORES.contains(&key.as_str()) {
             OPERAND_STORES.iter().for_each(|store| fields[store] = Value::Null);
         }
-        let (mut field, mut model) = (&mut fields, &template);
+        let (mut field, mut model) = (&mut fields, template);
         for name in key.split('.') {
             // A field of an absent part brings that part back.
             if field.is_null() {
@@ -54,12 +55,12 @@ impl Machine {
 }
 
 /// A machine that has every field that can be set.
-fn template() -> Value {
+static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     let machine = Machine::default();
     let mut fields = Machine { registers: machine.belt, ..machine }.fields();
     fields.as_object_mut().expect("a machine is a struct").shift_remove("version");
     fields
-}
+});
 
 fn collect_keys(value: &Value, key: &str, keys: &mut Vec<String>) {
     let Some(fields) = value.as_object() else { return keys.push(key.into()) };

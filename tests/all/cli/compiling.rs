@@ -132,6 +132,11 @@ fn a_measured_function_is_not_inlined_away() {
         scratch.file("next.c", source);
         let stats = scratch.stats("next.c --measure next");
         assert_eq!(stats["functions"][0]["name"], "next");
+        for parameters in ["void", "int n, char **v"] {
+            scratch.file("main.c", format!("int main({parameters}) {{ return 0; }}"));
+            let functions = scratch.stats("main.c --measure main")["functions"].clone();
+            assert_eq!(functions.as_array().unwrap().len(), 1, "{functions}");
+        }
     }
 }
 

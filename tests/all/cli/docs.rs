@@ -25,16 +25,16 @@ fn command(line: &str) -> Option<String> {
     }
 }
 
-/// Returns how many commands there were.
-fn run_page(path: &Path) -> usize {
+/// For each command, what went wrong.
+fn run_page(path: &Path) -> Vec<Option<String>> {
     let page = fs::read_to_string(path).unwrap();
     let needs_clang = blocks(&page).any(|(fence, text)| fence == "sh" && text.contains(".c"));
     if needs_clang && !has_clang_for("c") {
-        return 0;
+        return Vec::new();
     }
     let scratch = Scratch::new();
     scratch.shell(&format!("cp -R '{ROOT}/docs' '{ROOT}/workloads' .")).exits(0);
-    let mut commands = 0;
+    let mut commands = Vec::new();
     for (fence, text) in blocks(&page) {
         match fence.split_once(' ') {
             Some((_, name)) if name.contains('.') => drop(scratch.file(name, format!("{text}\n"))),
@@ -43,13 +43,10 @@ fn run_page(path: &Path) -> usize {
                 for line in text.replace("\\\n", "").lines().filter_map(command) {
                     let status = line.split_once("# exit ").map_or("0", |(_, status)| status);
                     let ran = scratch.shell(&line);
-                    assert_eq!(
-                        ran.status,
-                        status.parse().ok(),
-                        "{}: {line}\n{ran:#?}",
-                        path.display()
+                    let failed = ran.status != status.parse().ok();
+                    commands.push(
+                        failed.then(|| format!("{}: {line}\n{}", path.display(), ran.stderr)),
                     );
-                    commands += 1;
                 }
             }
         }
@@ -63,6 +60,8 @@ fn the_commands_in_the_docs_work() {
         fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|page| page.unwrap().path());
     let pages = pages.chain([Path::new(ROOT).join("README.md")]);
     let pages = pages.filter(|page| page.is_file() && page.extension().is_some_and(|e| e == "md"));
-    let commands: usize = pages.map(|page| run_page(&page)).sum();
-    assert!(commands > 0);
+    let commands: Vec<_> = pages.flat_map(|page| run_page(&page)).collect();
+    assert!(!commands.is_empty());
+    let failures: Vec<_> = commands.into_iter().flatten().collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
