@@ -22,7 +22,7 @@ pub fn seeds(default_seeds: u64) -> std::ops::Range<u64> {
 /// `generate` makes a module whose exported functions end, whatever their arguments.
 pub fn campaign(default_seeds: u64, generate: impl Fn(&mut Rng) -> Vec<u8>) {
     let seeds = seeds(default_seeds);
-    let mut returns = 0;
+    let (mut returns, mut failed) = (0, Vec::new());
     for seed in seeds.clone() {
         let mut rng = Rng::with_seed(seed);
         let module = generate(&mut rng);
@@ -32,9 +32,11 @@ pub fn campaign(default_seeds: u64, generate: impl Fn(&mut Rng) -> Vec<u8>) {
             let path = format!("{}/seed-{seed}", env!("CARGO_TARGET_TMPDIR"));
             std::fs::write(format!("{path}.wasm"), &module).unwrap();
             std::fs::write(format!("{path}.ron"), machine.to_ron()).unwrap();
-            panic!("seed {seed} fails with {options:?}; see {path}.wasm and {path}.ron")
+            failed.push(format!("seed {seed} fails with {options:?}; see {path}.wasm and .ron"));
+            0
         });
     }
+    assert!(failed.is_empty(), "{}", failed.join("\n"));
     assert!(returns >= seeds.count() / 2, "only {returns} calls returned, which proves little");
 }
 

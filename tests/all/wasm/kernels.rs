@@ -113,10 +113,11 @@ impl Writer<'_> {
         let mut start = String::new();
         let mut advance = String::new();
         let (level, step) = (self.loops + 1, self.any(&[1, 1, 1, 2, 4, 8, -1, -4, 3]));
+        let is_stream = self.rng.u8(..4) == 0;
         for pointer in ["p", "q"] {
             let near = format!("(i32.and {} (i32.const 127))", self.value(Type::I32, 1));
             let base = self.any(&[400, 400, 400, 404, 900, 900, 900, 900, 1300, 65_400]);
-            let stride = self.any(&[step, step, step * 4, 0, 1, 4, -8]);
+            let stride = if is_stream { step } else { self.any(&[step, step * 4, 0, 1, 4, -8]) };
             let name = format!("${pointer}{level}");
             start += &format!("(local.set {name} (i32.add {near} (i32.const {base})))");
             advance +=
@@ -141,7 +142,7 @@ impl Writer<'_> {
         let goes_on = format!("(i32.{test} (local.get {i}) (local.get {n}))");
         self.loops += 1;
         let inner_depth = self.any(&[0, 0, depth - 1]);
-        let body = self.statements(inner_depth, 3);
+        let body = if is_stream { self.stream() } else { self.statements(inner_depth, 3) };
         self.loops -= 1;
         if self.rng.u8(..4) > 0 {
             format!("{start} (block $exit (loop {body} {advance} (br_if 0 {goes_on})))")
@@ -150,6 +151,20 @@ impl Writer<'_> {
                 "{start} (block $exit (loop (br_if 1 (i32.eqz {goes_on})) {body} {advance} (br 0)))"
             )
         }
+    }
+
+    /// Stores that depend on loads, through two pointers that keep their distance.
+    fn stream(&mut self) -> String {
+        let (level, stores) = (self.loops, self.rng.usize(1..3));
+        let mut place =
+            || format!("offset={} (local.get ${}{level})", self.rng.u8(..12), self.word("p q"));
+        let store = |_| {
+            let [to, a, b] = [place(), place(), place()];
+            format!(
+                "(i32.store16 {to} (i32.mul (i32.load {a}) (i32.xor (i32.load8_s {b}) (local.get $v0))))"
+            )
+        };
+        (0..stores).map(store).collect()
     }
 
     fn variable(&mut self, ty: Type) -> String {

@@ -63,6 +63,14 @@ fn simplification_leaves_one_extending_load_and_one_sum() {
 }
 
 #[test]
+fn a_long_chain_of_identities_does_not_exhaust_the_stack() {
+    let link = "local.get $b local.get $a i32.const 1000 i32.or local.tee $a i32.store ";
+    let text = module(&(link.repeat(20_000) + "local.get $a i32.const -1 i32.or"));
+    let program = opt::optimize(&wasm::read(text.as_bytes(), &[]).unwrap(), &Options::default());
+    assert_eq!(count(program.code().next().unwrap().1, Inst::is_access), 20_000);
+}
+
+#[test]
 fn an_unused_load_stays_unless_it_cannot_trap() {
     for (address, loads) in [
         ("(local.get $a)", 1),

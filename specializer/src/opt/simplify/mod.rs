@@ -13,6 +13,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
+const MAX_DEPTH: u32 = 8;
 const MAX_ADDED_CASES: u32 = 48;
 
 pub fn run(function: &mut Function) {
@@ -32,6 +33,7 @@ pub fn run(function: &mut Function) {
         block: entry,
         insts: Vec::new(),
         origin: None,
+        depth: 0,
     };
     for id in cfg.dominator_order() {
         simplifier.block = id;
@@ -84,6 +86,8 @@ struct Simplifier<'a> {
     block: BlockId,
     insts: Vec<Inst>,
     origin: Option<Origin>,
+    /// How many identities are being applied, each to the result of the one before.
+    depth: u32,
 }
 
 impl Simplifier<'_> {
@@ -152,7 +156,10 @@ impl Simplifier<'_> {
             },
             (Some(_), None, Some(swapped)) => self.alu(swapped.on(alu.ty), b, a),
             _ => {
-                self.identity(alu, a, b).unwrap_or_else(|| self.number(Expression::Alu(alu, a, b)))
+                self.depth += 1;
+                let simpler = if self.depth > MAX_DEPTH { None } else { self.identity(alu, a, b) };
+                self.depth -= 1;
+                simpler.unwrap_or_else(|| self.number(Expression::Alu(alu, a, b)))
             }
         }
     }
