@@ -7,7 +7,8 @@ use beltsim::{Counts, Machine, Program, ProgramSpec, RunOptions, Target};
 /// branches at once, a pattern to predict, deep recursion, and a walk over memory.
 fn program() -> String {
     let each = |text: &str| (0..12).map(|k| text.replace('#', &k.to_string())).collect::<String>();
-    let (locals, loads) = (each("(local $v# i32)"), each("(local.set $v# (i32.load offset=#00 (local.get $at)))"));
+    let (locals, loads) =
+        (each("(local $v# i32)"), each("(local.set $v# (i32.load offset=#00 (local.get $at)))"));
     let picks = each("(local.set $v# (select (local.get $v#) (i32.const 1#) (local.get $x)))");
     let products = each("(local.set $v# (i32.mul (local.get $v#) (local.get $at)))");
     let stores = each("(i32.store offset=#52 (local.get $at) (local.get $v#))");
@@ -45,7 +46,8 @@ fn every_field_of_a_machine_changes_the_counts_of_a_program() {
         let target = Target { machine, ..Target::default() };
         program.simulate(&target, &RunOptions::default()).unwrap().totals.counts
     };
-    let small_caches = [("l1d.bytes", "1024"), ("l1i.bytes", "256"), ("l1i.ways", "2"), ("l2.bytes", "4096")];
+    let small_caches =
+        [("l1d.bytes", "1024"), ("l1i.bytes", "256"), ("l1i.ways", "2"), ("l2.bytes", "4096")];
     let bases = [("belt", "16"), ("belt", "8"), ("registers", "6")].map(|operands| {
         let changes: Vec<_> = small_caches.into_iter().chain([operands]).collect();
         (counts(machine(changes.clone()).unwrap()), changes)
@@ -53,7 +55,8 @@ fn every_field_of_a_machine_changes_the_counts_of_a_program() {
     let matters = |key: &str| {
         bases.iter().any(|(before, changes)| {
             let values = ["1", "12", "32", "8192", "reverse-scan"].into_iter();
-            let mut changed = values.filter_map(|value| machine(changes.iter().copied().chain([(key, value)])));
+            let mut changed =
+                values.filter_map(|value| machine(changes.iter().copied().chain([(key, value)])));
             changed.any(|machine| counts(machine) != *before)
         })
     };

@@ -137,21 +137,30 @@ impl Cfg {
     fn find_dominators(&mut self) {
         let mut parents = vec![UNREACHED; self.order.len()];
         parents[0] = 0;
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for position in 1..self.order.len() {
-                let sources = self.predecessors(self.order[position]).rev();
-                let known = sources
-                    .map(|source| self.positions[source])
-                    .filter(|&source| parents[source as usize] != UNREACHED);
-                let common = known.reduce(|mut a, mut b| {
-                    while a != b {
-                        (a, b) = (a.min(b), parents[a.max(b) as usize]);
-                    }
-                    a
-                });
-                let common = common.expect("a block follows one of its predecessors");
-                changed |= std::mem::replace(&mut parents[position], common) != common;
+        let common = |parents: &[u32], position: usize| {
+            let sources = self.predecessors(self.order[position]).rev();
+            let known = sources
+                .map(|source| self.positions[source])
+                .filter(|&source| parents[source as usize] != UNREACHED);
+            let common = known.reduce(|mut a, mut b| {
+                while a != b {
+                    (a, b) = (a.min(b), parents[a.max(b) as usize]);
+                }
+                a
+            });
+            common.expect("a block follows one of its predecessors")
+        };
+        // After a sweep only a backward edge can have been missed, and only in a cycle with
+        // several entries.
+        let is_header = |&position: &usize| {
+            let block = self.order[position];
+            self.predecessors(block).next_back().is_some_and(|from| self.is_backward(from, block))
+        };
+        loop {
+            (1..self.order.len()).for_each(|at| parents[at] = common(&parents, at));
+            let mut headers = (1..self.order.len()).filter(is_header);
+            if headers.all(|at| parents[at] == common(&parents, at)) {
+                break;
             }
         }
         for (node, parent) in self.nodes.iter_mut().zip(parents) {

@@ -32,7 +32,7 @@ fn reached(function: &Function, from: BlockId, avoiding: BlockId) -> BTreeSet<Bl
 #[test]
 fn dominators_and_loops_match_their_definitions() {
     let mut rng = fastrand::Rng::with_seed(1);
-    for _ in 0..2000 {
+    for _ in 0..20_000 {
         let size = rng.u32(2..12);
         let targets = |_| (0..rng.usize(..4)).map(|_| rng.u32(1..size)).collect();
         let function = graph(&(0..size).map(targets).collect::<Vec<_>>());

@@ -44,10 +44,10 @@ pub fn optimize(program: &Program, options: &Options) -> Program {
 
 fn optimize_function(function: &mut Function, memory: &Memory, options: &Options) {
     let on = |transform| options.allows(transform);
-    function.compact();
+    let has_loops = may_loop(function);
     clean(function, memory, options);
     let mut changed = on(Simplify) && thread::jumps(function);
-    changed |= on(RotateLoops) && rotate::loops(function);
+    changed |= has_loops && on(RotateLoops) && rotate::loops(function);
     if changed {
         flow::tidy(function);
     }
@@ -67,18 +67,19 @@ fn optimize_function(function: &mut Function, memory: &Memory, options: &Options
 /// None and `check`, which the passes before it do not take.
 pub fn tune(function: &mut Function, interface: &Interface, machine: &Machine, options: &Options) {
     let (on, memory) = (|transform| options.allows(transform), &interface.memory);
+    let has_loops = may_loop(function);
     let mut changed = on(DivideByConstants) && divide::by_constants(function, machine);
-    changed |= on(VersionLoops) && version::loops(function, machine);
-    changed |= on(ReduceStrength) && induction::share_counters(function);
+    changed |= has_loops && on(VersionLoops) && version::loops(function, machine);
+    changed |= has_loops && on(ReduceStrength) && induction::share_counters(function);
     changed |= on(ReduceStrength) && multiply::by_constants(function, machine);
-    changed |= on(Unroll) && unroll::loops(function, machine);
+    changed |= has_loops && on(Unroll) && unroll::loops(function, machine);
     if changed {
         clean(function, memory, options);
     }
     if on(Reassociate) && reassociate::trees(function, machine) {
         dead::remove(function, memory);
     }
-    if on(HoistInvariants) && hoist::invariants(function, machine) {
+    if has_loops && on(HoistInvariants) && hoist::invariants(function, machine) {
         flow::tidy(function);
     }
     if on(IfConvert) && if_convert::hammocks(function, memory, machine) {
@@ -96,4 +97,12 @@ fn clean(function: &mut Function, memory: &Memory, options: &Options) {
         dead::remove(function, memory);
         flow::tidy(function);
     }
+}
+
+/// However the blocks are numbered, a cycle has an edge that does not lead to a higher number.
+fn may_loop(function: &Function) -> bool {
+    function
+        .blocks
+        .iter()
+        .any(|(id, block)| block.exit.edges().iter().any(|edge| edge.target <= id))
 }
