@@ -5,7 +5,7 @@ use super::args::{PointArgs, RunArgs, cycle_range};
 use super::terminal::emit;
 use crate::explain::{Trace, TraceFormat};
 use crate::{Ending, files};
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -45,7 +45,13 @@ impl TraceCommand {
         let format = self.format.or_else(by_extension).unwrap_or(TraceFormat::Text);
         let trace = Trace { cycles: self.cycles, function: self.function.as_deref(), format };
         let (options, mut ending) = (self.simulation.options(), Ending::TraceEnded);
-        emit(output, |out| trace.write(out, &program, &code, &options).map(|end| ending = end))?;
+        let written =
+            emit(output, |out| trace.write(out, &program, &code, &options).map(|end| ending = end));
+        // The program runs while the file is written, but its failures are not the file's.
+        written.map_err(|error| match error.root_cause() {
+            cause if cause.is::<std::io::Error>() => error,
+            cause => anyhow!("{cause}"),
+        })?;
         Ok(Exit::of_stop(&ending))
     }
 }

@@ -1,5 +1,6 @@
 //! Shares out the counts of wide instructions among the source lines of their operations.
 
+use super::grid::is_copy;
 use super::source::{Line, Sources};
 use beltsim_machine::conasm::{Block, Code, Operation};
 use beltsim_machine::config::Machine;
@@ -25,8 +26,9 @@ pub fn by_line<'a>(
     lines
 }
 
-/// An instruction's issue is shared evenly by its operations. A stall goes to those that can cause
-/// it: a late load is charged to the load, though the machine stalls where that retires.
+/// An instruction's issue is shared evenly by its operations, of which those that only copy a value
+/// count last. A stall goes to those that can cause it: a late load is charged to the load, though
+/// the machine stalls where that retires.
 fn by_operation<'a>(
     block: &'a Block,
     profile: &BlockProfile,
@@ -66,7 +68,8 @@ fn by_operation<'a>(
         let stores =
             among(|action| action.limit() == Some(Limit::Memory) && !action.holds_station());
         let control = among(|action| action.limit() == Some(Limit::Control));
-        share(instructions, &all, &mut shares, |c| &mut c.instructions);
+        let work = among(|action| !is_copy(action) && !matches!(action, Action::Fill { .. }));
+        share(instructions, &work, &mut shares, |c| &mut c.instructions);
         share(std::mem::take(&mut late), &all, &mut shares, |c| &mut c.stalls.load);
         share(stalls.fetch, &all, &mut shares, |c| &mut c.stalls.fetch);
         share(stalls.store, &stores, &mut shares, |c| &mut c.stalls.store);

@@ -3,14 +3,14 @@
 use super::names::readable;
 use super::{Context, loops, operands, words};
 use beltsim_machine::conasm::resolved::{Issue, ResolvedBlock, ValueId};
-use beltsim_machine::conasm::{Block, Label, Operation, Printer};
+use beltsim_machine::conasm::{Block, Label, Operand, Operation, Printer};
 use beltsim_machine::ops::{Action, Slot};
 use beltsim_simulator::{BlockProfile, lower_bound};
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use serde::Serialize;
 
-/// A longer block is cut here.
-const MAX_ROWS: usize = 500;
+/// A larger block is cut after so many operations, with each row counting as one more.
+const MAX_CELLS: usize = 2000;
 
 #[derive(Serialize)]
 pub struct Grid {
@@ -71,6 +71,10 @@ pub fn kind(action: &Action) -> &'static str {
     }
 }
 
+pub fn is_copy(action: &Action) -> bool {
+    matches!(action, Action::Spill(_) | Action::Rescue | Action::Move)
+}
+
 impl Context<'_> {
     pub fn show(&self, operation: &Operation) -> String {
         readable(&Printer::new(&self.names).operation(operation))
@@ -87,9 +91,15 @@ impl Context<'_> {
         resolved: &ResolvedBlock,
         profile: &BlockProfile,
     ) -> Grid {
-        let issued = profile.instructions.iter().take_while(|counts| counts.instructions > 0);
+        let mut cells = 0;
+        let shown = profile.instructions.iter().zip(&block.instructions).take_while(
+            |(counts, instruction)| {
+                cells += 1 + instruction.operations.len();
+                counts.instructions > 0 && cells <= MAX_CELLS
+            },
+        );
         let live = operands::pressure(block, resolved);
-        let rows = issued.take(MAX_ROWS).enumerate().map(|(index, counts)| Row {
+        let rows = shown.enumerate().map(|(index, (counts, _))| Row {
             issued: counts.instructions,
             stalls: counts.stalls.by_cause().into_iter().filter(|stall| stall.1 > 0).collect(),
             live: live[index],
@@ -141,22 +151,18 @@ impl Context<'_> {
         }
         let copy = |issue: &Issue| {
             let operation = issue.operation_in(block);
-            let describe = |(&value, operand): (&ValueId, &beltsim_machine::conasm::Operand)| {
+            let describe = |(&value, operand): (&ValueId, &Operand)| {
                 let name = operand.name.map_or(operand.place.to_string(), |name| name.to_string());
-                let source = match producers[value] {
-                    Some(producer) => {
-                        self.show(producer).split('(').next().unwrap_or_default().into()
-                    }
-                    None if value.index() < block.params.len() => "the label".to_owned(),
-                    None => "a result in flight".to_owned(),
-                };
-                let is_spill = matches!(operation.action, Action::Spill(_));
-                let witness = if is_spill { Some(operation) } else { producers[value] };
-                let place = witness.and_then(|operation| self.place(operation));
-                format!(
-                    "{name} from {source}{}",
-                    place.map(|at| format!(", {at}")).unwrap_or_default()
-                )
+                let opcode = |text: String| text.split('(').next().unwrap_or_default().to_owned();
+                let producer = producers[value];
+                // A spill has its value's origin, even if another block computed that.
+                let spill = matches!(operation.action, Action::Spill(_)).then_some(operation);
+                let place = spill.or(producer).and_then(|operation| self.place(operation));
+                let facts = producer.map(|op| opcode(self.show(op))).into_iter().chain(place);
+                match facts.collect::<Vec<_>>().join(" at ") {
+                    facts if facts.is_empty() => name,
+                    facts => format!("{name} ({facts})"),
+                }
             };
             Some(Copy {
                 instruction: issue.instruction,
@@ -166,12 +172,7 @@ impl Context<'_> {
                 reason: words::reason(operation.note.reason, self.code.machine()),
             })
         };
-        let is_copy = |issue: &&Issue| {
-            matches!(
-                issue.operation_in(block).action,
-                Action::Spill(_) | Action::Rescue | Action::Move
-            )
-        };
-        resolved.issues().filter(is_copy).filter_map(copy).collect()
+        let copies = resolved.issues().filter(|issue| is_copy(&issue.operation_in(block).action));
+        copies.filter_map(copy).collect()
     }
 }

@@ -4,8 +4,9 @@ use super::attribution::by_line;
 use super::grid::Grid;
 use super::loops::{Loop, loops};
 use super::operands::OperandUse;
+use super::source::Line;
 use super::{Context, words};
-use crate::Counts;
+use crate::{Counts, page};
 use beltsim_machine::conasm::{Code, Label, size};
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Action;
@@ -106,11 +107,12 @@ impl Context<'_> {
     fn lines(&self, profile: &FunctionProfile) -> Vec<SourceLine> {
         let all = by_line(self.body(profile.function), profile, self.code.machine(), &self.sources);
         let known = all.into_iter().filter_map(|(line, counts)| Some((line?, counts)));
-        let mut lines: Vec<_> = known.filter(|(_, counts)| counts.cycles > 0).collect();
+        let least = profile.counts.cycles.div_ceil(1000);
+        let mut lines: Vec<_> = known.filter(|(_, counts)| counts.cycles >= least).collect();
         lines.sort_by_key(|(_, counts)| Reverse(counts.cycles));
         lines.truncate(MAX_LINES);
         lines.sort_by_key(|&(line, _)| line);
-        let show = |(line, counts): (super::source::Line, Counts)| SourceLine {
+        let show = |(line, counts): (Line, Counts)| SourceLine {
             place: line.short(),
             text: self.sources.text(line),
             cycles: counts.cycles,
@@ -133,7 +135,7 @@ impl Context<'_> {
             let resolved = resolved.entry(id).or_insert_with(|| self.code.resolve(id));
             let block = &self.body(id).blocks[label];
             let grid = self.grid(label, block, &resolved.blocks[label], &profile.blocks[label]);
-            spent += serde_json::to_vec(&grid).expect("it is plain data").len();
+            spent += page::bytes(&grid);
             if spent > GRID_BYTES {
                 break;
             }

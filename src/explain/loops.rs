@@ -2,12 +2,14 @@
 
 use super::source::Sources;
 use super::words;
-use beltsim_machine::conasm::{Code, Label, LoopNote};
-use beltsim_simulator::{Counts, FunctionProfile};
+use beltsim_machine::conasm::{Code, Label, LoopNote, Pipelining};
+use beltsim_simulator::{Counts, ExitProfile, FunctionProfile};
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{DfsPostOrder, EdgeRef, Walker};
 use serde::Serialize;
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 #[derive(Serialize)]
 pub struct Loop {
@@ -23,63 +25,104 @@ pub struct Loop {
     pub schedule: String,
 }
 
+/// An exit that was taken, and the block that it leaves.
+type Edge = (Label, ExitProfile);
+
+/// The blocks of a loop, each with how many of its instructions can still lead back to the header.
+type Body = BTreeMap<Label, usize>;
+
 /// Each cycle counts towards the innermost loop around its instruction.
 pub fn loops(code: &Code, profile: &FunctionProfile, sources: &Sources) -> Vec<Loop> {
-    let node = |label: Label| NodeIndex::new(label.as_u32() as usize);
-    // Each edge has the instruction that it leaves from.
-    let mut graph = DiGraph::<Label, usize>::new();
-    code.blocks.keys().for_each(|label| _ = graph.add_node(label));
-    for (label, block) in &profile.blocks {
-        for exit in block.exits.iter().filter(|exit| exit.taken > 0) {
-            exit.target.map(|to| graph.add_edge(node(label), node(to), exit.instruction as usize));
-        }
-    }
-    let dominators = dominators::simple_fast(&graph, NodeIndex::new(0));
-    let mut latches = BTreeMap::<_, Vec<_>>::new();
-    for edge in graph.raw_edges() {
-        let mut above = dominators.dominators(edge.source()).into_iter().flatten();
-        if above.any(|node| node == edge.target()) {
-            latches.entry(edge.target()).or_default().push((edge.source(), edge.weight));
-        }
-    }
-    // An inner loop's header lies deeper in the tree of dominators than an outer one's.
-    let mut latches: Vec<_> = latches.into_iter().collect();
-    latches.sort_by_cached_key(|&(header, _)| dominators.dominators(header).map(Iterator::count));
-
-    // For each block, how many of its instructions belong to a loop already.
-    let mut claimed = vec![0; code.blocks.len()];
+    let graph = taken_edges(profile);
+    // For each block, how many of its instructions belong to an inner loop.
+    let mut claimed = Body::new();
     let mut found = Vec::new();
-    for (header, mut pending) in latches.into_iter().rev() {
-        let (mut seen, mut counts) = (BTreeSet::from([header]), Counts::default());
-        let mut lines = BTreeMap::<_, u64>::new();
-        while let Some((block, last)) = pending.pop() {
-            let (label, claimed) = (graph[block], &mut claimed[block.index()]);
-            for index in *claimed..=last {
-                let issued = profile.blocks[label].instructions[index];
-                counts += issued;
-                let operations = code.blocks[label].instructions[index].operations.iter();
-                for line in operations.filter_map(|operation| sources.line(operation.note.origin)) {
-                    *lines.entry(line).or_default() += issued.instructions;
-                }
-            }
-            *claimed = (last + 1).max(*claimed);
-            if seen.insert(block) {
-                use petgraph::visit::EdgeRef;
-                let entering = graph.edges_directed(block, petgraph::Incoming);
-                pending.extend(entering.map(|edge| (edge.source(), *edge.weight())));
-            }
+    for (header, latches) in back_edges(&graph) {
+        let body = body(&graph, header, &latches);
+        let is_outer = body.keys().any(|label| claimed.contains_key(label));
+        let mut counts = Counts::default();
+        for (&label, &length) in &body {
+            let inner = claimed.entry(label).or_default();
+            counts +=
+                profile.blocks[label].instructions.iter().take(length).skip(*inner).copied().sum();
+            *inner = length.max(*inner);
         }
-        let header = graph[header];
+        let mut labels = [&header].into_iter().chain(body.keys());
+        let schedule = match labels.find_map(|&label| code.blocks[label].loop_note) {
+            _ if is_outer => "not pipelined: it has inner loops".into(),
+            Some(note) => describe(note),
+            None if counts.calls > 0 => words::pipelining(Pipelining::HasCall).into(),
+            None if body.len() > 1 => words::pipelining(Pipelining::HasBranches).into(),
+            None => "its code has no note on pipelining".into(),
+        };
+        // A branch back usually stems from the loop's own statement.
+        let branches = latches.iter().map(|&(label, exit)| {
+            &code.blocks[label].instructions[exit.instruction as usize].operations
+                [exit.operation as usize]
+        });
+        let first = code.blocks[header].instructions.iter().flat_map(|i| &i.operations);
+        let line = branches.chain(first).find_map(|operation| sources.line(operation.note.origin));
         found.push(Loop {
             function: profile.function.as_u32(),
             header: header.as_u32(),
-            place: lines.iter().max_by_key(|&(_, issued)| issued).map(|(line, _)| line.short()),
+            place: line.map(|line| line.short()),
             cycles: counts.cycles,
             passes: profile.blocks[header].entries(),
-            schedule: code.blocks[header].loop_note.map_or("not pipelined".into(), describe),
+            schedule,
         });
     }
     found
+}
+
+fn node(label: Label) -> NodeIndex {
+    NodeIndex::new(label.as_u32() as usize)
+}
+
+fn taken_edges(profile: &FunctionProfile) -> DiGraph<Label, Edge> {
+    let mut graph = DiGraph::new();
+    profile.blocks.keys().for_each(|label| _ = graph.add_node(label));
+    for (label, block) in &profile.blocks {
+        for &exit in block.exits.iter().filter(|exit| exit.taken > 0) {
+            if let Some(target) = exit.target {
+                graph.add_edge(node(label), node(target), (label, exit));
+            }
+        }
+    }
+    graph
+}
+
+/// Each header with the edges back to it, the busiest first. Inner loops come before outer ones.
+fn back_edges(graph: &DiGraph<Label, Edge>) -> Vec<(Label, Vec<Edge>)> {
+    let entry = NodeIndex::new(0);
+    let dominators = dominators::simple_fast(graph, entry);
+    // In postorder a block comes before its dominators, and a loop before those around it.
+    let mut ranks = vec![0; graph.node_count()];
+    for (rank, node) in DfsPostOrder::new(graph, entry).iter(graph).enumerate() {
+        ranks[node.index()] = rank;
+    }
+    let mut headers = BTreeMap::<_, Vec<_>>::new();
+    for edge in graph.edge_references() {
+        let rank = ranks[edge.target().index()];
+        let mut above = dominators.dominators(edge.source()).into_iter().flatten();
+        if above.find(|node| ranks[node.index()] >= rank) == Some(edge.target()) {
+            headers.entry((rank, graph[edge.target()])).or_default().push(*edge.weight());
+        }
+    }
+    headers.values_mut().for_each(|edges| edges.sort_by_key(|(_, exit)| Reverse(exit.taken)));
+    headers.into_iter().map(|((_, header), edges)| (header, edges)).collect()
+}
+
+fn body(graph: &DiGraph<Label, Edge>, header: Label, latches: &[Edge]) -> Body {
+    let (mut body, mut pending) = (Body::from([(header, 0)]), latches.to_vec());
+    while let Some((label, exit)) = pending.pop() {
+        let length = body.entry(label).or_insert_with(|| {
+            let entering = graph.edges_directed(node(label), petgraph::Incoming);
+            pending.extend(entering.map(|edge| edge.weight()));
+            0
+        });
+        *length = (exit.instruction as usize + 1).max(*length);
+    }
+    body
 }
 
 pub fn describe(LoopNote { minimum, interval, unrolled, pipelining }: LoopNote) -> String {

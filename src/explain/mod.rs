@@ -84,7 +84,7 @@ struct Side {
     #[serde(skip)]
     ending: Ending,
     totals: Totals,
-    figures: Vec<(Figure, f64)>,
+    figures: Vec<Figure>,
     verdict: verdict::Verdict,
     parts: Vec<verdict::Part>,
     what_ifs: Vec<what_if::WhatIf>,
@@ -147,7 +147,7 @@ impl Question<'_> {
         let context = Context { program, code, names, sources: Sources::new(program) };
         let replay = || context.replay(&run.profile, options, self.cycles.clone());
         let parts = verdict::parts(run);
-        let figures = figures(&run.totals, machine, options.ideal).into_iter();
+
         Ok(Side {
             machine: names::readable(name),
             has_belt: machine.belt.is_some(),
@@ -155,7 +155,7 @@ impl Question<'_> {
             slots: Slot::iter().map(|slot| (slot, machine.slots.count(slot))).collect(),
             ending: run.ending.clone(),
             totals: run.totals,
-            figures: figures.map(|figure| (figure.clone(), figure.value)).collect(),
+            figures: figures(&run.totals, machine, options.ideal),
             verdict: verdict::verdict(run, &parts, &what_ifs),
             hot: context.hot(&run.profile),
             replay: self.viewer.then(replay).transpose()?,

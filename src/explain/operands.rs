@@ -7,6 +7,7 @@ use beltsim_machine::ops::{Action, Phase};
 use beltsim_simulator::BlockProfile;
 use cranelift_entity::SecondaryMap;
 use serde::Serialize;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 #[derive(Default, Serialize)]
 pub struct OperandUse {
@@ -76,7 +77,7 @@ fn lives(
     profile: &BlockProfile,
 ) -> SecondaryMap<ValueId, Life> {
     let mut lives = SecondaryMap::<ValueId, Life>::new();
-    let taken: std::collections::HashMap<_, _> =
+    let taken: HashMap<_, _> =
         profile.exits.iter().map(|e| ((e.instruction, e.operation, e.target), e.taken)).collect();
     for issue in resolved.issues() {
         let (index, action) = (issue.instruction as usize, &issue.operation_in(block).action);
@@ -94,8 +95,7 @@ fn lives(
         }
         for edge in &issue.edges {
             let taken = taken[&(issue.instruction, issue.operation, Some(edge.target))];
-            let handed: std::collections::BTreeSet<_> =
-                edge.params.iter().chain(&edge.arrivals).collect();
+            let handed: BTreeSet<_> = edge.params.iter().chain(&edge.arrivals).collect();
             handed.into_iter().for_each(|&value| lives[value].handed.push((index, taken)));
         }
     }
@@ -105,7 +105,7 @@ fn lives(
 /// For each instruction, the most values at once that have dropped and will still be read.
 pub fn pressure(block: &Block, resolved: &ResolvedBlock) -> Vec<u32> {
     let mut peaks = vec![0; block.instructions.len()];
-    let mut live = std::collections::HashSet::new();
+    let mut live = HashSet::new();
     let mut events = resolved.events.iter().rev().peekable();
     for (index, peak) in peaks.iter_mut().enumerate().rev() {
         *peak = live.len() as u32;

@@ -2,7 +2,7 @@
 
 use super::trace::{content, observe, operation_at};
 use super::{Context, grid};
-use crate::{Ending, RunOptions};
+use crate::{Ending, RunOptions, page};
 use anyhow::Result;
 use beltsim_machine::conasm::Operation;
 use beltsim_machine::module::FunctionId;
@@ -14,8 +14,10 @@ use std::ops::{ControlFlow, Range};
 
 /// The length of a window that the user did not choose, in instructions.
 const DEFAULT_INSTRUCTIONS: u64 = 300;
-/// Of JSON, for the steps of one machine.
-const STEP_BYTES: usize = 500_000;
+/// Of JSON, for one machine.
+const MAX_BYTES: usize = 500_000;
+/// About what a value takes of that.
+const VALUE_BYTES: usize = 60;
 /// How far the `step` engine runs, and how many snapshots it takes, to reach the hottest block.
 const SEARCH_CYCLES: u64 = 10_000_000;
 const SEARCH_SNAPSHOTS: usize = 100_000;
@@ -31,6 +33,8 @@ pub struct Replay {
     complete: bool,
     #[serde(skip)]
     known: BTreeMap<Location, usize>,
+    #[serde(skip)]
+    bytes: usize,
 }
 
 /// A snapshot, with ids for values and indices into `instructions` for places.
@@ -53,7 +57,7 @@ struct Step {
     stalls: Vec<(&'static str, u64)>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Value {
     /// Unknown for a result that is still in flight when the window ends.
     content: Option<String>,
@@ -89,14 +93,16 @@ impl Context<'_> {
             Some(cycles) => (u64::MAX, cycles),
             None => (DEFAULT_INSTRUCTIONS, self.hot_cycle(profile, options)?..u64::MAX),
         };
-        let (mut replay, mut spent) = (Replay::default(), 0);
+        let mut replay = Replay::default();
         let window = Window { cycles, function: None, stop_after: true };
         let ending = observe(self.program, self.code, options, window, |snapshot| {
             let step = replay.step(snapshot, self);
-            spent += serde_json::to_vec(&step).expect("it is plain data").len();
+            replay.bytes += page::bytes(&step);
             instructions_left -= u64::from(step.stage == Stage::Op);
-            replay.steps.push(step);
-            let is_full = instructions_left == 0 || spent > STEP_BYTES;
+            if !step.is_idle() || replay.instructions[step.at].operations.is_empty() {
+                replay.steps.push(step);
+            }
+            let is_full = instructions_left == 0 || replay.bytes > MAX_BYTES;
             if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
         Ok(Replay { complete: ending != Ending::TraceEnded, ..replay })
@@ -123,6 +129,15 @@ impl Context<'_> {
             if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
         Ok(found.unwrap_or(0))
+    }
+}
+
+impl Step {
+    /// The trace shows every op phase, even one in which nothing issues, waits or drops.
+    fn is_idle(&self) -> bool {
+        let lengths =
+            [self.operations.len(), self.drops.len(), self.flights.len(), self.stalls.len()];
+        self.stage == Stage::Op && lengths == [0; 4]
     }
 }
 
@@ -174,7 +189,10 @@ impl Replay {
         let producer = producer.map(|Producer { label, instruction, operation }| {
             (self.instruction(Location { function, label, instruction }, context), operation)
         });
-        self.values.entry(id).or_insert(Value { content: None, producer })
+        self.values.entry(id).or_insert_with(|| {
+            self.bytes += VALUE_BYTES;
+            Value { content: None, producer }
+        })
     }
 
     fn instruction(&mut self, at: Location, context: &Context) -> usize {
@@ -194,6 +212,7 @@ impl Replay {
                 index: at.instruction,
                 operations: shown.collect(),
             });
+            self.bytes += page::bytes(&self.instructions.last());
             self.instructions.len() - 1
         })
     }

@@ -106,9 +106,7 @@ fn dwarf(module: &[u8]) -> Option<Origins<'_>> {
     let (mut sections, mut code_start) = (HashMap::new(), 0);
     for payload in Parser::new(0).parse_all(module) {
         match payload.ok()? {
-            Payload::CustomSection(section) => {
-                drop(sections.insert(section.name(), section.data()))
-            }
+            Payload::CustomSection(section) => _ = sections.insert(section.name(), section.data()),
             start @ Payload::CodeSectionStart { .. } => code_start = start.as_section()?.1.start,
             _ => {}
         }

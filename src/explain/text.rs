@@ -48,9 +48,9 @@ impl Side {
     }
 
     fn what_if_table(&self) -> Table {
-        let mut table = Table::new(["what if it had", "--set", "cycles", "saves"], 2);
+        let mut table = Table::new(["what if it had", "setting", "cycles", "saves"], 2);
         for what_if in &self.what_ifs {
-            let (cycles, gain) = (grouped(what_if.cycles), format!("{:.1}%", 100.0 * what_if.gain));
+            let (cycles, gain) = (grouped(what_if.cycles), what_if.saving());
             table.row([what_if.change.clone(), what_if.setting.clone(), cycles, gain]);
         }
         table

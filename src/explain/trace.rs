@@ -129,7 +129,7 @@ impl Trace<'_> {
         written?;
         anyhow::ensure!(
             heading.is_some() || !matches!(ending, Ending::Finished { .. } | Ending::TraceEnded),
-            "no instruction ran in the cycles or the function to trace"
+            "no instruction issued in those cycles or that function"
         );
         Ok(ending)
     }

@@ -74,18 +74,17 @@ pub fn verdict(run: &Run, parts: &[Part], what_ifs: &[WhatIf]) -> Verdict {
 }
 
 fn advice(what_ifs: &[WhatIf]) -> Option<String> {
-    let saving = |what_if: &WhatIf| format!("{:.1}%", 100.0 * what_if.gain);
     let worthwhile: Vec<_> = what_ifs.iter().filter(|what_if| what_if.gain >= WORTHWHILE).collect();
     Some(match worthwhile[..] {
         _ if what_ifs.is_empty() => return None,
         [] => format!("None of the {} changes that were tried saves 1%.", what_ifs.len()),
-        [only] => format!("Only {} helps: it saves {}.", only.change, saving(only)),
+        [only] => format!("Only {} helps: it saves {}.", only.change, only.saving()),
         [best, next, ..] => format!(
             "What helps most is {}, which saves {}; {} saves {}.",
             best.change,
-            saving(best),
+            best.saving(),
             next.change,
-            saving(next)
+            next.saving()
         ),
     })
 }

@@ -2,14 +2,15 @@
 
 use crate::point::Recorder;
 use crate::program::Format;
-use crate::{Answer, Ending, Program, Run, RunOptions, Target};
+use crate::{Answer, Ending, Program, Run, RunOptions, Setting, Target};
 use anyhow::{Result, ensure};
 use beltsim_machine::conasm::{Resource, Verified};
-use beltsim_machine::config::Machine;
+use beltsim_machine::config::{Machine, Slots};
 use beltsim_machine::ops::{Limit, Slot};
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use serde::Serialize;
+use std::fmt::Display;
 use strum::IntoEnumIterator;
 
 /// A run, with the code that ran and what it computed, if it finished.
@@ -22,7 +23,7 @@ pub struct Measured {
 #[derive(Serialize)]
 pub struct WhatIf {
     pub change: String,
-    /// As `--set` takes it.
+    /// As it can follow a machine's name and a colon.
     pub setting: String,
     pub cycles: u64,
     /// The share of the cycles that it saves. It can be negative.
@@ -31,8 +32,7 @@ pub struct WhatIf {
 
 struct Change {
     words: String,
-    key: String,
-    value: u32,
+    settings: Vec<Setting>,
 }
 
 impl Measured {
@@ -68,7 +68,7 @@ impl Measured {
         }
         let possible = changes.into_iter().filter_map(|change| {
             let mut target = target.clone();
-            target.set(&change.key, &change.value.to_string()).ok()?;
+            target.set_all(&change.settings).ok()?;
             target.machine.validate().is_ok().then_some((change, target))
         });
         let possible: Vec<_> = possible.collect();
@@ -86,7 +86,7 @@ impl Measured {
     fn measure(
         &self,
         program: &Program,
-        Change { words, key, value }: Change,
+        Change { words, settings }: Change,
         target: &Target,
         options: &RunOptions,
     ) -> Result<Option<WhatIf>> {
@@ -98,7 +98,7 @@ impl Measured {
         if let Ending::CycleLimit(..) = changed.run.ending {
             return Ok(None);
         }
-        let setting = format!("{key}={value}");
+        let setting = settings.iter().map(Setting::to_string).collect::<Vec<_>>().join(",");
         ensure!(changed.answer == self.answer, "with {setting}, the program's result is another");
         let cycles = changed.run.totals.counts.cycles;
         let gain = 1.0 - cycles as f64 / self.run.totals.counts.cycles.max(1) as f64;
@@ -106,28 +106,54 @@ impl Measured {
     }
 }
 
+impl WhatIf {
+    pub fn saving(&self) -> String {
+        // Adding zero turns a negative zero into a plain one.
+        format!("{:.1}%", (1000.0 * self.gain).round() / 10.0 + 0.0)
+    }
+}
+
+fn setting(key: impl Into<String>, value: u32) -> Setting {
+    Setting { key: key.into(), value: value.to_string() }
+}
+
 fn doubled(words: &str, key: &str, value: u32) -> Change {
-    Change { words: words.into(), key: key.into(), value: value.saturating_mul(2).max(1) }
+    Change { words: words.into(), settings: vec![setting(key, value.saturating_mul(2))] }
+}
+
+/// A new slot can do whatever all the others of its kind can. A limit that leaves some out is
+/// raised on its own.
+fn slot_changes(slots: &Slots) -> Vec<Change> {
+    let raised = |kind: &dyn Display, count: u32| setting(format!("slots.{kind}"), count + 1);
+    let mut changes = Vec::new();
+    for slot in Slot::iter() {
+        let (count, first) = (slots.count(slot), changes.len());
+        let words = format!("one more {slot} slot");
+        changes.push(Change { words, settings: vec![raised(&slot, count)] });
+        let inside =
+            |limit: &Limit| slot == if *limit == Limit::Multiply { Slot::Exu } else { Slot::Flow };
+        for limit in Limit::iter().filter(inside) {
+            let setting = raised(&limit, slots.at_most(limit));
+            if slots.at_most(limit) == count {
+                changes[first].settings.push(setting);
+            } else {
+                changes.push(Change {
+                    words: format!("one more {limit} slot"),
+                    settings: vec![setting],
+                });
+            }
+        }
+    }
+    changes
 }
 
 /// Those that need a new schedule.
 fn core_changes(machine: &Machine, run: &Run) -> Vec<Change> {
-    let (slots, counts) = (&machine.slots, &run.totals.counts);
-    let one_more = |kind: &dyn std::fmt::Display, count: u32| Change {
-        words: format!("one more {kind} slot"),
-        key: format!("slots.{kind}"),
-        value: count + 1,
-    };
-    let mut changes: Vec<_> = Slot::iter().map(|slot| one_more(&slot, slots.count(slot))).collect();
-    for limit in Limit::iter() {
-        let all = if limit == Limit::Multiply { slots.exu } else { slots.flow };
-        changes
-            .extend((slots.at_most(limit) < all).then(|| one_more(&limit, slots.at_most(limit))));
-    }
+    let mut changes = slot_changes(&machine.slots);
     changes.extend(machine.belt.map(|belt| doubled("a belt twice as long", "belt", belt)));
     changes
         .extend(machine.registers.map(|count| doubled("twice the registers", "registers", count)));
-    if counts.frame_spills > 0 {
+    if run.totals.counts.frame_spills > 0 {
         let bytes = machine.scratchpad.bytes.max(32);
         changes.push(doubled("a larger scratchpad", "scratchpad.bytes", bytes));
     }

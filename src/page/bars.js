@@ -9,7 +9,10 @@ const meter = (share, text = format.share(share)) =>
 /** Each entry has a `name` and a `colour`, which is a custom property of the style sheet. */
 function legend(entries) {
   const swatch = (colour) => el("i", { style: `background: var(--${colour})` });
-  return el("div.legend", entries.map(({ name, colour }) => el("span", swatch(colour), name)));
+  return el(
+    "div.legend",
+    entries.map(({ name, colour }) => el("span", swatch(colour), name)),
+  );
 }
 
 /**
@@ -20,12 +23,14 @@ function stackedBars(rows, full = largest(rows.map(({ parts }) => sum(parts.map(
   const kinds = new Map();
   const bars = rows.map(({ name, title = name, note, parts }) => {
     const total = sum(parts.map((part) => part.size));
-    const boxes = parts.filter((part) => part.size > 0).map((part) => {
-      kinds.set(part.name, part);
-      const style = `width: ${percent(part.size / full)}; background: var(--${part.colour})`;
-      const detail = parts.length > 1 ? `${part.name}: ${format.share(part.size / total)}` : note;
-      return el("i", { style, ...tip(title, detail) });
-    });
+    const boxes = parts
+      .filter((part) => part.size > 0)
+      .map((part) => {
+        kinds.set(part.name, part);
+        const style = `width: ${percent(part.size / full)}; background: var(--${part.colour})`;
+        const detail = parts.length > 1 ? `${part.name}: ${format.share(part.size / total)}` : note;
+        return el("i", { style, ...tip(title, detail) });
+      });
     return [el("span.name", { title }, name), el("span.bar", boxes), el("span.note", note)];
   });
   return el("div", el("div.bars", bars), kinds.size > 1 && legend([...kinds.values()]));
@@ -40,7 +45,12 @@ function histogram(counts, label) {
     before += count;
     const shares = [format.share(count / total), `${format.share(before / total)} up to here`];
     const bar = el("i", { style: `height: ${percent(count / tallest)}` });
-    return el("div", tip(label(index), ...shares), bar, !(index % every) && el("span", label(index)));
+    return el(
+      "div",
+      tip(label(index), ...shares),
+      bar,
+      !(index % every) && el("span", label(index)),
+    );
   });
   return el("div.histogram", columns);
 }
@@ -55,7 +65,11 @@ function heatMap({ corner, rows, columns, value, show }) {
     const heat = (number - low) / (high - low) || 0;
     return el(heat > 0.6 ? "td.hot" : "td", { style: `--heat: ${percent(heat)}` }, show(number));
   };
-  const head = el("tr", el("th.corner", corner), columns.map((name) => el("th", name)));
+  const head = el(
+    "tr",
+    el("th.corner", corner),
+    columns.map((name) => el("th", name)),
+  );
   const body = rows.map((name, row) => el("tr", el("th", name), cells[row].map(cell)));
   return el("div.scroll", el("table.heat", el("thead", head), el("tbody", body)));
 }

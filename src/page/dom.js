@@ -50,7 +50,7 @@ const format = {
   count: numberFormat(digits(0)),
   rate: numberFormat(digits(1)),
   ratio: numberFormat(digits(2)),
-  share: numberFormat({ style: "percent", ...digits(1) }),
+  share: numberFormat({ style: "percent", signDisplay: "negative", ...digits(1) }),
   times: numberFormat(digits(2), "×"),
   short: numberFormat({ notation: "compact", maximumSignificantDigits: 3 }),
 };
@@ -60,7 +60,11 @@ const plural = (count, noun) => `${format.count(count)} ${noun}${count === 1 ? "
 /** A labelled menu. `choose` gets the index of the option. */
 function menu(label, options, chosen, choose) {
   const onchange = (event) => choose(event.target.selectedIndex);
-  const select = el("select", { onchange }, options.map((option) => el("option", option)));
+  const select = el(
+    "select",
+    { onchange },
+    options.map((option) => el("option", option)),
+  );
   select.selectedIndex = chosen;
   return el("label.control", el("span", label), select);
 }
@@ -71,7 +75,11 @@ const tile = (label, value, detail) =>
   el("div.tile", el("span.label", label), el("strong", value), el("span.detail", detail));
 
 function showTooltip(event, title, ...lines) {
-  const tooltip = fill($("tooltip"), el("strong", title), lines.map((line) => el("div", line)));
+  const tooltip = fill(
+    $("tooltip"),
+    el("strong", title),
+    lines.map((line) => el("div", line)),
+  );
   tooltip.hidden = false;
   const room = document.documentElement.clientWidth - tooltip.offsetWidth - 8;
   const above = event.clientY - tooltip.offsetHeight - 12;
@@ -96,7 +104,10 @@ function finishPage(title) {
   $("command").textContent = data.command;
   $("reproduce").hidden = !data.command;
   const sections = [...document.querySelectorAll("section[data-name]:not([hidden])")];
-  fill($("contents"), sections.map(({ id, dataset }) => el("a", { href: `#${id}` }, dataset.name)));
+  fill(
+    $("contents"),
+    sections.map(({ id, dataset }) => el("a", { href: `#${id}` }, dataset.name)),
+  );
 }
 
 $("theme").onclick = () => {

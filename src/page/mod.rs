@@ -18,16 +18,24 @@ pub struct Page {
     pub scripts: &'static [&'static str],
 }
 
+/// What a part of a page's data adds to the page.
+pub fn bytes(data: &impl Serialize) -> usize {
+    json(data).len()
+}
+
+/// Only a `<` can end a script element, and JSON has one only inside strings.
+fn json(data: &impl Serialize) -> String {
+    serde_json::to_string(data).expect("it is plain data").replace('<', "\\u003c")
+}
+
 impl Page {
     pub fn render(&self, data: &impl Serialize) -> String {
-        let json = serde_json::to_string(data).expect("it is plain data");
         format!(
             include_str!("shell.html"),
             version = crate::VERSION,
             style = include_str!("style.css"),
             body = self.body,
-            // Only a `<` can end a script element, and JSON has one only inside strings.
-            data = json.replace('<', "\\u003c"),
+            data = json(data),
             scripts = [&SHARED_SCRIPTS, self.scripts].concat().join("\n"),
         )
     }

@@ -17,24 +17,27 @@ function plot(chart) {
   return box;
 }
 
-customElements.define("plot-box", class extends HTMLElement {
-  observer = new ResizeObserver(() => this.draw());
+customElements.define(
+  "plot-box",
+  class extends HTMLElement {
+    observer = new ResizeObserver(() => this.draw());
 
-  connectedCallback() {
-    this.draw();
-    this.observer.observe(this);
-  }
+    connectedCallback() {
+      this.draw();
+      this.observer.observe(this);
+    }
 
-  disconnectedCallback() {
-    this.observer.disconnect();
-  }
+    disconnectedCallback() {
+      this.observer.disconnect();
+    }
 
-  draw() {
-    if (this.width === this.clientWidth) return;
-    this.width = this.clientWidth;
-    fill(this, drawPlot(this.chart, this.width));
-  }
-});
+    draw() {
+      if (this.width === this.clientWidth) return;
+      this.width = this.clientWidth;
+      fill(this, drawPlot(this.chart, this.width));
+    }
+  },
+);
 
 /** Round numbers that cover the values. */
 function roundTicks(values, wanted) {
@@ -69,8 +72,22 @@ function drawPlot({ x, y, series, describe, height }, width) {
   const points = series.flatMap((one) => one.points);
   const across = x.labels
     ? labelledScale(x.labels, PLOT.left, right)
-    : linearScale(roundTicks(points.map((p) => p.x), Math.max(2, width / 110)), PLOT.left, right);
-  const up = linearScale(roundTicks(points.map((p) => p.y), 5), bottom, PLOT.top);
+    : linearScale(
+        roundTicks(
+          points.map((p) => p.x),
+          Math.max(2, width / 110),
+        ),
+        PLOT.left,
+        right,
+      );
+  const up = linearScale(
+    roundTicks(
+      points.map((p) => p.y),
+      5,
+    ),
+    bottom,
+    PLOT.top,
+  );
   const place = (point) => [across.at(point.x), up.at(point.y)];
 
   const axes = [
@@ -78,14 +95,22 @@ function drawPlot({ x, y, series, describe, height }, width) {
       svg("line.grid", { x1: PLOT.left, x2: right, y1: up.at(value), y2: up.at(value) }),
       svg("text.end", { x: PLOT.left - 8, y: up.at(value) + 4 }, text),
     ]),
-    across.ticks.map(({ value, text }) => svg("text", { x: across.at(value), y: bottom + 18 }, text)),
+    across.ticks.map(({ value, text }) =>
+      svg("text", { x: across.at(value), y: bottom + 18 }, text),
+    ),
     svg("text.axis", { x: (PLOT.left + right) / 2, y: height - 4 }, x.name),
   ];
-  const labels = points.filter((point) => point.label).map((point) => {
-    const [x, y] = place(point);
-    const side = x > width * 0.7 ? -1 : 1;
-    return svg(`text.mark.${side < 0 ? "end" : "start"}`, { x: x + 6 * side, y: y - 9 }, point.label);
-  });
+  const labels = points
+    .filter((point) => point.label)
+    .map((point) => {
+      const [x, y] = place(point);
+      const side = x > width * 0.7 ? -1 : 1;
+      return svg(
+        `text.mark.${side < 0 ? "end" : "start"}`,
+        { x: x + 6 * side, y: y - 9 },
+        point.label,
+      );
+    });
 
   const cursor = svg("circle.cursor", { r: 0 });
   const onpointerleave = () => {
@@ -109,7 +134,8 @@ function drawSeries({ points, colour, look }, place) {
   const places = points.map((point) => place(point).map((pixels) => pixels.toFixed(1)));
   const join = ([x, y]) => (look === "steps" ? `H${x}V${y}` : `L${x},${y}`);
   const line = places.map((at, index) => (index ? join(at) : `M${at}`)).join("");
-  const hasDots = look === "dots" || look === "steps" || places.length <= (look === "line" ? 40 : 1);
+  const hasDots =
+    look === "dots" || look === "steps" || places.length <= (look === "line" ? 40 : 1);
   return svg(
     `g.series.${look}`,
     { style: `stroke: var(--${colour})` },

@@ -26,7 +26,15 @@ function dataTable(columns, rows, { filter = false, page = 50 } = {}) {
   function draw() {
     const found = sorted.filter((row) => words.every((word) => matches(row, word)));
     const visible = found.slice(0, shown);
-    fill(body, visible.map((row) => el("tr", columns.map((column) => cell(column, row)))));
+    fill(
+      body,
+      visible.map((row) =>
+        el(
+          "tr",
+          columns.map((column) => cell(column, row)),
+        ),
+      ),
+    );
     const onclick = () => {
       shown *= 4;
       draw();

@@ -36,8 +36,11 @@ pub fn module(name: &str) -> Option<&'static [u8]> {
     MODULES.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)).map(|&(_, bytes, _)| bytes)
 }
 
-/// The text of a workload's C file, such as `fft.c`.
+/// The text of a workload's C file, such as `fft.c`, or of the header that they share.
 pub fn bundled_source(file: &str) -> Option<&'static str> {
+    if file == "workload.h" {
+        return Some(include_str!("../../workloads/support/workload.h"));
+    }
     let name = file.strip_suffix(".c")?;
     MODULES.iter().find(|&&(known, ..)| known == name).map(|&(.., source)| source)
 }

@@ -13,7 +13,11 @@ function describePoint(name) {
 function axisChart(dimension, name) {
   const line = (subject, colour, look) => {
     const unit = name === "cycles" ? figure(subject, chosen.variant, name) : 1;
-    const point = (variant, x) => ({ x, y: (figure(subject, variant, name) ?? NaN) / unit, variant });
+    const point = (variant, x) => ({
+      x,
+      y: (figure(subject, variant, name) ?? NaN) / unit,
+      variant,
+    });
     return { subject, colour, look, points: along(dimension, chosen.variant).map(point) };
   };
   const series = workloads.map((workload) => line(workload, "faint", "faint"));
@@ -35,7 +39,11 @@ function highlighted() {
 function drawAxes() {
   const names = ["cycles", ...chartedRates];
   const row = (dimension) =>
-    el("div.columns", { style: "--least: 17rem" }, names.map((name) => axisChart(dimension, name)));
+    el(
+      "div.columns",
+      { style: "--least: 17rem" },
+      names.map((name) => axisChart(dimension, name)),
+    );
   fill($("axis-charts"), varied.map(row), legend(highlighted()));
 }
 
@@ -49,9 +57,17 @@ function drawOperands() {
   const entries = kinds.map(([name], i) => ({ name, colour: ["blue", "orange", "green"][i] }));
   const chart = (name) => {
     const series = kinds.map(([, members], index) => {
-      const point = ([count, variant]) =>
-        ({ x: counts.indexOf(count), y: figure(subject, variant, name), variant });
-      return { ...entries[index], subject, look: "line", points: Object.entries(members).map(point) };
+      const point = ([count, variant]) => ({
+        x: counts.indexOf(count),
+        y: figure(subject, variant, name),
+        variant,
+      });
+      return {
+        ...entries[index],
+        subject,
+        look: "line",
+        points: Object.entries(members).map(point),
+      };
     });
     const x = { name: "belt positions or registers", labels: counts };
     return card(capitalised(name), plot({ x, y: { name }, series, describe: describePoint(name) }));
@@ -85,15 +101,20 @@ function drawHeat() {
 
 function setUpHeat() {
   const sideMenu = (label, side, other) =>
-    menu(label, varied.map(({ key }) => key), varied.indexOf(heatView[side]), (index) => {
-      // The two never show the same axis.
-      if (heatView[other] === varied[index]) heatView[other] = heatView[side];
-      heatView[side] = varied[index];
-      controls.forEach(([side, control]) => {
-        control.lastChild.selectedIndex = varied.indexOf(heatView[side]);
-      });
-      drawHeat();
-    });
+    menu(
+      label,
+      varied.map(({ key }) => key),
+      varied.indexOf(heatView[side]),
+      (index) => {
+        // The two never show the same axis.
+        if (heatView[other] === varied[index]) heatView[other] = heatView[side];
+        heatView[side] = varied[index];
+        controls.forEach(([side, control]) => {
+          control.lastChild.selectedIndex = varied.indexOf(heatView[side]);
+        });
+        drawHeat();
+      },
+    );
   const controls = [
     ["rows", sideMenu("Rows", "rows", "columns")],
     ["columns", sideMenu("Columns", "columns", "rows")],
@@ -102,5 +123,9 @@ function setUpHeat() {
     heatView.name = data.figures[index].name;
     drawHeat();
   });
-  fill($("heat-controls"), figures, controls.map(([, control]) => control));
+  fill(
+    $("heat-controls"),
+    figures,
+    controls.map(([, control]) => control),
+  );
 }

@@ -39,10 +39,11 @@ function drawBreakdown() {
   const rows = breakdownRows();
   const first = { name: breakdownView.dimension?.key ?? "workload", value: (row) => row.name };
   const table = (title, columns) => card(title, dataTable([first, ...columns], rows, { page: 24 }));
-  const shares = (heading) => group(heading).map((name) => {
-    const column = figureColumn(name, lastWord(name));
-    return { ...column, show: (row) => meter(column.value(row)) };
-  });
+  const shares = (heading) =>
+    group(heading).map((name) => {
+      const column = figureColumn(name, lastWord(name));
+      return { ...column, show: (row) => meter(column.value(row)) };
+    });
   const schedule = [
     "instructions",
     "lower bound",
@@ -57,7 +58,10 @@ function drawBreakdown() {
       every > 1 ? `Cycles, for one in ${every}` : "Cycles",
       stackedBars(rows.filter((_, index) => index % every === 0).map(cycleBar)),
     ),
-    table("Schedule and code size", schedule.map((name) => figureColumn(name))),
+    table(
+      "Schedule and code size",
+      schedule.map((name) => figureColumn(name)),
+    ),
     el(
       "div.columns.wide",
       table("Slots in use", shares("slot use")),

@@ -10,10 +10,12 @@ function drawAnswer() {
   const enough = points.find(({ y }) => y <= GOOD_ENOUGH * fewest);
   const slowest = largest(points.map(({ y }) => y));
   const inMean = data.programs_in_means > 1 ? " in the geometric mean" : "";
-  const lead = slowest > fewest ? `; the slowest takes ${format.times(slowest / fewest)} as many` : "";
-  const cost = enough === best
-    ? "Every smaller machine takes over 5% more cycles"
-    : `${format.share(enough.y / fewest - 1)} more cycles at ${format.share(enough.x / best.x)} of the size`;
+  const lead =
+    slowest > fewest ? `; the slowest takes ${format.times(slowest / fewest)} as many` : "";
+  const cost =
+    enough === best
+      ? "Every smaller machine takes over 5% more cycles"
+      : `${format.share(enough.y / fewest - 1)} more cycles at ${format.share(enough.x / best.x)} of the size`;
   fill(
     $("tiles"),
     tile("Fewest cycles", data.machines[best.variant], `${format.count(fewest)}${inMean}${lead}`),
@@ -30,10 +32,15 @@ function drawFindings() {
 }
 
 function drawToolbar(changed) {
-  const workload = menu("Workload", subjects.map(({ name }) => name), 0, (index) => {
-    chosen.subject = subjects[index];
-    changed();
-  });
+  const workload = menu(
+    "Workload",
+    subjects.map(({ name }) => name),
+    0,
+    (index) => {
+      chosen.subject = subjects[index];
+      changed();
+    },
+  );
   const axes = varied.map((dimension) => {
     const held = dimension.order.indexOf(indexOn(dimension, chosen.variant));
     return menu(dimension.key, labelsOf(dimension), held, (index) => {
@@ -46,7 +53,8 @@ function drawToolbar(changed) {
 
 function drawPoints() {
   const rows = data.programs.flatMap(({ points }, index) =>
-    points.map((point, variant) => ({ point, variant, subject: workloads[index] })));
+    points.map((point, variant) => ({ point, variant, subject: workloads[index] })),
+  );
   const status = ({ point }) => point.status;
   const counts = ["cycles", "instructions", "lower bound", "operations", "spills", "fills"];
   const columns = [
@@ -60,7 +68,8 @@ function drawPoints() {
     {
       name: "status",
       value: status,
-      show: (row) => el(row.point.values ? "span" : "span.bad", { title: status(row) }, status(row)),
+      show: (row) =>
+        el(row.point.values ? "span" : "span.bad", { title: status(row) }, status(row)),
     },
   ];
   fill($("point-table"), dataTable(columns, rows, { filter: true, page: 25 }));
@@ -85,13 +94,18 @@ setUpFormula(() => {
 });
 const timing = data.ideal ? "ideal cycles, without stalls" : "cycles with stalls";
 fill($("subtitle"), `${plural(workloads.length * variants.length, "point")}, in ${timing}`);
-fill($("notes"), data.notes.map((note) => el("p.notice", note)));
+fill(
+  $("notes"),
+  data.notes.map((note) => el("p.notice", note)),
+);
 drawAnswer();
 drawFindings();
 drawToolbar(drawSections);
 drawSections();
 drawPoints();
-finishPage([
-  workloads.length === 1 ? workloads[0].name : plural(workloads.length, "workload"),
-  variants.length === 1 ? data.machines[0] : plural(variants.length, "machine"),
-].join(" on "));
+finishPage(
+  [
+    workloads.length === 1 ? workloads[0].name : plural(workloads.length, "workload"),
+    variants.length === 1 ? data.machines[0] : plural(variants.length, "machine"),
+  ].join(" on "),
+);

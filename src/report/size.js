@@ -6,7 +6,11 @@ const sizeOf = (variant) => sum(data.size.map(({ weight, amounts }) => weight * 
 
 /** The machines that ran the subject, smallest first, and of equal ones the fastest. */
 function bySize(subject) {
-  const point = (variant) => ({ variant, x: sizeOf(variant), y: figure(subject, variant, "cycles") });
+  const point = (variant) => ({
+    variant,
+    x: sizeOf(variant),
+    y: figure(subject, variant, "cycles"),
+  });
   const points = variants.map(point).filter(({ y }) => y != null);
   return points.sort((a, b) => a.x - b.x || a.y - b.y);
 }
@@ -42,7 +46,13 @@ function setUpFormula(changed) {
       term.weight = event.target.valueAsNumber || 0;
       changed();
     };
-    const weight = el("input", { type: "number", min: 0, step: "any", value: term.weight, oninput });
+    const weight = el("input", {
+      type: "number",
+      min: 0,
+      step: "any",
+      value: term.weight,
+      oninput,
+    });
     return el("label", index ? "+ " : "size = ", weight, ` × ${term.name}`);
   });
   fill($("formula"), terms);

@@ -18,7 +18,8 @@ const unitOf = (name) => data.figures[figureIndex.get(name)].unit;
 const figure = (subject, variant, name) => subject.values(variant)?.[figureIndex.get(name)] ?? null;
 
 /** The names of a group of figures, such as `slot use: exu` and `slot use: flow`. */
-const group = (heading) => [...figureIndex.keys()].filter((name) => name.startsWith(`${heading}: `));
+const group = (heading) =>
+  [...figureIndex.keys()].filter((name) => name.startsWith(`${heading}: `));
 
 const indexOn = ({ stride, values }, variant) => Math.floor(variant / stride) % values.length;
 
@@ -27,7 +28,8 @@ const moved = (variant, dimension, index) =>
   variant + (index - indexOn(dimension, variant)) * dimension.stride;
 
 /** The variants along a dimension, in the order of its labels. */
-const along = (dimension, variant) => dimension.order.map((index) => moved(variant, dimension, index));
+const along = (dimension, variant) =>
+  dimension.order.map((index) => moved(variant, dimension, index));
 const labelsOf = (dimension) => dimension.order.map((index) => dimension.values[index]);
 
 /** A column of a `dataTable` whose rows have a `subject` and a `variant`. */
@@ -39,4 +41,5 @@ const figureColumn = (name, heading = name) => ({
 
 /** Rescues and moves, if the study has any. */
 const copies = ["rescues", "moves"].filter((name) =>
-  workloads.some((workload) => variants.some((variant) => figure(workload, variant, name))));
+  workloads.some((workload) => variants.some((variant) => figure(workload, variant, name))),
+);

@@ -1,7 +1,7 @@
 //! What follows from the points taken together: agreement, means and idle axes.
 
 use super::{Results, Status};
-use crate::{Answer, Axis, Counts, Totals};
+use crate::{Answer, Axis, Totals};
 use std::collections::HashMap;
 
 /// The part of the results over which a mean compares like with like.
@@ -78,25 +78,5 @@ impl Means<'_> {
     /// The figures of one of [`Means::variants`], for each of [`Means::programs`].
     pub fn totals(&self, variant: usize) -> impl Iterator<Item = &Totals> {
         self.programs.iter().filter_map(move |&program| self.results.totals(program, variant))
-    }
-
-    /// The geometric mean of a figure that is never zero.
-    pub fn geometric(&self, variant: usize, figure: impl Fn(&Totals) -> f64) -> f64 {
-        self.arithmetic(variant, |totals| figure(totals).ln()).exp()
-    }
-
-    /// The mean of a rate, with every program counting alike however long it runs.
-    pub fn arithmetic(&self, variant: usize, figure: impl Fn(&Totals) -> f64) -> f64 {
-        self.totals(variant).map(figure).sum::<f64>() / self.programs.len() as f64
-    }
-
-    pub fn cycles(&self, variant: usize) -> f64 {
-        self.geometric(variant, |totals| totals.counts.cycles as f64)
-    }
-
-    /// The mean per thousand operations of a count that can be zero.
-    pub fn per_thousand(&self, variant: usize, count: impl Fn(&Counts) -> u64) -> f64 {
-        let rate = |counts: &Counts| count(counts) as f64 / counts.operations.max(1) as f64;
-        1000.0 * self.arithmetic(variant, |totals| rate(&totals.counts))
     }
 }

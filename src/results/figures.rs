@@ -9,7 +9,6 @@ pub struct Figure {
     pub name: String,
     pub unit: Unit,
     /// Not finite where there is nothing to measure, as for the misses of an unused cache.
-    #[serde(skip)]
     pub value: f64,
 }
 
@@ -66,6 +65,11 @@ pub fn figures(totals: &Totals, machine: &Machine, ideal: bool) -> Vec<Figure> {
 }
 
 impl Means<'_> {
+    /// The geometric mean of the cycles.
+    pub fn cycles(&self, variant: usize) -> f64 {
+        geometric(self.totals(variant).map(|totals| totals.counts.cycles as f64))
+    }
+
     /// The mean of each of [`figures`], for one of [`Means::variants`].
     pub fn figures(&self, variant: usize) -> Vec<Figure> {
         let (machine, ideal) = (&self.results.variants[variant].target.machine, self.results.ideal);
@@ -76,13 +80,18 @@ impl Means<'_> {
             mean.value = match mean.unit {
                 Unit::Rate | Unit::Share => average(values.filter(|value| value.is_finite())),
                 _ if values.clone().any(|value| value == 0.0) => f64::NAN,
-                Unit::Count | Unit::Ratio => average(values.map(f64::ln)).exp(),
+                Unit::Count | Unit::Ratio => geometric(values),
             };
         }
         means
     }
 }
 
-fn average(values: impl Iterator<Item = f64> + Clone) -> f64 {
-    values.clone().sum::<f64>() / values.count() as f64
+fn average(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
+
+fn geometric(values: impl Iterator<Item = f64>) -> f64 {
+    average(values.map(f64::ln)).exp()
 }

@@ -1,8 +1,8 @@
 //! Results for people: the tables that `compare` prints.
 
-use super::{Means, Results};
+use super::{Figure, Means, Results, Unit};
 use crate::table::{Table, grouped, markdown_text};
-use crate::{Counts, Machine, Totals};
+use crate::{Counts, Machine};
 use beltsim_machine::ops::Slot;
 use strum::IntoEnumIterator;
 
@@ -123,45 +123,23 @@ impl Results {
 
     fn summary_of(&self, means: &Means, variant: usize) -> Vec<(String, String)> {
         let first = means.variants[0];
-        let relative = |figure: fn(&Totals) -> u64| {
-            let mean = |variant| means.geometric(variant, |totals| figure(totals) as f64);
-            mean(variant) / mean(first)
+        let (own, base) = (means.figures(variant), means.figures(first));
+        let relative = |title: &str, name: &str| {
+            let index = own.iter().position(|figure| figure.name == name).expect("it is a figure");
+            let name = format!("{title} / {} (geomean)", self.label(first));
+            Figure { name, unit: Unit::Ratio, value: own[index].value / base[index].value }
         };
-        let ratio = |above: fn(&Totals) -> u64, below: fn(&Totals) -> u64| {
-            means.geometric(variant, |totals| above(totals) as f64 / below(totals) as f64)
+        let relatives = [relative("cycles", "cycles"), relative("code size", "code bytes")];
+        let shown = own.iter().filter(|Figure { name, unit, .. }| {
+            let unwanted =
+                name.starts_with("fills") || name.starts_with("moves") && !self.has_registers();
+            *unit != Unit::Count && !unwanted
+        });
+        let cell = |&Figure { unit, value, .. }: &Figure| match unit {
+            _ if !value.is_finite() => "-".into(),
+            Unit::Share => format!("{:.1}%", 100.0 * value),
+            _ => format!("{value:.3}"),
         };
-        let against = self.label(first);
-        let mut figures = vec![
-            (format!("cycles / {against} (geomean)"), relative(|t| t.counts.cycles)),
-            (format!("code size / {against} (geomean)"), relative(|t| t.code_bytes)),
-            ("operations per cycle".into(), ratio(|t| t.counts.operations, |t| t.counts.cycles)),
-            ("instructions / lower bound".into(), ratio(|t| t.counts.instructions, |t| t.bound)),
-            ("spills per 1000 operations".into(), means.per_thousand(variant, |c| c.spills)),
-            ("rescues per 1000 operations".into(), means.per_thousand(variant, |c| c.rescues)),
-        ];
-        if self.has_registers() {
-            figures.push((
-                "moves per 1000 operations".into(),
-                means.per_thousand(variant, |c| c.moves),
-            ));
-        }
-        let number =
-            |value: f64| if value.is_finite() { format!("{value:.3}") } else { "-".into() };
-        let mut rows: Vec<_> = figures.into_iter().map(|(name, x)| (name, number(x))).collect();
-
-        let machine = &self.variants[variant].target.machine;
-        let rates = |totals: &Totals| {
-            let groups = machine_rows(&totals.counts, machine, self.ideal).into_iter();
-            groups.flat_map(|(group, rates)| rates.into_iter().map(move |rate| (group, rate)))
-        };
-        let programs: Vec<Vec<_>> = means.totals(variant).map(|t| rates(t).collect()).collect();
-        for (index, (group, rate)) in programs[0].iter().enumerate() {
-            let measured = programs.iter().map(|rates| &rates[index].1).filter(|r| r.whole > 0);
-            let shares: Vec<_> = measured.map(|r| r.part as f64 / r.whole as f64).collect();
-            let mean = 100.0 * shares.iter().sum::<f64>() / shares.len() as f64;
-            let cell = if shares.is_empty() { "-".into() } else { format!("{mean:.1}%") };
-            rows.push((format!("{group}: {}", rate.name), cell));
-        }
-        rows
+        relatives.iter().chain(shown).map(|figure| (figure.name.clone(), cell(figure))).collect()
     }
 }

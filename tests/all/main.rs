@@ -2,6 +2,7 @@
 
 mod cli;
 mod fields;
+mod pages;
 mod ssa;
 mod support;
 mod text;

@@ -1,7 +1,11 @@
 // Draws the page.
 
 fill($("subtitle"), data.comparison, " ", data.ideal && "These are ideal cycles, without stalls.");
-fill($("notes"), data.notes.map((note) => el("p.notice", note)));
+fill(
+  $("notes"),
+  data.notes.map((note) => el("p.notice", note)),
+);
+document.body.classList.toggle("paired", sides.length > 1);
 drawVerdicts();
 setUpViewer();
 drawHot();

@@ -6,10 +6,13 @@ const BLOCKS_LISTED = 10;
 const functionIn = (side, id) => side.hot.functions.find((candidate) => candidate.id === id);
 
 /** Each function that some machine has code to show for, once. */
-const detailed = [...new Map(
-  sides.flatMap((side) => side.hot.functions.filter((f) => f.blocks.length || f.lines.length))
-    .map(({ id, name }) => [id, { id, name }]),
-).values()];
+const detailed = [
+  ...new Map(
+    sides
+      .flatMap((side) => side.hot.functions.filter((f) => f.blocks.length || f.lines.length))
+      .map(({ id, name }) => [id, { id, name }]),
+  ).values(),
+];
 
 function codeLink(text, id, focus) {
   if (!detailed.some((candidate) => candidate.id === id)) return text;
@@ -33,10 +36,17 @@ function functionsCard(side) {
     shareColumn(side),
     countColumn("cycles"),
     !data.ideal && countColumn("stalls", (f) => f.cycles - f.instructions),
-    { name: "issued / bound", unit: "ratio", value: (f) => (f.bound ? f.instructions / f.bound : null) },
+    {
+      name: "issued / bound",
+      unit: "ratio",
+      value: (f) => (f.bound ? f.instructions / f.bound : null),
+    },
     countColumn("spills"),
     countColumn(side.has_belt ? "rescues" : "moves"),
-    sides.length === 1 && [countColumn("calls", (f) => f.entries), countColumn("bytes", (f) => f.code_bytes)],
+    sides.length === 1 && [
+      countColumn("calls", (f) => f.entries),
+      countColumn("bytes", (f) => f.code_bytes),
+    ],
   ];
   const { functions, unlisted } = side.hot;
   return card(
@@ -47,28 +57,36 @@ function functionsCard(side) {
 }
 
 function loopsCard(side) {
-  const name = (loop) => `${functionIn(side, loop.function).name}, ${loop.place ?? `$${loop.header}`}`;
+  const name = (loop) =>
+    `${functionIn(side, loop.function).name}, ${loop.place ?? `$${loop.header}`}`;
   const link = (loop) => codeLink(name(loop), loop.function, { side, label: loop.header });
   const columns = [
     { name: "loop", value: name, show: link },
     shareColumn(side),
     countColumn("passes"),
-    { name: "schedule", value: (loop) => loop.schedule, show: (loop) => el("span.prose", loop.schedule) },
+    {
+      name: "schedule",
+      value: (loop) => loop.schedule,
+      show: (loop) => el("span.prose", loop.schedule),
+    },
   ];
   const { loops } = side.hot;
-  const table = loops.length ? dataTable(columns, loops, { page: 6 }) : el("p.muted", "No loop ran.");
+  const table = loops.length
+    ? dataTable(columns, loops, { page: 6 })
+    : el("p.muted", "No loop ran.");
   return card(titled("Loops", side), table);
 }
 
 function sourceCard(side, { lines, cycles }) {
   if (!lines.length) return null;
-  const line = ({ place, text, ...counts }) => el(
-    "tr",
-    tip(place, plural(counts.cycles, "cycle"), plural(counts.stalls, "stall")),
-    el("td.number", meter(counts.cycles / cycles)),
-    el("td.muted", place),
-    el("td", el("code", text)),
-  );
+  const line = ({ place, text, ...counts }) =>
+    el(
+      "tr",
+      tip(place, plural(counts.cycles, "cycle"), plural(counts.stalls, "stall")),
+      el("td.number", meter(counts.cycles / cycles)),
+      el("td.muted", place),
+      el("td", el("code", text)),
+    );
   const table = el("div.scroll.source", el("table", el("tbody", lines.map(line))));
   return card(titled("Lines, by their share of the function's cycles", side), table);
 }
@@ -83,16 +101,35 @@ function codeOf(side, id, focus) {
   const cards = blocks.map((block, index) => blockCard(side, block, index < BLOCKS_OPEN));
   const rest = cards.splice(BLOCKS_LISTED);
   const onclick = (event) => event.target.replaceWith(...rest);
-  const more = rest.length > 0 && el("button", { onclick }, `Show ${plural(rest.length, "colder block")}`);
+  const more =
+    rest.length > 0 && el("button", { onclick }, `Show ${plural(rest.length, "colder block")}`);
   return el("div.stack", sourceCard(side, found), cards, more);
 }
 
 /** `focus` names a block of one side, which then comes first. */
 function drawCode(id, focus) {
-  const index = detailed.findIndex((candidate) => candidate.id === id);
-  const choose = (index) => fill($("code-sides"), sides.map((side) => codeOf(side, detailed[index].id, focus)));
-  fill($("code-controls"), menu("Function", detailed.map(({ name }) => name), index, choose));
-  choose(index);
+  let shown = sides;
+  const draw = () =>
+    fill(
+      $("code-sides"),
+      shown.map((side) => codeOf(side, id, focus)),
+    );
+  const names = detailed.map(({ name }) => name);
+  const functions = menu(
+    "Function",
+    names,
+    detailed.findIndex((f) => f.id === id),
+    (index) => {
+      [id, focus] = [detailed[index].id, null];
+      draw();
+    },
+  );
+  const machines = menu("Machine", ["both", ...sides.map((side) => side.machine)], 0, (index) => {
+    shown = index ? [sides[index - 1]] : sides;
+    draw();
+  });
+  fill($("code-controls"), functions, sides.length > 1 && machines);
+  draw();
 }
 
 function drawHot() {

@@ -26,7 +26,9 @@ function animated(stage, redraw) {
       : { translate: "0 -3rem", opacity: 0 };
     chip.node.animate([start, {}], MOTION);
   }
-  for (const { node, x, y, width } of before.filter((old) => old.onBelt && !after.some(same(old)))) {
+  for (const { node, x, y, width } of before.filter(
+    (old) => old.onBelt && !after.some(same(old)),
+  )) {
     node.style.cssText += `position: absolute; left: ${x}px; top: ${y}px; width: ${width}px`;
     stage.append(node);
     const fallen = { translate: "2rem 3rem", rotate: "25deg", opacity: 0 };

@@ -12,7 +12,8 @@ function indexReplay({ steps, values, instructions, complete }) {
     step.instruction = instructions[step.at];
     step.before = step.stage === "entry" ? null : latest.get(step.depth);
     latest.set(step.depth, step);
-    for (const id of [...step.drops, ...step.flights.map(([id]) => id)]) values[id].born ??= position;
+    for (const id of [...step.drops, ...step.flights.map(([id]) => id)])
+      values[id].born ??= position;
     for (const [index, reads] of step.operations) {
       const operation = step.instruction.operations[index];
       new Set(reads).forEach((id) => values[id].uses.push({ position, operation }));
@@ -62,8 +63,8 @@ function story(step, chip, hasBelt) {
   const arriving = !hasBelt ? "Written:" : isReplaced ? "The new belt:" : "Dropped on the front:";
   const leaving = !hasBelt ? "Overwritten:" : isReplaced ? "Left behind:" : "Fallen off the end:";
   lines.push([
-    step.drops.length > 0 && [arriving, chips(step.drops)],
-    lost.length > 0 && [leaving, chips(lost)],
+    step.drops.length > 0 && el("span", arriving, chips(step.drops)),
+    lost.length > 0 && el("span", leaving, chips(lost)),
   ]);
   return [el("strong", STAGES[step.stage]), lines.map((line) => el("div", line))];
 }

@@ -25,27 +25,26 @@ function partsCard(side) {
   return card(
     titled("Where the cycles go", side),
     stackedBars(side.parts.map(row), longest),
-    hasBound && legend([{ name: "the lower bound, by the resource that sets it", colour: "bound" }]),
+    hasBound &&
+      legend([{ name: "the lower bound, by the resource that sets it", colour: "bound" }]),
   );
 }
 
 function whatIfCard(side) {
   const row = ({ change, setting, gain }) => ({
-    name: [change, " ", el("code.muted", setting)],
-    title: `${change}: --set ${setting}`,
+    name: change,
+    title: `${change}: ${setting}`,
     note: format.share(gain),
     parts: [{ name: "cycles saved", colour: "green", size: gain }],
   });
   const most = largest([0.05, ...sides.flatMap((side) => side.what_ifs.map(({ gain }) => gain))]);
-  return card(
-    titled("Cycles saved, measured by running each change", side),
-    side.what_ifs.length ? stackedBars(side.what_ifs.map(row), most) : el("p.muted", "None was run."),
-  );
+  const title = titled("Cycles saved, measured by running each change", side);
+  return side.what_ifs.length > 0 && card(title, stackedBars(side.what_ifs.map(row), most));
 }
 
 function figuresCard() {
-  const rows = sides[0].figures.map(([figure], index) => ({ ...figure, index }));
-  const value = (side, { index }) => side.figures[index][1];
+  const rows = sides[0].figures.map((figure, index) => ({ ...figure, index }));
+  const value = (side, { index }) => side.figures[index].value;
   const shown = rows.filter((row) => row.unit !== "rate" && sides.some((side) => value(side, row)));
   const line = (row) => {
     const numbers = sides.map((side) => format[row.unit](value(side, row)));
@@ -56,27 +55,39 @@ function figuresCard() {
 }
 
 function drawVerdicts() {
-  const evidence = sides.length > 1
-    ? [sideBySide(partsCard), sideBySide(whatIfCard)]
-    : el("div.columns.wide", partsCard(sides[0]), whatIfCard(sides[0]));
+  const evidence =
+    sides.length > 1
+      ? [sideBySide(partsCard), sideBySide(whatIfCard)]
+      : el("div.columns.wide", partsCard(sides[0]), whatIfCard(sides[0]));
   fill($("verdicts"), sideBySide(verdictCard), evidence, figuresCard());
 }
 
 function valueCards(side) {
   const { pressure, distances, reads, kept } = side.hot.operands;
   const all = sum(reads) + kept;
-  const names = ["never read", "read once", "read twice", "read more often", "spilled or passed on"];
+  const names = [
+    "never read",
+    "read once",
+    "read twice",
+    "read more often",
+    "spilled or passed on",
+  ];
   const fate = (count, index) => ({
     name: names[index],
     note: format.share(count / all),
     parts: [{ name: "values", colour: "blue", size: count }],
   });
   const padded = (counts) => range(side.operands).map((index) => counts[index] ?? 0);
-  const fitted = (counts) => (side.operands <= 32 && counts.length <= side.operands ? padded(counts) : counts);
+  const fitted = (counts) =>
+    side.operands <= 32 && counts.length <= side.operands ? padded(counts) : counts;
   return el(
     "div.columns",
     card(titled(`Live values, of ${side.operands}`, side), histogram(fitted(pressure), String)),
-    side.has_belt && card(titled("Positions read", side), histogram(fitted(distances), (k) => `b${k}`)),
+    side.has_belt &&
+      card(
+        titled("Positions read", side),
+        histogram(fitted(distances), (k) => `b${k}`),
+      ),
     card(titled("What becomes of a value", side), stackedBars([...reads, kept].map(fate))),
   );
 }
@@ -84,7 +95,11 @@ function valueCards(side) {
 function reasonsCard(side) {
   const count = (name) => ({ name, unit: "count", value: (cause) => cause[name] });
   const copies = side.has_belt ? "rescues" : "moves";
-  const columns = [{ name: "reason", value: (cause) => cause.reason }, count("spills"), count(copies)];
+  const columns = [
+    { name: "reason", value: (cause) => cause.reason },
+    count("spills"),
+    count(copies),
+  ];
   const { reasons } = side.hot;
   return card(
     titled(`Spills and ${copies} by reason`, side),

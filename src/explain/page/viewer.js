@@ -29,20 +29,24 @@ function chip(id, isSmall = true) {
   return el(selector, attributes, el("b", letters(index)), !isSmall && el("span", content ?? "…"));
 }
 
-const slot = (id, caption) => el("div.slot", el("div", id ? chip(id, false) : null), el("span", caption));
+const slot = (id, caption) =>
+  el("div.slot", el("div", id ? chip(id, false) : null), el("span", caption));
 const orNothing = (items, text) => (items.length ? items : el("span.muted", text));
 const placeOf = ({ function: name, label, index }) => `${name} $${label}+${index}`;
 
 function drawPhases(step) {
   const current = PHASE_OF_STAGE[step.stage] ?? step.stage;
   const acting = (step.stage === "resume" ? step.before : step)?.operations.map(([index]) => index);
-  const column = (phase) => el(
-    phase === current ? "div.current" : "div",
-    el("span.label", phase),
-    step.instruction.operations.map(({ text, kind, place, ...operation }, index) =>
-      operation.phase === phase &&
-      el(`code.op.${kind}${acting?.includes(index) ? ".acting" : ""}`, { title: place }, text)),
-  );
+  const column = (phase) =>
+    el(
+      phase === current ? "div.current" : "div",
+      el("span.label", phase),
+      step.instruction.operations.map(
+        ({ text, kind, place, ...operation }, index) =>
+          operation.phase === phase &&
+          el(`code.op.${kind}${acting?.includes(index) ? ".acting" : ""}`, { title: place }, text),
+      ),
+    );
   fill($("phases"), PHASES.map(column));
 }
 
@@ -50,17 +54,24 @@ function selection() {
   const { steps, values, instructions } = viewer.replay;
   if (!viewer.selected) return el("span.muted", "Choose a value to see its producer and its uses.");
   const { content, producer, born, uses } = values[viewer.selected];
-  const event = (verb, position, operation) => el(
-    "div",
-    `${verb} `,
-    operation && [el("code", operation.text), operation.place && ` (${operation.place})`],
-    position != null && [" in ", el("button.link", { onclick: () => goTo(position) }, `cycle ${steps[position].cycle}`)],
-  );
+  const event = (verb, position, operation) =>
+    el(
+      "div",
+      `${verb} `,
+      operation && [el("code", operation.text), operation.place && ` (${operation.place})`],
+      position != null && [
+        " in ",
+        el("button.link", { onclick: () => goTo(position) }, `cycle ${steps[position].cycle}`),
+      ],
+    );
   const maker = producer && instructions[producer[0]].operations[producer[1]];
   return [
     el("div", chip(viewer.selected), content && ` = ${content}`),
     event(maker ? "Made by" : "An argument", born, maker),
-    orNothing(uses.map((use) => event("Read by", use.position, use.operation)), "No read in this window."),
+    orNothing(
+      uses.map((use) => event("Read by", use.position, use.operation)),
+      "No read in this window.",
+    ),
   ];
 }
 
@@ -73,11 +84,25 @@ function drawStep() {
   const hidden = step.depth - callers.length;
 
   drawPhases(step);
-  fill($("belt"), step.operands.map((id, index) => slot(id, prefix + index)));
+  fill(
+    $("belt"),
+    step.operands.map((id, index) => slot(id, prefix + index)),
+  );
   fill($("story"), story(step, chip, side.has_belt));
   fill($("flights"), orNothing(step.flights.map(flight), "No result is on its way."));
-  fill($("storage"), orNothing(step.storage.map(([at, id]) => slot(id, at)), "Nothing is spilled."));
-  fill($("frames"), el("div", placeOf(step.instruction)), callers, hidden > 0 && el("div.muted", `and ${hidden} more`));
+  fill(
+    $("storage"),
+    orNothing(
+      step.storage.map(([at, id]) => slot(id, at)),
+      "Nothing is spilled.",
+    ),
+  );
+  fill(
+    $("frames"),
+    el("div", placeOf(step.instruction)),
+    callers,
+    hidden > 0 && el("div.muted", `and ${hidden} more`),
+  );
   fill($("selection"), selection());
   fill($("clock"), `cycle ${format.count(step.cycle)}`);
   $("position").value = position;
@@ -115,7 +140,9 @@ function showSide(side) {
   $("about-belt").hidden = !side.has_belt;
   $("about-registers").hidden = side.has_belt;
   $("belt").classList.toggle("moving", side.has_belt);
-  $("pale").textContent = side.replay.complete ? "never read again" : "not read again in this window";
+  $("pale").textContent = side.replay.complete
+    ? "never read again"
+    : "not read again in this window";
   $("position").max = side.replay.steps.length - 1;
   drawStep();
 }
@@ -124,7 +151,8 @@ function showSide(side) {
 function onKey(event) {
   const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   const { top, bottom } = $("player").getBoundingClientRect();
-  const isTaken = event.target.matches?.("input, select") || event.altKey || event.ctrlKey || event.metaKey;
+  const isTaken =
+    event.target.matches?.("input, select") || event.altKey || event.ctrlKey || event.metaKey;
   if (!direction || isTaken || bottom < 0 || top > innerHeight) return;
   event.preventDefault();
   if (event.shiftKey) skip(direction);
@@ -137,7 +165,10 @@ function setUpViewer() {
   $("no-steps").hidden = recorded.length > 0;
   if (!recorded.length) return;
   const names = recorded.map((side) => side.machine);
-  fill($("viewer-machine"), menu("Machine", names, 0, (index) => showSide(recorded[index])));
+  fill(
+    $("viewer-machine"),
+    menu("Machine", names, 0, (index) => showSide(recorded[index])),
+  );
   $("viewer-machine").hidden = sides.length === 1;
   $("previous-instruction").onclick = () => skip(-1);
   $("previous").onclick = () => goTo(viewer.position - 1);
