@@ -37,14 +37,14 @@ fn specialize_function(
             Ok(code) => return code,
             Err(failed) => {
                 let failed = verdicts.iter_mut().filter(|verdict| failed.contains(&verdict.header));
-                failed.for_each(Verdict::withdraw);
+                failed.for_each(|verdict| verdict.withdraw(&plain));
             }
         }
     }
 }
 
 /// Frame memory takes other slots than the scratchpad, so an overflow means scheduling again.
-/// Each round leaves fewer homes in the scratchpad, and from the third on half as many.
+/// Each round leaves fewer homes in the scratchpad, so this ends.
 fn schedule_and_place(cx: &Context, verdicts: &[Verdict]) -> Result<Code, Vec<BlockId>> {
     let scratchpad = cx.machine.scratchpad.bytes;
     let mut homes = Homes::default();

@@ -2,9 +2,15 @@
 //! copy of the code that follows.
 
 use crate::analysis::{Cfg, Loops, frequencies};
-use crate::place::k;
 use crate::ssa::{BlockId, EdgeId, Exit, Function};
 use cranelift_entity::SecondaryMap;
+
+/// How many operations may be copied for an edge that every iteration of a loop takes, and for one
+/// that every call takes. Rarer edges get their share.
+const PER_ITERATION: f32 = 70.0;
+const PER_CALL: f32 = 30.0;
+/// Blocks that the join leads to less often than this are shared by all the copies.
+const LIKELY: f32 = 0.15;
 
 /// Returns whether it copied anything. It leaves blocks with one predecessor and parameters.
 pub fn duplicate(function: &mut Function) -> bool {
@@ -21,10 +27,9 @@ pub fn duplicate(function: &mut Function) -> bool {
         if cfg.predecessors(join).any(|before| cfg.is_backward(before, join)) {
             continue;
         }
-        // Operations that may be copied for an edge that every iteration, or every call, takes.
         let allowance = match loops.innermost(join) {
-            Some(id) => k("TLOOP", 60.0) / frequency[loops[id].header],
-            None => k("TFLAT", 30.0),
+            Some(id) => PER_ITERATION / frequency[loops[id].header],
+            None => PER_CALL,
         };
         copier.split(join, allowance);
     }
@@ -52,7 +57,7 @@ impl Copier<'_> {
         edges.sort_by(|&a, &b| self.weight(b).total_cmp(&self.weight(a)));
         let is_worth = |&&edge: &&EdgeId| {
             // A copy this small is no longer than the branch that it replaces.
-            size <= k("TTINY", 2.0) as usize || size as f32 <= allowance * self.weight(edge)
+            size <= 2 || size as f32 <= allowance * self.weight(edge)
         };
         let copies = edges[..edges.len() - 1].iter().take_while(is_worth).count();
         self.incoming[join] = edges.split_off(copies);
@@ -69,12 +74,12 @@ impl Copier<'_> {
         while let Some(&(id, chance)) = tail.get(next) {
             let block = &self.function.blocks[id];
             size += block.insts.len() + 1;
-            if matches!(block.exit, Exit::Table { .. }) || size > 100 {
+            if matches!(block.exit, Exit::Table { .. }) || size as f32 > PER_ITERATION {
                 return None;
             }
             for edge in block.exit.edges() {
                 let is_inner = self.incoming[edge.target].len() == 1 && edge.target != join;
-                if is_inner && chance * edge.likelihood >= k("TCHANCE", 0.15) {
+                if is_inner && chance * edge.likelihood >= LIKELY {
                     tail.push((edge.target, chance * edge.likelihood));
                 }
             }

@@ -238,6 +238,15 @@ impl Graph {
         bound
     }
 
+    /// Roughly how many results wait to be read, on average over the kernel.
+    pub fn mean_live(&self, times: &[i32], interval: u32) -> usize {
+        let mut waits = vec![0; self.nodes.len()];
+        for d in self.dependences.iter().filter(|d| !self.nodes[d.from].is_anchored()) {
+            waits[d.from] = waits[d.from].max(times[d.to] - times[d.from] - d.weight(interval));
+        }
+        waits.iter().sum::<i32>() as usize / interval as usize
+    }
+
     /// Roughly how many instructions it takes to get the kernel going.
     pub fn prologue_length(&self, times: &[i32], interval: u32, capacity: &Usage) -> u32 {
         let work = self.slot_bound(|index, _| ahead(times[index], interval), capacity);

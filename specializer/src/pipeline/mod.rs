@@ -19,8 +19,10 @@ use cycle::Cycle;
 use graph::Graph;
 use trial::Trial;
 
-/// How many intervals above the minimum are tried.
-const INTERVALS: usize = 6;
+/// How many intervals are tried. Long ones are spaced more widely.
+const INTERVALS: usize = 10;
+/// How often a plan that does not hold among the rest of the function is replaced by another.
+const REPLANS: u32 = 2;
 
 /// The overlapped body of a loop. Its label is the block that this belongs to.
 #[derive(Clone, Debug)]
@@ -51,6 +53,7 @@ pub struct Verdict {
     pub minimum: Option<Bound>,
     pub outcome: Pipelining,
     plan: Option<(Cycle, Graph, Plan)>,
+    replans: u32,
 }
 
 /// How a loop's iterations overlap.
@@ -67,19 +70,19 @@ pub fn plan(cx: &Context) -> Vec<Verdict> {
     let verdicts = inner.map(|id| {
         let header = cx.loops[id].header;
         match Cycle::of(cx, id) {
-            Ok(cycle) => plan_loop(cx, cycle),
-            Err(outcome) => Verdict { header, minimum: None, outcome, plan: None },
+            Ok(cycle) => plan_loop(cx, cycle, 0),
+            Err(outcome) => Verdict { header, minimum: None, outcome, plan: None, replans: 0 },
         }
     });
     verdicts.collect()
 }
 
-fn plan_loop(cx: &Context, cycle: Cycle) -> Verdict {
+fn plan_loop(cx: &Context, cycle: Cycle, shortest: u32) -> Verdict {
     let graph = Graph::of(cx, &cycle);
     let minimum = graph.minimum_interval(cx);
     let verdict = |outcome| {
         let outcome = if cycle.is_whole_loop { outcome } else { Pipelining::HasBranches };
-        Verdict { header: cycle.blocks[0], minimum: Some(minimum), outcome, plan: None }
+        Verdict { header: cycle.blocks[0], minimum: Some(minimum), outcome, plan: None, replans: 0 }
     };
     let needs = [Transform::Pipeline, Transform::Speculate, Transform::ExtendBlocks];
     if !needs.into_iter().all(|transform| cx.allows(transform)) {
@@ -90,9 +93,9 @@ fn plan_loop(cx: &Context, cycle: Cycle) -> Verdict {
     if plain <= minimum.instructions {
         return verdict(Pipelining::NotNeeded);
     }
-    let mut outcome = Pipelining::NoGain;
+    let mut outcome = if shortest > 0 { Pipelining::Pressure } else { Pipelining::NoGain };
     let steps = |&interval: &u32| Some(interval + 1 + interval / 12);
-    let intervals = std::iter::successors(Some(minimum.instructions), steps);
+    let intervals = std::iter::successors(Some(minimum.instructions.max(shortest)), steps);
     for interval in intervals.take(INTERVALS).take_while(|&interval| interval < plain) {
         let Some(times) = modulo::schedule(&graph, interval, &cx.capacity) else { continue };
         let saved = (plain - interval) as f32 * cycle.iterations();
@@ -104,7 +107,9 @@ fn plan_loop(cx: &Context, cycle: Cycle) -> Verdict {
             times: times.clone(),
             invariants_ride,
         });
-        if let Some(plan) = plans.into_iter().find(|plan| trial.fits(&graph, plan)) {
+        let is_hopeless = graph.mean_live(&times, interval) > cx.machine.operands() * 5 / 4;
+        if let Some(plan) = plans.into_iter().find(|plan| !is_hopeless && trial.fits(&graph, plan))
+        {
             let verdict = Verdict { outcome: Pipelining::Pipelined, ..verdict(outcome) };
             return Verdict { plan: Some((cycle, graph, plan)), ..verdict };
         }
@@ -115,9 +120,12 @@ fn plan_loop(cx: &Context, cycle: Cycle) -> Verdict {
 
 impl Verdict {
     /// Gives up a plan that did not hold among the rest of the function.
-    pub fn withdraw(&mut self) {
-        if self.plan.take().is_some() {
-            self.outcome = Pipelining::Pressure;
+    pub fn withdraw(&mut self, cx: &Context) {
+        let Some((cycle, _, plan)) = self.plan.take() else { return };
+        self.outcome = Pipelining::Pressure;
+        if self.replans < REPLANS {
+            *self =
+                Verdict { replans: self.replans + 1, ..plan_loop(cx, cycle, plan.interval + 1) };
         }
     }
 }

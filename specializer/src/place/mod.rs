@@ -8,7 +8,6 @@ mod evict;
 mod homes;
 mod labels;
 mod riders;
-pub use riders::k;
 mod settle;
 mod stored;
 mod webs;

@@ -12,13 +12,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// Loops learn what their branches back hold in one pass, and nested ones in the next.
 const PASSES: usize = 3;
 
-pub fn k(name: &str, default: f32) -> f32 {
-    static ALL: std::sync::OnceLock<std::collections::HashMap<String, f32>> =
-        std::sync::OnceLock::new();
-    *ALL.get_or_init(|| std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect())
-        .get(name)
-        .unwrap_or(&default)
-}
+/// The share of a label's entries that must have a value on the belt. A parameter that does not
+/// ride costs a spill on each edge, and any other value one in all.
+const PRESENT: f32 = 0.85;
+const PARAMETER_PRESENT: f32 = 0.3;
 
 /// For each root, oldest first.
 pub fn choose(cx: &Context) -> SecondaryMap<BlockId, Vec<Value>> {
@@ -118,7 +115,7 @@ struct Forecast<'c> {
 impl Forecast<'_> {
     /// How many positions can go to values that wait, leaving the rest to the work in progress.
     fn room(&self) -> usize {
-        (self.cx.machine.operands() as f32 * k("ROOM", 0.75)) as usize
+        self.cx.machine.operands() * 3 / 4
     }
 
     fn enter(&self, id: BlockId) -> Vec<Value> {
@@ -128,49 +125,38 @@ impl Forecast<'_> {
             return params.clone();
         }
         let kernel = cx.selected.kernels[id].as_ref();
-        let is_kernel = kernel.is_some();
-        let is_root = cx.labels[id].is_some();
-        let reach = (cx.machine.operands() as f32 * k("REACH", 4.0)) as Distance;
-        let mut candidates: Vec<(Distance, Value)> = Vec::new();
+        let mut candidates = Vec::new();
         for &(value, distance) in cx.liveness.at(id) {
-            // A parameter that waits costs a spill on each edge, and any other value one in all.
             let is_param = params.contains(&value);
-            if is_kernel && is_param {
-                candidates.extend(cx.arrivals(id).all(|a| a.param != value).then_some((0, value)));
-                continue;
-            }
-            if kernel.is_some_and(|kernel| !kernel.invariants_ride) {
-                continue;
-            }
-            let distance = if is_param { distance / k("PDIV", 4.0) as u32 } else { distance };
-            let share = if is_param { k("PSHARE", 0.3) } else { k("SHARE", 0.7) };
-            if (!is_root
-                || distance <= reach
-                || cx.machine.registers.is_some()
-                || self.rides_free(id))
-                && self.presence(id, value) >= share
-            {
-                candidates.push((distance, value));
-            }
+            let rank = match kernel {
+                // A timetable leaves no time to spill a parameter.
+                Some(_) if is_param => cx.arrivals(id).all(|a| a.param != value).then_some(0),
+                Some(kernel) if !kernel.invariants_ride => None,
+                _ if is_param => self.rank(id, value, distance / 4, PARAMETER_PRESENT),
+                _ => self.rank(id, value, distance, PRESENT),
+            };
+            candidates.extend(rank.map(|rank| (rank, value, is_param)));
         }
-        candidates.sort_unstable_by_key(|&(distance, value)| {
-            (is_kernel && !params.contains(&value), distance, value)
-        });
-        let most_params =
-            cx.machine.riders() - (cx.machine.operands() as f32 * k("PROOM", 0.1)) as usize;
+        candidates.sort_unstable();
+        let spare = if kernel.is_some() { 0 } else { cx.machine.operands() / 8 };
         let mut riders = Vec::new();
-        for (_, value) in candidates {
-            if riders.len()
-                < if params.contains(&value) {
-                    if is_kernel { cx.machine.riders() } else { most_params }
-                } else {
-                    self.room()
-                }
-            {
+        for (_, value, is_param) in candidates {
+            if riders.len() < if is_param { cx.machine.riders() - spare } else { self.room() } {
                 riders.push(value);
             }
         }
         riders
+    }
+
+    /// A value's place in the queue for the belt, from 1, if it is worth one.
+    fn rank(&self, id: BlockId, value: Value, distance: Distance, share: f32) -> Option<Distance> {
+        let machine = self.cx.machine;
+        // Spare flow slots mean rescues, which keep a value on the belt for longer.
+        let reach = machine.operands() as Distance * 2 * machine.slots.flow.min(3);
+        let lasts =
+            distance <= reach || self.cx.labels[id].is_none() || machine.registers.is_some();
+        ((lasts || self.rides_free(id)) && self.presence(id, value) >= share)
+            .then_some(distance.saturating_add(1))
     }
 
     /// Whether the block is in a loop so short that all its live values can ride without a rescue.
@@ -210,8 +196,7 @@ impl Forecast<'_> {
                 })
         };
         let passing = self.on_entry[id].iter().filter(|value| !shape.touched.contains(value));
-        let passing =
-            passing.take(self.room().saturating_sub((shape.peak as f32 * k("PEAK", 1.0)) as usize));
+        let passing = passing.take(self.room().saturating_sub(shape.peak));
         let values = shape.touched.iter().chain(passing).copied().filter(is_live_out);
         values.take(cx.machine.riders()).collect()
     }

@@ -10,6 +10,8 @@ pub type Distance = u32;
 
 /// The length of an edge that is taken half of the time.
 const HALVING: f32 = 6.0;
+/// What leaving a loop adds, for the iterations that come first.
+const LOOP_EXIT: Distance = 100;
 
 /// Floating constants are never live: they are made where they are used.
 pub struct Liveness {
@@ -48,9 +50,7 @@ impl Liveness {
                     let leaves =
                         loops.innermost(id).is_some_and(|l| !loops.contains(l, edge.target));
                     let unlikely = (-edge.likelihood.max(1e-3).log2() * HALVING) as Distance;
-                    let detour = drops[id]
-                        + unlikely
-                        + if leaves { crate::place::k("LEAVE", 100.0) as u32 } else { 0 };
+                    let detour = drops[id] + unlikely + if leaves { LOOP_EXIT } else { 0 };
                     let needs = liveness.across(selected, edge);
                     live.extend(needs.map(|(value, far)| (value, far.saturating_add(detour))));
                 }

@@ -12,6 +12,7 @@ mod kernel;
 mod list;
 mod liveness;
 mod priority;
+mod search;
 mod sheet;
 mod strategy;
 mod trace;

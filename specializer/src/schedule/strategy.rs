@@ -2,11 +2,15 @@
 //! blind spot shows as a property of the machine.
 
 use super::priority::{Deadline, Packing};
+use super::usage::Usage;
 use beltsim_machine::config::Machine;
+use beltsim_machine::ops::Slot;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Strategy {
     pub packing: Packing,
+    /// The deadlines count on no more exu slots than this. To fill many can overrun a short belt.
+    pub width: u8,
     /// How many instructions before its deadline an operation may be issued.
     pub lead: Deadline,
     /// Operations are issued early only while fewer values than this are wanted on the belt.
@@ -25,12 +29,14 @@ impl Strategy {
         let length = machine.operands();
         let usual = Strategy {
             packing: Packing::BySource,
+            width: u8::MAX,
             lead: 3,
             pressure: length * 3 / 4,
             horizon: length as Deadline,
             prefetch: 1,
             careful: false,
         };
+        let exu = machine.slots.exu as u8;
         let fixed = [
             usual,
             Strategy {
@@ -40,8 +46,10 @@ impl Strategy {
                 prefetch: 2,
                 ..usual
             },
+            Strategy { width: exu.div_ceil(2), lead: 1, horizon: 2, ..usual },
             Strategy { packing: Packing::ByDepth, lead: 1, horizon: 3, ..usual },
             Strategy { lead: 64, pressure: length, horizon: 4, prefetch: 3, ..usual },
+            Strategy { width: exu.div_ceil(4), lead: 4, horizon: 4, ..usual },
             Strategy { lead: 0, horizon: 2, ..usual },
             Strategy { packing: Packing::ByDepth, lead: 64, pressure: length, ..usual },
         ];
@@ -52,8 +60,15 @@ impl Strategy {
         fixed.into_iter().chain(shuffled)
     }
 
+    /// The slots that deadlines count on.
+    pub fn slots(&self, mut capacity: Usage) -> Usage {
+        let exu = &mut capacity.0[Slot::Exu as usize];
+        *exu = self.width.min(*exu);
+        capacity
+    }
+
     pub fn careful() -> Strategy {
         let packing = Packing::BySource;
-        Strategy { packing, lead: 0, pressure: 0, horizon: 0, prefetch: 0, careful: true }
+        Strategy { packing, width: 1, lead: 0, pressure: 0, horizon: 0, prefetch: 0, careful: true }
     }
 }

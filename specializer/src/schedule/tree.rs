@@ -3,24 +3,22 @@
 use super::bound::bounds;
 use super::code::{Ebb, Entry, Op};
 use super::context::Context;
-use super::exit::{Departure, Leads};
-use super::list::{Problem, Scheduler};
+use super::exit::Leads;
+use super::list::Problem;
 use super::priority::Outlook;
+use super::search::{Attempt, Search};
 use super::sheet::{Sheet, Time};
 use super::strategy::Strategy;
-use super::trace::{From, Goal, Route, Start, Trace, Work};
+use super::trace::{From, Goal, Route, Start, Trace};
 use super::usage::Usage;
 use crate::Transform;
 use crate::place::{Belt, Flight, Handover, Labels, Stored, Supply};
 use crate::ssa::{BlockId, Values};
 use beltsim_machine::conasm::Label;
-use beltsim_machine::ops::Action;
 use cranelift_entity::EntityRef;
 
 /// How far back into its ancestors a block may write spills.
 const HISTORY: Time = 12;
-/// What a spill, a fill or a rescue counts for against a cycle, when schedules are compared.
-const OVERHEAD: f32 = 0.02;
 
 /// The root's block comes first. The others get labels from `first_side` on.
 #[derive(Default)]
@@ -52,12 +50,6 @@ pub struct Planter<'c, 'a> {
     pub labels: &'c Labels,
     pub first_side: Label,
     pub careful: bool,
-}
-
-struct Attempt<'c, 'a> {
-    belt: Belt<'c>,
-    departures: Vec<Departure<'a>>,
-    cost: f32,
 }
 
 impl<'c, 'a> Planter<'c, 'a> {
@@ -108,37 +100,21 @@ impl<'c, 'a> Planter<'c, 'a> {
             job.stored.learn(op, *time, cx.machine);
         }
 
-        let ideal = expected(&trace, outlook.bounds.iter().map(|bound| bound.instructions));
-        let tries = tries(tree.blocks[job.block].frequency, trace.nodes.len());
-        let strategies: Vec<Strategy> = match self.careful {
-            true => vec![Strategy::careful()],
-            false => Strategy::all(cx.machine).take(tries.max(5)).collect(),
-        };
-        let priorities: Vec<_> = strategies.iter().map(|_| std::cell::OnceCell::new()).collect();
-        let mut best: Option<Attempt> = None;
-        for (index, (&strategy, priority)) in strategies.iter().zip(&priorities).enumerate() {
-            if best.as_ref().is_some_and(|best| index >= tries || best.cost <= ideal + 1e-4) {
-                break;
-            }
-            let priority =
-                priority.get_or_init(|| outlook.priority(&trace, &cx.capacity, strategy.packing));
-            let belt = Belt::new(
+        let belt = || {
+            Belt::new(
                 cx,
                 labels,
                 job.handover.clone(),
                 job.stored.clone(),
                 sheet.clone(),
                 self.careful,
-            );
-            if let Some((belt, departures)) =
-                Scheduler::new(&problem, priority, strategy, belt).run()
-            {
-                let cost = cost(cx, &trace, &belt.sheet, &departures);
-                if best.as_ref().is_none_or(|best| cost < best.cost) {
-                    best = Some(Attempt { belt, departures, cost });
-                }
-            }
-        }
+            )
+        };
+        let (search, frequency) = (Search::new(), tree.blocks[job.block].frequency);
+        let best = match self.careful {
+            true => search.best(&problem, [Strategy::careful()].into_iter(), frequency, belt),
+            false => search.best(&problem, Strategy::all(cx.machine), frequency, belt),
+        };
         self.commit(&job, &trace, best?, tree, jobs);
         Some(())
     }
@@ -241,41 +217,4 @@ impl Tree {
             (time, &self.blocks[block].instructions[index][..])
         })
     }
-}
-
-/// How many strategies a trace is worth: more if it is hot, fewer if it is long.
-fn tries(frequency: f32, nodes: usize) -> usize {
-    let worth = if frequency >= 2.0 {
-        12
-    } else if frequency >= 0.2 {
-        4
-    } else {
-        1
-    };
-    let tiny = if nodes <= 16 && frequency >= 1.0 { 24 } else { 0 };
-    worth.min(1 + 4000 / nodes).max(tiny)
-}
-
-fn expected(trace: &Trace, instructions: impl Iterator<Item = u32>) -> f32 {
-    trace.exits.iter().zip(instructions).map(|(exit, count)| exit.taken * count as f32).sum()
-}
-
-/// The expected instructions, with a guess at those that the side exits still need.
-fn cost(cx: &Context, trace: &Trace, sheet: &Sheet, departures: &[Departure]) -> f32 {
-    let mut cost = expected(trace, departures.iter().map(|exit| exit.time + 1 - sheet.start));
-    for (departure, exit) in departures.iter().zip(&trace.exits) {
-        if let Leads::Sides(starts, _) = &departure.leads {
-            let undone = starts[0].undone.iter().filter(|work| matches!(work, Work::Inst(_)));
-            let per_operation = 0.5 / cx.machine.slots.exu.min(4) as f32;
-            let work = undone.count() as f32 + (exit.aside.len() - starts[0].hoisted.len()) as f32;
-            cost += exit.taken * (f32::from(exit.route.goal().is_some()) + work * per_operation);
-        }
-    }
-    let is_overhead =
-        |action: &Action| matches!(action, Action::Spill(_) | Action::Fill { .. } | Action::Rescue);
-    for (time, _) in sheet.ops.iter().filter(|(_, op)| is_overhead(&op.action)) {
-        let next = departures.partition_point(|departure| departure.time < *time);
-        cost += OVERHEAD * trace.exits[next].reached;
-    }
-    cost
 }

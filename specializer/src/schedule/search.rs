@@ -1,0 +1,129 @@
+//! Scheduling one trace under several strategies, and keeping the best result.
+
+use super::code::Op;
+use super::exit::{Departure, Leads};
+use super::list::{Problem, Scheduler};
+use super::priority::Priority;
+use super::sheet::Sheet;
+use super::strategy::Strategy;
+use super::trace::{Trace, Work};
+use crate::place::Belt;
+use beltsim_machine::ops::Action;
+use std::cell::OnceCell;
+
+/// What a spill, a fill or a rescue counts for against a cycle.
+const OVERHEAD: f32 = 0.02;
+/// So many strategies are tried before giving up, however cold the trace.
+const LEAST_TRIES: usize = 5;
+const MOST_TRIES: usize = 32;
+
+pub struct Attempt<'c, 'a> {
+    pub belt: Belt<'c>,
+    pub departures: Vec<Departure<'a>>,
+    /// The expected instructions, with a guess at those that the side exits still need.
+    cycles: f32,
+    /// The expected spills, fills and rescues.
+    overhead: f32,
+}
+
+/// Holds each strategy's priorities, which its attempt borrows.
+pub struct Search {
+    priorities: [OnceCell<Priority>; MOST_TRIES],
+}
+
+impl Search {
+    pub fn new() -> Search {
+        Search { priorities: [const { OnceCell::new() }; MOST_TRIES] }
+    }
+
+    /// `frequency` is how often the trace is entered in one call.
+    pub fn best<'c, 'a>(
+        &'c self,
+        problem: &Problem<'c, 'a>,
+        strategies: impl Iterator<Item = Strategy>,
+        frequency: f32,
+        belt: impl Fn() -> Belt<'c>,
+    ) -> Option<Attempt<'c, 'a>> {
+        let Problem { cx, trace, outlook, .. } = *problem;
+        let bound = expected(trace, outlook.bounds.iter().map(|bound| bound.instructions));
+        let tries = tries(frequency, trace.nodes.len());
+        let mut best: Option<Attempt> = None;
+        for (tried, (strategy, priority)) in strategies.zip(&self.priorities).enumerate() {
+            let enough = match &best {
+                None => tries.max(LEAST_TRIES),
+                Some(best) if best.instructions(trace) > bound + 0.02 => tries,
+                Some(best) if best.cost() > bound + 0.03 => {
+                    tries.min(if frequency > 1.0 { 3 } else { 1 })
+                }
+                Some(_) => 0,
+            };
+            if tried >= enough {
+                break;
+            }
+            let priority = priority.get_or_init(|| {
+                outlook.priority(trace, &strategy.slots(cx.capacity), strategy.packing)
+            });
+            let Some((belt, departures)) =
+                Scheduler::new(problem, priority, strategy, belt()).run()
+            else {
+                continue;
+            };
+            let (cycles, overhead) = (
+                cycles(problem, &belt.sheet, &departures),
+                overhead(trace, &belt.sheet, &departures),
+            );
+            let attempt = Attempt { belt, departures, cycles, overhead };
+            if best.as_ref().is_none_or(|best| attempt.cost() < best.cost()) {
+                best = Some(attempt);
+            }
+        }
+        best
+    }
+}
+
+impl Attempt<'_, '_> {
+    fn cost(&self) -> f32 {
+        self.cycles + OVERHEAD * self.overhead
+    }
+
+    fn instructions(&self, trace: &Trace) -> f32 {
+        instructions(trace, &self.belt.sheet, &self.departures)
+    }
+}
+
+/// How many strategies a trace is worth: more if it is hot, fewer if it is long.
+fn tries(frequency: f32, nodes: usize) -> usize {
+    let worth = match frequency {
+        1.0.. if nodes <= 16 => MOST_TRIES,
+        2.0.. => 10,
+        0.3.. => 4,
+        _ => 1,
+    };
+    worth.min(1 + 10_000 / nodes)
+}
+
+fn expected(trace: &Trace, instructions: impl Iterator<Item = u32>) -> f32 {
+    trace.exits.iter().zip(instructions).map(|(exit, count)| exit.taken * count as f32).sum()
+}
+
+fn instructions(trace: &Trace, sheet: &Sheet, departures: &[Departure]) -> f32 {
+    expected(trace, departures.iter().map(|exit| exit.time + 1 - sheet.start))
+}
+
+fn cycles(problem: &Problem, sheet: &Sheet, departures: &[Departure]) -> f32 {
+    let per_operation = 0.5 / problem.cx.machine.slots.exu.min(4) as f32;
+    let behind_exits = departures.iter().zip(&problem.trace.exits).map(|(departure, exit)| {
+        let Leads::Sides(starts, _) = &departure.leads else { return 0.0 };
+        let undone = starts[0].undone.iter().filter(|work| matches!(work, Work::Inst(_)));
+        let work = undone.count() + exit.aside.len() - starts[0].hoisted.len();
+        exit.taken * (f32::from(exit.route.goal().is_some()) + work as f32 * per_operation)
+    });
+    instructions(problem.trace, sheet, departures) + behind_exits.sum::<f32>()
+}
+
+fn overhead(trace: &Trace, sheet: &Sheet, departures: &[Departure]) -> f32 {
+    let is_overhead =
+        |op: &Op| matches!(op.action, Action::Spill(_) | Action::Fill { .. } | Action::Rescue);
+    let times = sheet.ops.iter().filter(|(_, op)| is_overhead(op)).map(|&(time, _)| time);
+    times.map(|time| trace.exits[departures.partition_point(|exit| exit.time < time)].reached).sum()
+}
