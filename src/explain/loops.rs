@@ -125,11 +125,9 @@ fn body(graph: &DiGraph<Label, Edge>, header: Label, latches: &[Edge]) -> Body {
     body
 }
 
-pub fn describe(LoopNote { minimum, interval, unrolled, pipelining }: LoopNote) -> String {
-    let iterations =
-        if unrolled > 1 { format!(" for {unrolled} iterations") } else { String::new() };
+pub fn describe(LoopNote { minimum, interval, pipelining }: LoopNote) -> String {
     format!(
-        "{}; interval {interval}{iterations}, minimum {}, set by {}",
+        "{}; interval {interval}, minimum {}, set by {}",
         words::pipelining(pipelining),
         minimum.instructions,
         words::resource(minimum.limited_by)

@@ -75,8 +75,6 @@ pub struct LoopNote {
     pub minimum: Bound,
     /// The instructions from the label to the branch back.
     pub interval: u32,
-    /// How many iterations of the source's loop those instructions run.
-    pub unrolled: u32,
     pub pipelining: Pipelining,
 }
 

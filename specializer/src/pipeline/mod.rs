@@ -155,7 +155,6 @@ pub fn annotate(cx: &Context, verdicts: &[Verdict], schedule: &mut Schedule) {
             back.note.bound = verdict.minimum;
         }
         let Some(minimum) = verdict.minimum.or(back.note.bound) else { continue };
-        block.loop_note =
-            Some(LoopNote { minimum, interval, unrolled: 1, pipelining: verdict.outcome });
+        block.loop_note = Some(LoopNote { minimum, interval, pipelining: verdict.outcome });
     }
 }

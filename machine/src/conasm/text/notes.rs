@@ -71,9 +71,9 @@ impl Note {
 
 impl Display for LoopNote {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let LoopNote { minimum, interval, unrolled, pipelining } = *self;
+        let LoopNote { minimum, interval, pipelining } = *self;
         let minimum = show_bound(minimum);
-        write!(f, " {{interval {interval}, minimum {minimum}, unrolled {unrolled}, {pipelining}}}")
+        write!(f, " {{interval {interval}, minimum {minimum}, {pipelining}}}")
     }
 }
 
@@ -84,9 +84,8 @@ impl LoopNote {
         };
         let interval = field(cursor, "{", "interval").and_then(|()| cursor.integer("a count"))?;
         let minimum = field(cursor, ",", "minimum").and_then(|()| read_bound(cursor))?;
-        let unrolled = field(cursor, ",", "unrolled").and_then(|()| cursor.integer("a count"))?;
         cursor.expect(",")?;
         let pipelining = cursor.keyword("`pipelined`, or the reason why not")?;
-        cursor.expect("}").map(|()| LoopNote { minimum, interval, unrolled, pipelining })
+        cursor.expect("}").map(|()| LoopNote { minimum, interval, pipelining })
     }
 }
