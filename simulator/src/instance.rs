@@ -2,7 +2,7 @@
 
 use crate::jit::Jit;
 use crate::state::{Stack, State};
-use crate::step::{Step, Tracer};
+use crate::step::{Accelerator, Start, Step, Tracer};
 use crate::trace::{Observer, Window};
 use crate::{Counts, Engine, Error, Host, Options, Profile, Stop};
 use beltsim_machine::conasm::Verified;
@@ -22,13 +22,9 @@ pub struct Instance<'a> {
 impl<'a> Instance<'a> {
     pub fn new(program: &'a Verified, options: &Options, host: Host<'a>) -> Result<Self, Error> {
         let state = Box::new(State::new(program, options, host)?);
-        Ok(Instance {
-            state,
-            jit: None,
-            step: Step::default(),
-            options: *options,
-            initialized: None,
-        })
+        let mut step = Step::default();
+        step.compile_after = options.compile_after;
+        Ok(Instance { state, jit: None, step, options: *options, initialized: None })
     }
 
     /// Traces later invocations, which then run on the `step` engine.
@@ -86,10 +82,20 @@ impl<'a> Instance<'a> {
         let outcome = if !state.has_code(function) {
             state.call_host(function, None, values).map_err(Stop::outside)
         } else if self.options.engine == Engine::Step || self.step.tracer.is_some() {
-            self.step.run(state, function, stack, values)
+            self.step.run(state, None, function, stack, values)
         } else {
-            let jit = self.jit.take().map_or_else(|| Jit::new(state), Ok).map_err(Stop::outside)?;
-            self.jit.insert(jit).run(state, function, stack, values)
+            let waits = self.options.engine == Engine::Auto;
+            let jit = self
+                .jit
+                .take()
+                .map_or_else(|| Jit::new(state, waits), Ok)
+                .map_err(Stop::outside)?;
+            self.jit.insert(jit).run(
+                &mut self.step,
+                state,
+                Start { function, label: None, callers: stack },
+                values,
+            )
         };
         // Lost output matters more than how the program ended.
         self.state.host.flush().map_err(Stop::outside).and(outcome)

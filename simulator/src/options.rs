@@ -4,7 +4,7 @@ use beltsim_machine::module::FunctionId;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
-/// The two engines give the same results and the same counts.
+/// The engines give the same results and the same counts.
 #[derive(
     Clone,
     Copy,
@@ -22,8 +22,10 @@ use strum::{Display, EnumIter, EnumString};
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {
-    /// Compiles each function to host code at its first call.
+    /// Runs each function on `step` until it has run long enough to be worth compiling.
     #[default]
+    Auto,
+    /// Compiles each function to host code at its first call.
     Jit,
     /// The definition: a real belt, one phase at a time.
     Step,
@@ -39,6 +41,9 @@ pub struct Options {
     pub max_cycles: u64,
     /// Counts only this function and its callees. The rest warms up the caches and the predictor.
     pub measure: Option<FunctionId>,
+    /// [`Engine::Auto`] compiles a function once it has issued this many times as many instructions
+    /// as it has. By default that takes about as long as compiling it.
+    pub compile_after: u32,
 }
 
 impl Options {
@@ -52,6 +57,7 @@ impl Default for Options {
             ideal: false,
             max_cycles: Options::DEFAULT_MAX_CYCLES,
             measure: None,
+            compile_after: 1000,
         }
     }
 }

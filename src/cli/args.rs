@@ -87,9 +87,9 @@ pub struct RunArgs {
     /// No stalls: perfect memory and prediction
     #[arg(long)]
     ideal: bool,
-    /// Both give the same counts, and jit is much faster [default: jit]
+    /// All give the same counts. auto steps each function until the jit pays off [default: auto]
     #[arg(long, ignore_case = true)]
-    #[arg(value_parser = PossibleValuesParser::new(["jit", "step"]).try_map(|name| name.parse::<Engine>()))]
+    #[arg(value_parser = PossibleValuesParser::new(["auto", "jit", "step"]).try_map(|name| name.parse::<Engine>()))]
     engine: Option<Engine>,
     #[arg(long, value_name = "N", value_parser = count)]
     #[arg(help = format!("Stop a run after about this many cycles [default: {:e}]", RunOptions::default().max_cycles))]

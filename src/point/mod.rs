@@ -105,7 +105,8 @@ impl Program {
         let arguments = call.command_line.clone();
         let host = Host { arguments, stdin, stdout, stderr, folders: self.folders() };
         let RunOptions { ideal, engine, max_cycles } = *options;
-        let options = Options { ideal, engine, max_cycles, measure: call.measured };
+        let options =
+            Options { ideal, engine, max_cycles, measure: call.measured, ..Options::default() };
         let mut instance = Instance::new(code, &options, host).map_err(with_advice)?;
         prepare(&mut instance);
 

@@ -5,6 +5,7 @@ use super::translate::{Links, translate};
 use super::{Attend, Entry};
 use crate::Cause;
 use crate::state::State;
+use beltsim_machine::conasm::Label;
 use beltsim_machine::module::FunctionId;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::{I32, I64};
@@ -66,7 +67,7 @@ impl Compiler {
         state: &mut State,
         runtime: &mut Runtime,
         anchor: usize,
-        function: FunctionId,
+        start: (FunctionId, Option<Label>),
     ) -> Result<Compiled, Cause> {
         let convention = self.module.isa().default_call_conv();
         let shield = match self.shield {
@@ -81,7 +82,7 @@ impl Compiler {
             shield: (shield, attend_signature(CallConv::PreserveAll)),
         };
         self.context.clear();
-        translate(&mut self.context.func, links, state, runtime, function);
+        translate(&mut self.context.func, links, state, runtime, start);
         let code = self.define()?;
         let layout =
             self.context.compiled_code().and_then(|compiled| compiled.buffer.frame_layout());

@@ -1,4 +1,4 @@
-//! The `jit` engine: compiles each function with Cranelift at its first call.
+//! The `jit` engine: compiles functions with Cranelift, each when it is first needed.
 //!
 //! Compiled code reaches Rust in two ways. It calls every function through a table, whose entries
 //! start as [`dispatch`]; and on its rare paths, such as a trap or a cache miss, it calls [`attend`].
@@ -10,15 +10,22 @@ mod runtime;
 mod translate;
 
 use crate::state::{Stack, State};
+use crate::step::{Accelerator, Start, Step};
 use crate::{Cause, Stop};
+use beltsim_machine::conasm::Label;
 use beltsim_machine::module::FunctionId;
 use compiler::{Compiled, Compiler};
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::EntityRef;
 use runtime::{Call, Runtime};
+use rustc_hash::FxHashMap;
+use std::ptr::null_mut;
 
 /// Every function has this form. It takes the clock and returns it advanced, and its arguments and
-/// results travel in [`Runtime::passed`].
-type Entry = unsafe extern "C" fn(jit: *mut Jit, clock: u64, stack: Stack, call: Call) -> u64;
+/// results travel in [`Runtime::passed`]. The last word is a [`Call`], or, for code that starts at
+/// a label, the address of the frame that it takes over.
+type Entry = unsafe extern "C" fn(jit: *mut Jit, clock: u64, callers: Stack, word: u64) -> u64;
+
+type Attend = unsafe extern "C" fn(jit: *mut Jit, request: u32, clock: u64, operand: u64);
 
 /// In place of the clock, which is never zero after an instruction.
 const STOPPED: u64 = 0;
@@ -26,7 +33,7 @@ const STOPPED: u64 = 0;
 /// A function is called directly only if its host frame is at most this many times its charge. So
 /// that many times the stack's unused limit is enough host stack until the next dispatch.
 const HOST_BYTES_PER_CHARGED_BYTE: u64 = 2;
-/// Host stack for Cranelift and the host's functions.
+/// Host stack for Cranelift, the `step` engine and the host's functions.
 const RUST_STACK_BYTES: u64 = 4 << 20;
 /// Host stack that is taken beyond the need, so that nested dispatches seldom take more.
 const SPARE_STACK_BYTES: u64 = 32 << 20;
@@ -35,104 +42,151 @@ const SPARE_STACK_BYTES: u64 = 32 << 20;
 pub struct Jit<'a> {
     runtime: Runtime,
     compiler: Compiler,
-    compiled: SecondaryMap<FunctionId, Option<Compiled>>,
-    /// Valid during a run.
-    state: *mut State<'a>,
+    compiled: FxHashMap<(FunctionId, Option<Label>), Compiled>,
+    /// Whether a function runs on the `step` engine until it is hot.
+    waits: bool,
+    /// Lent for the innermost run.
+    lent: (*mut Step<'a>, *mut State<'a>),
 }
 
 impl<'a> Jit<'a> {
-    pub fn new(state: &State<'a>) -> Result<Box<Jit<'a>>, Cause> {
+    pub fn new(state: &State<'a>, waits: bool) -> Result<Box<Jit<'a>>, Cause> {
         let (runtime, compiler) = (Runtime::new(state, dispatch), Compiler::new(attend)?);
         Ok(Box::new(Jit {
             runtime,
             compiler,
-            compiled: SecondaryMap::new(),
-            state: std::ptr::null_mut(),
+            compiled: FxHashMap::default(),
+            waits,
+            lent: (null_mut(), null_mut()),
         }))
     }
 
-    /// Runs a function that has code. Its results replace its arguments in `values`.
-    ///
-    /// # Panics
-    /// If the state is not where it was in an earlier run.
-    pub fn run(
+    fn compile(
         &mut self,
+        state: &mut State,
+        Start { function, label, callers }: Start,
+    ) -> Result<Compiled, Cause> {
+        if let Some(&compiled) = self.compiled.get(&(function, label)) {
+            return Ok(compiled);
+        }
+        let anchor = std::ptr::from_mut(self).addr();
+        let compiled = with_stack(callers, 0, || {
+            self.compiler.compile(state, &mut self.runtime, anchor, (function, label))
+        })?;
+        let allowed = HOST_BYTES_PER_CHARGED_BYTE * state.outline(function).frame.charge;
+        if label.is_none() && compiled.frame_bytes <= allowed && state.measure != Some(function) {
+            self.runtime.entries[function.index()] = compiled.entry;
+        }
+        self.compiled.insert((function, label), compiled);
+        Ok(compiled)
+    }
+
+    /// Runs a call on the `step` engine. Returns the clock, or [`STOPPED`].
+    fn interpret(
+        &mut self,
+        step: &mut Step<'a>,
         state: &mut State<'a>,
-        function: FunctionId,
-        stack: Stack,
+        start: Start,
+        clock: u64,
+    ) -> u64 {
+        let params = state.program.module().interface.signature_of(start.function).params.len();
+        let mut values = self.runtime.passed[..params].to_vec();
+        state.clock = clock;
+        let run = || step.run(state, Some(self), start.function, start.callers, &mut values);
+        if let Err(stop) = with_stack(start.callers, 0, run) {
+            self.runtime.stop = Some(stop);
+            return STOPPED;
+        }
+        self.runtime.pass(&values);
+        self.runtime.mirror(state);
+        state.clock
+    }
+}
+
+impl<'a> Accelerator<'a> for Jit<'a> {
+    fn run(
+        &mut self,
+        step: &mut Step<'a>,
+        state: &mut State<'a>,
+        start: Start,
         values: &mut Vec<u64>,
     ) -> Result<(), Stop> {
-        assert!(self.state.is_null() || std::ptr::eq(self.state, state), "the state has moved");
-        self.runtime.pass(values);
+        assert!(self.runtime.belongs_to(state), "the state has moved");
+        if start.label.is_none() {
+            self.runtime.pass(values);
+        }
         self.runtime.mirror(state);
-        let clock = state.clock;
-        self.state = state;
-        // SAFETY: both are borrowed for the whole call, and are used only through these pointers.
-        let clock = unsafe { dispatch(self, clock, stack, Call::from_outside(function)) };
+        let (clock, outer) = (state.clock, std::mem::replace(&mut self.lent, (step, state)));
+        // SAFETY: all three are borrowed for the whole call, and are used only through pointers.
+        // By this method's contract, the values are a whole frame if there is a label.
+        let clock =
+            unsafe { enter(self, start, clock, values.as_ptr().expose_provenance() as u64) };
+        self.lent = outer;
         if let Some(stop) = self.runtime.stop.take() {
             return Err(stop);
         }
         state.clock = clock;
-        let results = state.program.module().interface.signature_of(function).results.len();
-        *values = self.runtime.passed[..results].to_vec();
+        let results = state.program.module().interface.signature_of(start.function).results.len();
+        values.clear();
+        values.extend(&self.runtime.passed[..results]);
         Ok(())
-    }
-
-    fn compile(&mut self, state: &mut State, function: FunctionId) -> Result<Compiled, Cause> {
-        if let Some(compiled) = self.compiled[function] {
-            return Ok(compiled);
-        }
-        let anchor = std::ptr::from_mut(self).addr();
-        let compiled = self.compiler.compile(state, &mut self.runtime, anchor, function)?;
-        let allowed = HOST_BYTES_PER_CHARGED_BYTE * state.outline(function).frame.charge;
-        if compiled.frame_bytes <= allowed && state.measure != Some(function) {
-            self.runtime.entries[function.index()] = compiled.entry;
-        }
-        Ok(*self.compiled[function].insert(compiled))
     }
 }
 
 /// # Safety
 /// `jit` must be running, and the borrows must end before compiled code is called or returned to.
-unsafe fn borrow<'j, 'a>(jit: *mut Jit<'a>) -> (&'j mut Jit<'a>, &'j mut State<'a>) {
-    // SAFETY: `Jit::run` lends both for the run, and the caller keeps to one borrow at a time.
-    unsafe { (&mut *jit, &mut *(*jit).state) }
+unsafe fn borrow<'j, 'a>(
+    jit: *mut Jit<'a>,
+) -> (&'j mut Jit<'a>, &'j mut Step<'a>, &'j mut State<'a>) {
+    // SAFETY: `run` lends all three, and the caller keeps to one borrow at a time.
+    unsafe { (&mut *jit, &mut *(*jit).lent.0, &mut *(*jit).lent.1) }
 }
 
 /// The entry of a function that compiled code cannot call directly: one of the host's, one not yet
 /// compiled, the measured one, and one with an unusually large host frame.
-unsafe extern "C" fn dispatch(jit: *mut Jit, clock: u64, stack: Stack, call: Call) -> u64 {
-    let (function, stack_needed) =
-        (call.callee(), HOST_BYTES_PER_CHARGED_BYTE * stack.bytes_left());
-    // SAFETY: only a running `jit` gets here, and these borrows end before the call below.
-    let (this, state) = unsafe { borrow(jit) };
+unsafe extern "C" fn dispatch(jit: *mut Jit, clock: u64, callers: Stack, call: u64) -> u64 {
+    // SAFETY: only compiled code gets here, and these borrows end before `enter`.
+    let ((this, _, state), function) = (unsafe { borrow(jit) }, Call(call).callee());
     if !state.has_code(function) {
-        return this.runtime.call_host(state, call, clock);
+        return this.runtime.call_host(state, Call(call), clock);
     }
-    let compiled = match with_stack(stack_needed, || this.compile(state, function)) {
-        Ok(compiled) => compiled,
-        Err(cause) => return this.runtime.stop_outside(state, cause, clock),
-    };
+    // SAFETY: `jit` is running, and a call takes over no frame.
+    unsafe { enter(jit, Start { function, label: None, callers }, clock, 0) }
+}
+
+/// # Safety
+/// `jit` must be running. If the start is a label, `frame` must be the address of the frame's words.
+unsafe fn enter(jit: *mut Jit, start: Start, clock: u64, frame: u64) -> u64 {
+    // SAFETY: it is running, and these borrows end before compiled code is called.
+    let (this, step, state) = unsafe { borrow(jit) };
     let was_counting = state.ledger.is_counting();
-    state.ledger.set_counting(was_counting || state.measure == Some(function));
-    // SAFETY: the code was compiled for this `jit` and this state, and checks every access that it
-    // makes for the program. The stack has room for it and for all that it calls directly.
-    let run = || unsafe { (compiled.entry)(jit, clock, stack, call) };
-    let clock = with_stack(stack_needed + compiled.frame_bytes, run);
-    // SAFETY: the compiled code has returned, and this borrow ends here.
-    unsafe { borrow(jit) }.1.ledger.set_counting(was_counting);
+    state.ledger.set_counting(was_counting || state.measure == Some(start.function));
+    let clock = if this.waits && !step.is_hot(start.function) {
+        this.interpret(step, state, start, clock)
+    } else {
+        match this.compile(state, start) {
+            Ok(Compiled { entry, frame_bytes }) => with_stack(start.callers, frame_bytes, || {
+                // SAFETY: the code was compiled for this `jit` and its state, and checks every
+                // access that it makes for the program. The stack has room for its direct calls.
+                unsafe { entry(jit, clock, start.callers, frame) }
+            }),
+            Err(cause) => this.runtime.stop_outside(state, cause, clock),
+        }
+    };
+    // SAFETY: the function has returned, and this borrow ends here.
+    unsafe { borrow(jit) }.2.ledger.set_counting(was_counting);
     clock
 }
 
-fn with_stack<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
-    let needed = bytes + RUST_STACK_BYTES;
+/// Makes sure of host stack for a frame of this size, and for all that it may call directly.
+fn with_stack<T>(callers: Stack, frame_bytes: u64, work: impl FnOnce() -> T) -> T {
+    let needed =
+        frame_bytes + HOST_BYTES_PER_CHARGED_BYTE * callers.bytes_left() + RUST_STACK_BYTES;
     stacker::maybe_grow(needed as usize, (needed + SPARE_STACK_BYTES) as usize, work)
 }
 
-type Attend = unsafe extern "C" fn(jit: *mut Jit, request: u32, clock: u64, operand: u64);
-
 unsafe extern "C" fn attend(jit: *mut Jit, request: u32, clock: u64, operand: u64) {
     // SAFETY: only compiled code gets here, and the borrows end before it goes on.
-    let (this, state) = unsafe { borrow(jit) };
+    let (this, _, state) = unsafe { borrow(jit) };
     this.runtime.attend(state, request, clock, operand);
 }

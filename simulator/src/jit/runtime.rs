@@ -27,12 +27,12 @@ pub struct Runtime {
     pub stop: Option<Stop>,
     requests: Vec<Request>,
     host_values: Vec<u64>,
+    state_address: usize,
 }
 
 /// The callee in the low half, and in the high half the caller's [`Need::Unwind`].
 #[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Call(u64);
+pub struct Call(pub u64);
 
 /// One place at which compiled code may ask for help.
 #[derive(Clone, Copy)]
@@ -83,10 +83,6 @@ pub enum Event {
 }
 
 impl Call {
-    pub fn from_outside(callee: FunctionId) -> Call {
-        Call(callee.as_u32().into())
-    }
-
     pub fn callee(self) -> FunctionId {
         FunctionId::from_u32(self.0 as u32)
     }
@@ -116,7 +112,12 @@ impl Runtime {
             stop: None,
             requests: Vec::new(),
             host_values: Vec::new(),
+            state_address: std::ptr::from_ref(state).addr(),
         }
+    }
+
+    pub fn belongs_to(&self, state: &State) -> bool {
+        self.state_address == std::ptr::from_ref(state).addr()
     }
 
     pub fn register(&mut self, request: Request) -> u32 {

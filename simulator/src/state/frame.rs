@@ -32,6 +32,10 @@ impl Stack {
         (pushed <= Stack::LIMIT).then_some(Stack(pushed)).ok_or(Trap::StackExhausted)
     }
 
+    pub fn pop(self, frame: &FrameLayout) -> Stack {
+        Stack(self.0 - frame.word())
+    }
+
     pub fn bytes_left(self) -> u64 {
         MAX_STACK_BYTES.saturating_sub(self.0 >> 32)
     }

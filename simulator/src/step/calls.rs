@@ -72,6 +72,9 @@ impl<'a> Run<'_, 'a> {
             self.state.call_host(function, Some(self.frame.site), &mut self.passed)?;
             return self.receive_results();
         }
+        if self.call_compiled(function)? {
+            return self.receive_results();
+        }
         let frame = self.step.frame(self.state, function, self.frame.stack)?;
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         self.receive_arguments()

@@ -7,6 +7,7 @@ use beltsim_machine::conasm::{Operation, Pending, Place};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::{Action, Phase, Type};
+use std::cell::Cell;
 use std::rc::Rc;
 
 pub struct Function {
@@ -15,6 +16,8 @@ pub struct Function {
     pub instructions: Vec<Instruction>,
     /// Where each operation is written, by its number.
     pub producers: Vec<Producer>,
+    /// The instructions that it has issued on this engine.
+    pub issued: Cell<u64>,
 }
 
 /// Each list is in written order.
@@ -73,7 +76,7 @@ impl Function {
                 instructions.push(sorted);
             }
         }
-        Function { outline, instructions, producers }
+        Function { outline, instructions, producers, issued: Cell::new(0) }
     }
 }
 

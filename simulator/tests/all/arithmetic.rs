@@ -1,8 +1,8 @@
 //! Holds each operation's Cranelift lowering to its meaning, for every row of the table.
 
-use crate::support::{ENGINES, ideal, invoke, load, silver};
+use crate::support::{ideal, invoke, load, silver};
 use beltsim_machine::ops::{Alu, Trap, Type};
-use beltsim_simulator::{Cause, Host, Instance, Options};
+use beltsim_simulator::{Cause, Engine, Host, Instance, Options};
 
 /// The values at which operations change their behaviour.
 pub fn edge_values(ty: Type) -> Vec<u64> {
@@ -45,7 +45,7 @@ fn compare(alu: Alu, operation: &str, pairs: &[(u64, u64)]) {
     let machine =
         silver("latency.multiply=1 latency.divide=1 latency.float=1 latency.float_divide=1");
     let program = load(&text, &machine);
-    for engine in ENGINES {
+    for engine in [Engine::Step, Engine::Jit] {
         let mut instance =
             Instance::new(&program, &Options { engine, ..ideal() }, Host::default()).unwrap();
         for &(a, b) in pairs {

@@ -2,7 +2,9 @@
 
 use crate::support::{ENGINES, ideal, invoke, load, run, run_with, silver};
 use beltsim_machine::ops::Trap;
-use beltsim_simulator::{Cause, Error, Host, Instance, MAX_CALL_DEPTH, MAX_STACK_BYTES, Options};
+use beltsim_simulator::{
+    Cause, Engine, Error, Host, Instance, MAX_CALL_DEPTH, MAX_STACK_BYTES, Options,
+};
 
 #[test]
 fn an_endless_loop_stops_at_the_first_backward_branch_past_the_limit() {
@@ -42,7 +44,9 @@ fn recursion_is_safe_where_the_host_frame_is_far_larger_than_the_guest_frame() {
         &silver("belt=256 latency.load=1"),
     );
     // On `jit` alone, which is the one that uses the host's stack.
-    let mut instance = Instance::new(&program, &ideal(), Host::default()).unwrap();
+    let mut instance =
+        Instance::new(&program, &Options { engine: Engine::Jit, ..ideal() }, Host::default())
+            .unwrap();
     assert_eq!(
         invoke(&mut instance, &program, "main", &[]).unwrap_err().cause,
         Cause::Trap(Trap::StackExhausted)

@@ -1,4 +1,4 @@
-//! The simulator's tests. Unless one says otherwise, it runs both engines and requires them to agree.
+//! The simulator's tests. Unless one says otherwise, it runs every engine and requires them to agree.
 
 mod arithmetic;
 mod generator;

@@ -2,13 +2,13 @@
 //! `BELTSIM_SEEDS=0..100000` runs a longer campaign.
 
 use crate::generator::{self, STORAGE_BYTES, one_of};
-use crate::support::{ENGINES, silver};
+use crate::support::silver;
 use beltsim_machine::conasm::{self, Verified};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Constant;
 use beltsim_simulator::trace::{Stage, Window};
-use beltsim_simulator::{Counts, Host, Instance, Options, Stop};
+use beltsim_simulator::{Counts, Engine, Host, Instance, Options, Stop};
 use fastrand::Rng;
 use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
@@ -94,11 +94,13 @@ fn the_engines_agree_on_random_programs() {
     let (mut endings, mut total) = (BTreeSet::new(), Counts::default());
     for seed in seeds() {
         let Case { program, options, calls } = Case::new(seed);
-        let mut instances = ENGINES.map(|engine| {
+        // So soon that `auto` changes engines in the middle of these short runs.
+        let options = Options { compile_after: seed as u32 % 2, ..options };
+        let mut instances = [Engine::Step, Engine::Jit, Engine::Auto].map(|engine| {
             Instance::new(&program, &Options { engine, ..options }, Host::default()).unwrap()
         });
         for (function, arguments) in &calls {
-            let [step, jit] = instances.each_mut().map(|instance| {
+            let [step, jit, auto] = instances.each_mut().map(|instance| {
                 let outcome = instance.invoke(*function, arguments);
                 let globals: Vec<_> = program
                     .module()
@@ -116,10 +118,18 @@ fn the_engines_agree_on_random_programs() {
                 )
             };
             assert_eq!(step, jit, "{}", shown());
-            assert!(instances[0].memory() == instances[1].memory(), "memories differ: {}", shown());
+            assert_eq!(step, auto, "{}", shown());
+            assert!(
+                instances.iter().all(|each| each.memory() == instances[0].memory()),
+                "memories differ: {}",
+                shown()
+            );
             endings.insert(jit.0.map_or_else(|stop: Stop| stop.to_string(), |_| "returned".into()));
         }
-        assert!(instances[0].profile() == instances[1].profile(), "profiles differ: seed {seed}");
+        assert!(
+            instances.iter().all(|each| each.profile() == instances[0].profile()),
+            "profiles differ: seed {seed}"
+        );
         total += instances[0].counts();
     }
     // The programs reach a return, the cycle limit, every trap but the exhausted stack, and every stall.

@@ -1,11 +1,11 @@
-//! Runs conAsm on both engines.
+//! Runs conAsm on every engine.
 
 use beltsim_machine::conasm::{self, Verified};
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Constant, Trap};
 use beltsim_simulator::{Cause, Counts, Engine, Host, Instance, Options, Profile, Stop};
 
-pub const ENGINES: [Engine; 2] = [Engine::Step, Engine::Jit];
+pub const ENGINES: [Engine; 3] = [Engine::Step, Engine::Jit, Engine::Auto];
 
 /// Silver with changes such as `belt=8 l2=none`.
 pub fn silver(changes: &str) -> Machine {
@@ -69,13 +69,14 @@ pub fn invoke(
 
 /// Calls `main`.
 pub fn run_with(program: &Verified, options: Options, arguments: &[u64]) -> Run {
-    let [step, jit] = ENGINES.map(|engine| {
+    let [step, jit, auto] = ENGINES.map(|engine| {
         let mut instance =
             Instance::new(program, &Options { engine, ..options }, Host::default()).unwrap();
         let outcome = invoke(&mut instance, program, "main", arguments);
         Run { outcome, profile: instance.profile(), counts: instance.counts() }
     });
     assert_eq!(step, jit);
+    assert_eq!(step, auto);
     assert_eq!(jit.counts.cycles, jit.counts.instructions + jit.counts.stalls.total());
     jit
 }

@@ -58,16 +58,16 @@ pub fn host_type(ty: Type) -> ir::Type {
 }
 
 impl<'t> Emitter<'t> {
-    /// Starts a function. Also returns its argument that is the callers' stack.
+    /// Starts a function. Also returns its last two arguments.
     pub fn new(
         function: &'t mut Function,
         links: Links,
         runtime: &'t mut Runtime,
         site: Site,
-    ) -> (Self, Value) {
+    ) -> (Self, Value, Value) {
         function.signature = links.entry.clone();
         let (entry, stop) = (function.dfg.make_block(), function.dfg.make_block());
-        let [anchor, clock, stack, _] =
+        let [anchor, clock, stack, word] =
             [I64; 4].map(|ty| function.dfg.append_block_param(entry, ty));
         function.layout.append_block(entry);
         let region = |region| AliasRegionData { user_id: region as u32, description: "".into() };
@@ -88,7 +88,7 @@ impl<'t> Emitter<'t> {
             stop,
             last_trap: None,
         };
-        (emitter, stack)
+        (emitter, stack, word)
     }
 
     pub fn finish(mut self) {

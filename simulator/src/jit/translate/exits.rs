@@ -1,11 +1,12 @@
 //! Branches and returns, and what a label receives.
 
 use super::Translator;
-use super::emit::{Region, host_type};
+use super::emit::{Emitter, Region, host_type};
 use super::memory::Pointer;
 use super::values::{Demand, Known, Source, Values};
 use crate::jit::runtime::Need;
 use crate::state::Exit;
+use crate::step::Handed;
 use beltsim_machine::conasm::resolved::{Edge, Issue, ValueId};
 use beltsim_machine::conasm::{Label, Pending};
 use beltsim_machine::ops::{Action, Storage};
@@ -13,6 +14,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self, InstBuilder, JumpTableData, Value};
 use rustc_hash::FxHashMap;
+use strum::EnumCount;
 
 /// What a label takes for one of its values, in the order of the fields.
 struct Parts {
@@ -150,11 +152,37 @@ impl<'t> Translator<'t, '_> {
             arguments.extend(parts.failure.then(|| self.tag_or_zero(flight.failure.as_slice())));
             arguments.extend(flight.ready.filter(|_| parts.ready));
         }
-        let block = *self.labels[edge.target].get_or_insert_with(|| {
-            self.waiting.push(edge.target);
+        self.go_to(edge.target, &arguments);
+    }
+
+    /// Starts at a label, with the frame that the `step` engine has left at this address.
+    pub(super) fn take_over(&mut self, label: Label, frame: Value) {
+        let read = |emit: &mut Emitter, index: usize, word: Handed, ty| {
+            let offset = size_of::<u64>() * (index * Handed::COUNT + word as usize);
+            emit.load_at(ty, Region::Runtime, (frame, offset as i32))
+        };
+        let (all_parts, mut arguments) = (self.parts(label), vec![self.emit.clock]);
+        for (index, parts) in all_parts.iter().enumerate() {
+            arguments.push(read(&mut self.emit, index, Handed::Bits, parts.bits));
+            arguments.extend(parts.tag.then(|| read(&mut self.emit, index, Handed::Tag, I8)));
+            arguments
+                .extend(parts.failure.then(|| read(&mut self.emit, index, Handed::Failure, I8)));
+            arguments.extend(parts.ready.then(|| read(&mut self.emit, index, Handed::Ready, I64)));
+        }
+        for (index, &place) in (all_parts.len()..).zip(&self.outline.frame.places) {
+            let bits = read(&mut self.emit, index, Handed::Bits, I64);
+            let tag = read(&mut self.emit, index, Handed::Tag, I8);
+            self.write_place(place, &Known::tagged(bits, Some(tag)));
+        }
+        self.go_to(label, &arguments);
+    }
+
+    fn go_to(&mut self, label: Label, arguments: &[Value]) {
+        let block = *self.labels[label].get_or_insert_with(|| {
+            self.waiting.push(label);
             self.emit.block()
         });
-        self.emit.jump(block, &arguments);
+        self.emit.jump(block, arguments);
     }
 
     pub(super) fn enter(&mut self, label: Label) {

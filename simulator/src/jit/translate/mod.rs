@@ -55,17 +55,18 @@ struct Translator<'t, 'a> {
     values: Values<'t>,
 }
 
+/// Translates a function from its entry, or what of it can be reached from a label.
 pub fn translate(
     target: &mut Function,
     links: Links,
     state: &mut State,
     runtime: &mut Runtime,
-    function: FunctionId,
+    (function, label): (FunctionId, Option<Label>),
 ) {
     let (program, outline) = (state.program, state.outline(function));
     let code = program.module().bodies[function].code().expect("only code is compiled");
     let (resolved, entry) = (program.resolve(function), Label::from_u32(0));
-    let (mut emit, callers) = Emitter::new(target, links, runtime, outline.site(entry, 0));
+    let (mut emit, callers, frame) = Emitter::new(target, links, runtime, outline.site(entry, 0));
     let stack = emit.ins().iadd_imm_u(callers, outline.frame.word() as i64);
     let exhausted = emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, stack, Stack::LIMIT as i64);
     emit.stop_if(exhausted, Need::NoRoom, None);
@@ -88,8 +89,12 @@ pub fn translate(
         issued: 0,
         values: Values::new(&code.blocks[entry], &resolved.blocks[entry]),
     };
-    translator.receive_arguments();
-    translator.events();
+    if let Some(label) = label {
+        translator.take_over(label, frame);
+    } else {
+        translator.receive_arguments();
+        translator.events();
+    }
     while let Some(label) = translator.waiting.pop() {
         translator.enter(label);
         translator.events();
