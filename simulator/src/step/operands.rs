@@ -29,6 +29,7 @@ impl Operands {
     pub fn reset(&mut self, count: usize) {
         self.tape.clear();
         self.registers.clear();
+        self.destinations.clear();
         (self.count, self.front, self.fresh, self.floor) = (count, 0, 0, 0);
     }
 

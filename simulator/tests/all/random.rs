@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
 
 fn seeds() -> Range<u64> {
-    let range = std::env::var("BELTSIM_SEEDS").unwrap_or("0..200".into());
+    let range = std::env::var("BELTSIM_SEEDS").unwrap_or("0..400".into());
     let (first, end) = range.split_once("..").expect("BELTSIM_SEEDS is a range such as 0..100");
     first.parse().unwrap()..end.parse().unwrap()
 }

@@ -79,6 +79,36 @@ fn a_load_sees_memory_as_of_its_retirement() {
 }
 
 #[test]
+fn accesses_at_the_end_of_the_memory_are_checked_to_the_byte() {
+    // Ways to compute an address whose range the `jit` can see, and what each gives for -1.
+    let addresses = [
+        ("and(b0, 255);", 255),
+        ("shru(b0, 24); shl(b0, 3);", 255 << 3),
+        ("and(b0, 15); add(b0, 100);", 115),
+        ("and(b0, 15); add(b0, -1);", 14),
+        ("and(b0, 15); load8u([b0 + 65520]); nop; nop; add(b1, 0);", 15),
+    ];
+    for (address, greatest) in addresses {
+        for access in [
+            "load([b0 + OFFSET]); nop;",
+            "store([b0 + OFFSET], b0);",
+            "store8([b0 + OFFSET], b0); store([b0 + OFFSET], b0);",
+        ] {
+            let fits = |offset: u32| {
+                let access = access.replace("OFFSET", &offset.to_string());
+                let text = format!(r#"memory 1; F("main") %0; {address} {access} retn();"#);
+                run(&text, "", &[u64::MAX]).outcome.is_ok()
+            };
+            assert_eq!(
+                [65532 - greatest, 65533 - greatest].map(fits),
+                [true, false],
+                "{address} {access}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_branch_reads_the_belt_before_the_rescue_and_keeps_it_after() {
     let text = r#"F("main") %0 %1; rescue(b0, b1), brtr(b0, $1); retn(b0); L($1) %0 %1; retn(b1);"#;
     assert_eq!(run(text, "", &[0, 9]).results(), [9]);

@@ -1,5 +1,6 @@
 //! Each arithmetic operation in Cranelift's IR. A test holds it to [`Alu::apply`].
 
+use super::bounds::as_constant;
 use super::emit::{Emitter, host_type};
 use super::values::Known;
 use crate::state::Tag;
@@ -134,7 +135,9 @@ impl Emitter<'_> {
 
     /// A division that fails divides by one instead.
     fn divide(&mut self, alu: Alu, a: Value, b: Value) -> (Value, Option<Value>) {
-        if self.as_constant(b).is_some_and(|bits| !matches!(alu.ty.signed(bits), 0 | -1)) {
+        if as_constant(&self.cursor.func.dfg, b)
+            .is_some_and(|bits| !matches!(alu.ty.signed(bits), 0 | -1))
+        {
             return (self.infallible(alu, a, b), None);
         }
         let overflow = (alu.opcode == DivS).then(|| {
@@ -149,14 +152,6 @@ impl Emitter<'_> {
         let one = self.constant(Constant::new(alu.ty, 1));
         let divisor = self.ins().select(if overflow.is_some() { failure } else { is_zero }, one, b);
         (self.infallible(alu, a, divisor), Some(failure))
-    }
-
-    fn as_constant(&self, value: Value) -> Option<u64> {
-        let dfg = &self.cursor.func.dfg;
-        match dfg.insts[dfg.value_def(value).inst()?] {
-            ir::InstructionData::UnaryImm { imm, .. } => Some(imm.bits() as u64),
-            _ => None,
-        }
     }
 
     fn conversion_failure(&mut self, alu: Alu, value: Value) -> Value {

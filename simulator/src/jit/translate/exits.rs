@@ -196,7 +196,12 @@ impl<'t> Translator<'t, '_> {
             self.values.flights[value].failure = parts.failure.then(|| self.emit.param(block, I8));
             self.values.flights[value].ready = parts.ready.then(|| self.emit.param(block, I64));
             if parts.is_address {
-                let pointer = Pointer { index: bits, offset: 0, tags: tag.into_iter().collect() };
+                let pointer = Pointer {
+                    index: bits,
+                    origin: bits,
+                    offset: 0,
+                    tags: tag.into_iter().collect(),
+                };
                 self.values.flights[value].source = Some(Source::Computed(pointer));
             } else {
                 self.values.define(value, Known::tagged(bits, tag));

@@ -10,7 +10,7 @@ use crate::timing::Layout;
 use beltsim_machine::conasm::Code;
 use beltsim_machine::conasm::resolved::{Issue, ResolvedCode, ValueId};
 use beltsim_machine::ops::{Access, Action, Address, Base, Storage, Trap, Type, Width};
-use cranelift_codegen::ir::condcodes::IntCC;
+
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self, InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
 
@@ -19,6 +19,8 @@ use cranelift_codegen::ir::{self, InstBuilder, StackSlot, StackSlotData, StackSl
 pub struct Pointer {
     /// Of 64 bits.
     pub index: Value,
+    /// The value that the index extends. Pointers with the same one share their bounds checks.
+    pub origin: Value,
     pub offset: u32,
     pub tags: Tags,
 }
@@ -88,18 +90,11 @@ impl<'t> Translator<'t, '_> {
             let scaled = self.emit.ins().ishl_imm_u(index.bits, i64::from(shift));
             (sum, tags) = (self.emit.ins().iadd(sum, scaled), self.join(tags, index.tags));
         }
-        Pointer { index: self.emit.ins().uextend(I64, sum), offset: address.offset, tags }
-    }
-
-    /// As a tag: 1 for a bad address, or 0.
-    fn out_of_bounds(&mut self, pointer: &Pointer, width: Width) -> Value {
-        let reach = i64::from(pointer.offset) + i64::from(width.bytes());
-        if self.state.memory.can_grow() {
-            let (end, len) = (self.emit.ins().iadd_imm_s(pointer.index, reach), self.memory_len());
-            self.emit.ins().icmp(IntCC::UnsignedGreaterThan, end, len)
-        } else {
-            let last = self.state.memory.len() as i64 - reach;
-            self.emit.ins().icmp_imm_s(IntCC::SignedGreaterThan, pointer.index, last)
+        Pointer {
+            index: self.emit.ins().uextend(I64, sum),
+            origin: sum,
+            offset: address.offset,
+            tags,
         }
     }
 
@@ -108,7 +103,8 @@ impl<'t> Translator<'t, '_> {
     }
 
     /// The pointer, or [`NOWHERE`] if it is bad.
-    fn diverted(&mut self, pointer: &Pointer, bad: Value) -> Pointer {
+    fn diverted(&mut self, pointer: &Pointer, bad: Option<Value>) -> Pointer {
+        let Some(bad) = bad else { return pointer.clone() };
         let nowhere = self.emit.ins().iconst(I64, NOWHERE - i64::from(pointer.offset));
         Pointer { index: self.emit.ins().select(bad, nowhere, pointer.index), ..pointer.clone() }
     }
@@ -127,10 +123,8 @@ impl<'t> Translator<'t, '_> {
         let (value, mut source) = (issue.results[0], Source::Operands(address, &issue.operands));
         if self.state.timing.is_some() {
             let pointer = self.pointer(source, Demand::Any);
-            let mut bad = self.out_of_bounds(&pointer, access.width);
-            for &tag in &pointer.tags {
-                bad = self.emit.ins().bor(bad, tag);
-            }
+            let outside = self.out_of_bounds(&pointer, access.width).into_iter();
+            let bad = outside.chain(pointer.tags.clone()).reduce(|a, b| self.emit.ins().bor(a, b));
             let diverted = self.diverted(&pointer, bad);
             let address = self.whole(&diverted);
             self.values.flights[value].ready = Some(self.time_load(address, action));
@@ -148,23 +142,24 @@ impl<'t> Translator<'t, '_> {
         let known = if pointer.tags.is_empty() {
             self.load(access, pointer, Demand::Plain)
         } else {
-            let failure = self.out_of_bounds(&pointer, access.width);
-            let failure = self.unless_tagged(failure, &pointer.tags);
-            self.emit.trap_if(failure, Trap::BadAddress);
+            if let Some(failure) = self.out_of_bounds(&pointer, access.width) {
+                let failure = self.unless_tagged(failure, &pointer.tags);
+                self.emit.trap_if(failure, Trap::BadAddress);
+            }
             Known { tags: pointer.tags.clone(), ..self.load(access, pointer, Demand::Any) }
         };
         self.values.define(value, known);
     }
 
     pub(super) fn load(&mut self, access: Access, mut pointer: Pointer, demand: Demand) -> Known {
-        let bad = self.out_of_bounds(&pointer, access.width);
         let tags = if demand == Demand::Plain {
             self.fault_on(&pointer.tags, false);
-            self.emit.trap_if(bad, Trap::BadAddress);
+            self.check_bounds(&pointer, access.width);
             Tags::new()
         } else {
+            let bad = self.out_of_bounds(&pointer, access.width);
             pointer = self.diverted(&pointer, bad);
-            self.join(pointer.tags.clone(), [bad])
+            self.join(pointer.tags.clone(), bad)
         };
         let place = self.host_address(&pointer);
         let (ty, stored) = (host_type(access.ty), stored_type(access));
@@ -185,8 +180,7 @@ impl<'t> Translator<'t, '_> {
         self.settle_loads();
         self.unless_none(operands, |this| {
             let pointer = this.pointer(Source::Operands(address, operands), Demand::Any);
-            let bad = this.out_of_bounds(&pointer, access.width);
-            this.emit.trap_if(bad, Trap::BadAddress);
+            this.check_bounds(&pointer, access.width);
             let (mut bits, stored) =
                 (this.exact(operands[address.operands()]), stored_type(access));
             if stored != host_type(access.ty) {

@@ -2,6 +2,7 @@
 //! only rename, and what remains of counting is one counter for each exit.
 
 mod arithmetic;
+mod bounds;
 mod calls;
 mod emit;
 mod exits;

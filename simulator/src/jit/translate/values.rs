@@ -13,7 +13,7 @@ use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedBlock, ValueId};
 use beltsim_machine::ops::{Access, Action, Address, Alu, Constant};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The longest chain of values that wait for each other, which bounds the recursion here.
 const MAX_WAITING_DEPTH: u32 = 24;
@@ -83,6 +83,8 @@ pub struct Values<'t> {
     waiting_loads: Vec<ValueId>,
     /// Tags that have been tested, and so are zero.
     tested: FxHashSet<Value>,
+    /// For the origins of pointers, how far past them the memory is known to reach.
+    checked: FxHashMap<Value, u64>,
     /// How to forget what a side exit has computed.
     undo: Vec<Undo<'t>>,
 }
@@ -90,6 +92,7 @@ pub struct Values<'t> {
 enum Undo<'t> {
     Held(ValueId, Held<'t>),
     Tested(Value),
+    Checked(Value, u64),
 }
 
 impl Known {
@@ -136,6 +139,7 @@ impl<'t> Values<'t> {
             needed_until,
             waiting_loads: Vec::new(),
             tested: FxHashSet::default(),
+            checked: FxHashMap::default(),
             undo: Vec::new(),
         }
     }
@@ -156,6 +160,15 @@ impl<'t> Values<'t> {
         if self.tested.insert(tag) {
             self.undo.push(Undo::Tested(tag));
         }
+    }
+
+    pub fn checked_reach(&self, origin: Value) -> u64 {
+        self.checked.get(&origin).copied().unwrap_or(0)
+    }
+
+    pub fn set_checked_reach(&mut self, origin: Value, reach: u64) {
+        let former = self.checked.insert(origin, reach);
+        self.undo.push(Undo::Checked(origin, former.unwrap_or(0)));
     }
 
     pub fn untested(&self, mut tags: Tags) -> Tags {
@@ -181,7 +194,8 @@ impl<'t> Translator<'t, '_> {
         for undo in self.values.undo.drain(mark..).rev() {
             match undo {
                 Undo::Held(value, held) => self.values.held[value] = held,
-                Undo::Tested(tag) => drop(self.values.tested.remove(&tag)),
+                Undo::Tested(tag) => _ = self.values.tested.remove(&tag),
+                Undo::Checked(origin, reach) => _ = self.values.checked.insert(origin, reach),
             }
         }
     }

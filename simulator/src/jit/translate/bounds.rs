@@ -1,0 +1,76 @@
+//! Bounds checks, and the proofs that make many of them needless. The memory never shrinks.
+
+use super::Translator;
+use super::memory::Pointer;
+use beltsim_machine::ops::{Trap, Width};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{DataFlowGraph, InstBuilder, InstructionData, Opcode, Value};
+
+/// How many operations deep an address is searched for a bound.
+const SEARCH_DEPTH: u32 = 5;
+
+impl Translator<'_, '_> {
+    /// As a tag: 1 for a bad address, or 0. `None` if the address is known to be good.
+    pub(super) fn out_of_bounds(&mut self, pointer: &Pointer, width: Width) -> Option<Value> {
+        let (reach, len) = (pointer.reach(width), self.state.memory.len());
+        let greatest = upper_bound(&self.emit.cursor.func.dfg, pointer.index, SEARCH_DEPTH);
+        if greatest.saturating_add(reach) <= len
+            || self.values.checked_reach(pointer.origin) >= reach
+        {
+            return None;
+        }
+        Some(if self.state.memory.can_grow() {
+            let (end, len) =
+                (self.emit.ins().iadd_imm_u(pointer.index, reach as i64), self.memory_len());
+            self.emit.ins().icmp(IntCC::UnsignedGreaterThan, end, len)
+        } else {
+            self.emit.ins().icmp_imm_s(
+                IntCC::SignedGreaterThan,
+                pointer.index,
+                len as i64 - reach as i64,
+            )
+        })
+    }
+
+    pub(super) fn check_bounds(&mut self, pointer: &Pointer, width: Width) {
+        if let Some(bad) = self.out_of_bounds(pointer, width) {
+            self.emit.trap_if(bad, Trap::BadAddress);
+            self.values.set_checked_reach(pointer.origin, pointer.reach(width));
+        }
+    }
+}
+
+impl Pointer {
+    /// How far past the index the access ends.
+    fn reach(&self, width: Width) -> u64 {
+        u64::from(self.offset) + u64::from(width.bytes())
+    }
+}
+
+pub fn as_constant(dfg: &DataFlowGraph, value: Value) -> Option<u64> {
+    match dfg.insts[dfg.value_def(value).inst()?] {
+        InstructionData::UnaryImm { imm, .. } => Some(imm.bits() as u64),
+        _ => None,
+    }
+}
+
+/// The greatest that an integer can be as an unsigned number, as far as a short search shows.
+fn upper_bound(dfg: &DataFlowGraph, value: Value, depth: u32) -> u64 {
+    let bits = dfg.value_type(value).bits();
+    let any = u64::MAX >> (64 - bits);
+    let Some(inst) = dfg.value_def(value).inst().filter(|_| depth > 0) else { return any };
+    let operands = dfg.inst_args(inst);
+    let bound = |index: usize| upper_bound(dfg, operands[index], depth - 1);
+    let count = || as_constant(dfg, operands[1]).map(|count| count % u64::from(bits));
+    let found = match dfg.insts[inst].opcode() {
+        Opcode::Iconst => as_constant(dfg, value),
+        Opcode::Uextend => Some(bound(0)),
+        Opcode::Band => Some(bound(0).min(bound(1))),
+        Opcode::Iadd => bound(0).checked_add(bound(1)),
+        Opcode::Ishl => count().and_then(|count| bound(0).checked_mul(1 << count)),
+        Opcode::Ushr => count().map(|count| bound(0) >> count),
+        _ => None,
+    };
+    // Past the type's range the operation may wrap, and then the result is anything.
+    found.map_or(any, |found| found.min(any))
+}
