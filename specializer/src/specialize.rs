@@ -25,7 +25,7 @@ fn specialize_function(
     options: &Options,
 ) -> Code {
     let mut function = function.clone();
-    opt::tune(&mut function, interface, machine, options);
+    opt::tune(&mut function, interface, &usable(machine), options);
     gather_constants(&mut function);
     let selected = select(function, machine, options);
     let plain = Context::new(&selected, machine, options);
@@ -41,6 +41,14 @@ fn specialize_function(
             }
         }
     }
+}
+
+/// The machine without the exu slots that its operands could not keep busy. To reshape code for
+/// those would only add pressure.
+fn usable(machine: &Machine) -> Machine {
+    let mut usable = machine.clone();
+    usable.slots.exu = machine.slots.exu.min((machine.operands() as u32 / 4).max(2));
+    usable
 }
 
 /// Frame memory takes other slots than the scratchpad, so an overflow means scheduling again.

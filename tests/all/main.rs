@@ -3,6 +3,7 @@
 mod cli;
 mod fields;
 mod pages;
+mod schedules;
 mod ssa;
 mod support;
 mod text;

@@ -221,7 +221,8 @@ impl Graph {
         Bound { instructions, limited_by: Resource::Recurrence }
     }
 
-    fn slot_bound(&self, times: impl Fn(usize, &Node) -> u32, capacity: &Usage) -> Bound {
+    /// The instructions that the slots need to run each node so many times.
+    pub fn slot_bound(&self, times: impl Fn(usize, &Node) -> u32, capacity: &Usage) -> Bound {
         let mut counts = [0; Usage::COUNTERS];
         for (index, node) in self.nodes.iter().enumerate() {
             node.cost.counters().for_each(|counter| counts[counter] += times(index, node));

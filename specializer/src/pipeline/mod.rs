@@ -96,26 +96,38 @@ fn plan_loop(cx: &Context, cycle: Cycle, shortest: u32) -> Verdict {
     let mut outcome = if shortest > 0 { Pipelining::Pressure } else { Pipelining::NoGain };
     let steps = |&interval: &u32| Some(interval + 1 + interval / 12);
     let intervals = std::iter::successors(Some(minimum.instructions.max(shortest)), steps);
-    for interval in intervals.take(INTERVALS).take_while(|&interval| interval < plain) {
-        let Some(times) = modulo::schedule(&graph, interval, &cx.capacity) else { continue };
+    let intervals = intervals.take(INTERVALS).take_while(|&interval| interval < plain);
+    let mut candidates = intervals
+        .flat_map(|interval| timetables(cx, &graph, interval).map(move |times| (interval, times)));
+    let found = candidates.find_map(|(interval, times)| {
         let saved = (plain - interval) as f32 * cycle.iterations();
         if saved <= graph.prologue_length(&times, interval, &cx.capacity) as f32 {
-            continue;
-        }
-        let plans = [true, false].map(|invariants_ride| Plan {
-            interval,
-            times: times.clone(),
-            invariants_ride,
-        });
-        let is_hopeless = graph.mean_live(&times, interval) > cx.machine.operands() * 5 / 4;
-        if let Some(plan) = plans.into_iter().find(|plan| !is_hopeless && trial.fits(&graph, plan))
-        {
-            let verdict = Verdict { outcome: Pipelining::Pipelined, ..verdict(outcome) };
-            return Verdict { plan: Some((cycle, graph, plan)), ..verdict };
+            return None;
         }
         outcome = Pipelining::Pressure;
+        let may_fit = graph.mean_live(&times, interval) <= cx.machine.operands() * 5 / 4;
+        let plan = |invariants_ride| Plan { interval, times: times.clone(), invariants_ride };
+        [true, false].map(plan).into_iter().find(|plan| may_fit && trial.fits(&graph, plan))
+    });
+    drop(candidates);
+    let verdict = verdict(outcome);
+    match found {
+        Some(plan) => {
+            Verdict { outcome: Pipelining::Pipelined, plan: Some((cycle, graph, plan)), ..verdict }
+        }
+        None => verdict,
     }
-    verdict(outcome)
+}
+
+/// A timetable for all the exu slots, and then for fewer, which spreads the drops more evenly.
+fn timetables(cx: &Context, graph: &Graph, interval: u32) -> impl Iterator<Item = Vec<i32>> {
+    let halve = |&width: &u8| (width > 1).then_some(width / 2);
+    let widths = std::iter::successors(Some(cx.machine.slots.exu as u8), halve);
+    let mut last = Vec::new();
+    widths
+        .map(|width| cx.capacity.with_exu(width))
+        .filter_map(move |slots| modulo::schedule(graph, interval, &slots))
+        .filter(move |times| std::mem::replace(&mut last, times.clone()) != *times)
 }
 
 impl Verdict {

@@ -11,6 +11,9 @@ const RETRIES: usize = 24;
 
 /// The time of each node, from the start of the kernel pass that runs its iteration's effects.
 pub fn schedule(graph: &Graph, interval: u32, capacity: &Usage) -> Option<Vec<i32>> {
+    if graph.slot_bound(|_, _| 1, capacity).instructions > interval {
+        return None;
+    }
     let count = graph.nodes.len();
     let mut problem = Problem {
         graph,

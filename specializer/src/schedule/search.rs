@@ -61,7 +61,7 @@ impl Search {
                 break;
             }
             let priority = priority.get_or_init(|| {
-                outlook.priority(trace, &strategy.slots(cx.capacity), strategy.packing)
+                outlook.priority(trace, &cx.capacity.with_exu(strategy.width), strategy.packing)
             });
             let Some((belt, departures)) =
                 Scheduler::new(problem, priority, strategy, belt()).run()

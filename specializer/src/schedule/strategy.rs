@@ -2,9 +2,7 @@
 //! blind spot shows as a property of the machine.
 
 use super::priority::{Deadline, Packing};
-use super::usage::Usage;
 use beltsim_machine::config::Machine;
-use beltsim_machine::ops::Slot;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Strategy {
@@ -58,13 +56,6 @@ impl Strategy {
             ..fixed[seed as usize % fixed.len()]
         });
         fixed.into_iter().chain(shuffled)
-    }
-
-    /// The slots that deadlines count on.
-    pub fn slots(&self, mut capacity: Usage) -> Usage {
-        let exu = &mut capacity.0[Slot::Exu as usize];
-        *exu = self.width.min(*exu);
-        capacity
     }
 
     pub fn careful() -> Strategy {

@@ -49,6 +49,12 @@ impl Usage {
         capacity
     }
 
+    /// A capacity with no more than so many exu slots.
+    pub fn with_exu(mut self, most: u8) -> Usage {
+        self.0[Slot::Exu as usize] = self.0[Slot::Exu as usize].min(most);
+        self
+    }
+
     pub fn of(ops: &[Op]) -> Usage {
         let mut usage = Usage::default();
         ops.iter().for_each(|op| usage.add(Cost::of(&op.action)));

@@ -1,0 +1,47 @@
+//! The quality of the schedules over the whole workload suite.
+
+use super::target;
+use beltsim::machine::conasm::Pipelining;
+use beltsim::{Program, ProgramSpec, RunOptions, workloads};
+use rayon::prelude::*;
+
+/// Executed instructions over their bound, and the instructions of call-free inner loops without
+/// inner branches: all of them, and those of loops that run at their minimum interval.
+fn measure(name: &str, preset: &str) -> (f64, [u64; 2]) {
+    let program = Program::load(&ProgramSpec::new(name)).unwrap();
+    let code = program.specialize(&target(preset)).unwrap();
+    let ideal = RunOptions { ideal: true, ..RunOptions::default() };
+    let run = program.run(&code, &ideal, program.quiet_streams()).unwrap();
+    let mut loops = [0; 2];
+    for function in &run.profile.functions {
+        let blocks = &code.module().bodies[function.function].code().unwrap().blocks;
+        for (block, profile) in blocks.values().zip(function.blocks.values()) {
+            for exit in &profile.exits {
+                let bound = exit.bound.expect("every exit has a bound").instructions;
+                assert!(bound <= exit.instruction + 1, "{name} on {preset} beats a lower bound");
+            }
+            let Some(note) = block.loop_note else { continue };
+            if !matches!(note.pipelining, Pipelining::HasCall | Pipelining::HasBranches) {
+                let executed = profile.total().instructions;
+                loops[0] += executed;
+                loops[1] += executed * u64::from(note.interval <= note.minimum.instructions);
+            }
+        }
+    }
+    (run.totals.counts.instructions as f64 / run.totals.bound as f64, loops)
+}
+
+#[test]
+fn the_suite_runs_close_to_its_bound() {
+    for (preset, allowed) in [("tin", 1.15), ("silver", 1.05), ("gold", 1.05)] {
+        let suite = workloads();
+        let all: Vec<_> =
+            suite.par_iter().map(|workload| measure(&workload.name, preset)).collect();
+        let ratio = (all.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / all.len() as f64).exp();
+        let total = |index: usize| all.iter().map(|(_, loops)| loops[index]).sum::<u64>() as f64;
+        let at_minimum = total(1) / total(0);
+        println!("{preset}: {ratio:.3} times the bound; {at_minimum:.3} of loops at their minimum");
+        assert!(ratio <= allowed, "{preset} runs at {ratio} times its bound");
+        assert!(preset != "gold" || at_minimum >= 0.9, "{at_minimum} of loops at their minimum");
+    }
+}
