@@ -54,6 +54,10 @@ pub struct Handover {
 }
 
 impl Handover {
+    pub fn holds(&self, value: Value) -> bool {
+        self.entries.iter().any(|entry| entry.value == Some(value))
+    }
+
     pub fn at_label(riders: &[Value], flights: Vec<Flight>) -> Handover {
         let entries = riders.iter().map(|&value| Entry { value: Some(value), since: 0, read: 0 });
         Handover { entries: entries.collect(), flights, may_compact: false }

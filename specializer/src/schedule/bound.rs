@@ -5,6 +5,7 @@ use super::context::Context;
 use super::sheet::Time;
 use super::trace::{NodeId, Trace, Work};
 use super::usage::{Cost, Usage};
+use crate::place::Handover;
 use beltsim_machine::conasm::{Bound, Resource};
 use cranelift_entity::SecondaryMap;
 
@@ -23,9 +24,14 @@ fn earliest(trace: &Trace, start: Time) -> SecondaryMap<NodeId, u32> {
 }
 
 /// One bound for each exit.
-pub fn bounds(cx: &Context, trace: &Trace, start: Time) -> Vec<Bound> {
+pub fn bounds(cx: &Context, trace: &Trace, start: Time, found: &Handover) -> Vec<Bound> {
     let earliest = earliest(trace, start);
     let mut bounds: Vec<Bound> = Vec::with_capacity(trace.exits.len());
+    let constants = trace.locals.iter().filter_map(|(&value, &local)| {
+        let constant = cx.selected.floating[value].as_ref().filter(|_| !found.holds(value))?;
+        Some((Cost::of(constant), local))
+    });
+    let constants: Vec<_> = constants.collect();
     let mut tails = SecondaryMap::<NodeId, Option<u32>>::new();
     let mut jobs: [Vec<(u32, u32)>; Usage::COUNTERS] = Default::default();
     for exit in &trace.exits {
@@ -45,11 +51,11 @@ pub fn bounds(cx: &Context, trace: &Trace, start: Time) -> Vec<Bound> {
                 add(cost, (earliest[id], tail));
             }
         }
-        for (value, &local) in &trace.locals {
+        for &(cost, local) in &constants {
             let users = trace.values[local].wanted_by.iter();
             let tail = users.filter(|&&user| trace.reads_for_sure(user)).filter_map(|&u| tails[u]);
-            if let (Some(constant), Some(tail)) = (&cx.selected.floating[*value], tail.max()) {
-                add(Cost::of(constant), (0, tail));
+            if let Some(tail) = tail.max() {
+                add(cost, (0, tail));
             }
         }
 
