@@ -28,7 +28,9 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 }
 
 pub fn has_tool(tool: &str) -> bool {
-    let found = Command::new(tool).arg("--version").output().is_ok();
+    // csmith writes a file into its working folder even for this.
+    let scratch = Scratch::new();
+    let found = Command::new(tool).current_dir(&scratch.0).arg("--version").output().is_ok();
     if !found {
         skip(tool);
     }
