@@ -41,9 +41,12 @@ impl Explain {
     pub fn run(self) -> Result<Exit> {
         ensure!(self.machines.len() <= 2, "explain takes one machine or two; `compare` takes more");
         let targets = self.machines.iter().map(|spec| Ok((spec.name(), self.target.on(spec)?)));
+        let targets = targets.collect::<Result<_>>()?;
+        let mut program = self.program.load()?;
+        program.inherit_stdin();
         let question = Question {
-            targets: targets.collect::<Result<_>>()?,
-            program: &self.program.load()?,
+            targets,
+            program: &program,
             options: self.simulation.options(),
             what_ifs: !self.no_what_ifs,
             viewer: self.output.is_some(),

@@ -5,11 +5,11 @@ use super::terminal::{self, tell};
 use super::{Exit, summary};
 use crate::explain::write_callgrind;
 use crate::results::SCHEMA;
-use crate::{Ending, FunctionCounts, Machine, Streams, Totals, files};
-use anyhow::{Context, Result};
+use crate::{Ending, FunctionCounts, Machine, Streams, Totals};
+use anyhow::Result;
 use beltsim_specializer::Options;
 use serde::Serialize;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::PathBuf;
 
 /// Run a program on a machine, and count what it costs
@@ -53,12 +53,7 @@ struct Stats<'a> {
 impl Run {
     pub fn run(self) -> Result<Exit> {
         let (mut program, target) = self.point.load()?;
-        let shell_stdin = program.spec().stdin.is_none();
-        // Both the run that trains and the run that counts must get the input.
-        let replays = shell_stdin && target.profile_guided && !io::stdin().is_terminal();
-        if replays {
-            program.set_stdin(files::read_all(io::stdin()).context("cannot read standard input")?);
-        }
+        program.inherit_stdin();
         let options = self.simulation.options();
         let code = program.specialize(&target)?;
         let mut streams = Streams {
@@ -66,7 +61,8 @@ impl Run {
             stderr: Box::new(io::stderr()),
             ..program.quiet_streams()
         };
-        if shell_stdin && !replays {
+        // A single run takes its input as it comes. With a profile, two runs need the same.
+        if program.spec().stdin.is_none() && !target.profile_guided {
             streams.stdin = Box::new(io::stdin());
         }
         let run = program.run(&code, &options, streams)?;

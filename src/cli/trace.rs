@@ -38,7 +38,8 @@ pub struct TraceCommand {
 
 impl TraceCommand {
     pub fn run(self) -> Result<Exit> {
-        let (program, target) = self.point.load()?;
+        let (mut program, target) = self.point.load()?;
+        program.inherit_stdin();
         let code = program.specialize(&target)?;
         let output = self.output.as_deref();
         let by_extension = || TraceFormat::from_str(&files::extension(output?), true).ok();

@@ -82,7 +82,7 @@ impl Program {
     /// The program's own input, and nowhere for its output to go.
     pub fn quiet_streams(&self) -> Streams<'_> {
         let (stdout, stderr) = (Box::new(io::sink()), Box::new(io::sink()));
-        Streams { stdin: Box::new(self.stdin()), stdout, stderr }
+        Streams { stdin: self.input(), stdout, stderr }
     }
 
     /// Runs what [`Program::specialize`] gave. A trap is an [`Ending`] and not an error.

@@ -3,6 +3,7 @@
 mod clang;
 mod code;
 mod folder;
+mod input;
 mod provenance;
 mod saturation;
 mod spec;
@@ -22,6 +23,7 @@ use beltsim_simulator::Folder;
 use clang::Clang;
 use folder::Granted;
 use std::borrow::Cow;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use strum::{Display, EnumString};
 
@@ -30,6 +32,7 @@ pub struct Program {
     spec: ProgramSpec,
     image: Image,
     stdin: Vec<u8>,
+    inherited: Option<input::Inherited>,
     folders: Vec<Granted>,
     code: code::Cache,
 }
@@ -67,6 +70,7 @@ impl Program {
         Ok(Program {
             image,
             stdin: spec.stdin.as_deref().map(files::read).transpose()?.unwrap_or_default(),
+            inherited: None,
             folders: spec.dirs.iter().map(Granted::open).collect::<Result<_>>()?,
             code: code::Cache::default(),
             spec,
@@ -105,9 +109,17 @@ impl Program {
         &self.stdin
     }
 
-    /// Gives the program this standard input in place of the spec's.
-    pub fn set_stdin(&mut self, bytes: Vec<u8>) {
-        self.stdin = bytes;
+    /// Gives each run the process's standard input, unless the spec names a file.
+    pub fn inherit_stdin(&mut self) {
+        self.inherited = self.spec.stdin.is_none().then(Default::default);
+    }
+
+    /// The standard input of one run.
+    pub(crate) fn input(&self) -> Box<dyn Read + '_> {
+        match &self.inherited {
+            Some(inherited) => Box::new(inherited.replay()),
+            None => Box::new(self.stdin()),
+        }
     }
 
     pub(crate) fn folders(&self) -> Vec<(String, &dyn Folder)> {

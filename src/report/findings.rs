@@ -71,7 +71,10 @@ fn finding(mut steps: Vec<Step>, numeric: bool) -> Option<String> {
 fn ranking(mut steps: Vec<Step>) -> String {
     steps.sort_by(|a, b| a.1.total_cmp(&b.1));
     let (name, best) = steps[0];
-    let more = |(name, cycles): Step| format!("{name} takes {} more", share(cycles / best - 1.0));
+    let more = |(name, cycles): Step| match cycles / best - 1.0 {
+        ..0.001 => format!("{name} is within 0.1% of it"),
+        excess => format!("{name} takes {} more", share(excess)),
+    };
     match steps[1..] {
         [next, .., worst] => format!("{name} is best; {}, and {}.", more(next), more(worst)),
         _ => format!("{name} is best; {}.", more(steps[1])),

@@ -89,10 +89,8 @@ impl Compiler {
         let frame_bytes = u64::from(layout.expect("compiled code has a frame").frame_to_fp_offset)
             + LINKAGE_BYTES;
         // SAFETY: the code has the signature `links.entry`, which is that of `Entry`.
-        Ok(Compiled {
-            entry: unsafe { std::mem::transmute::<*const u8, Entry>(code) },
-            frame_bytes,
-        })
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(code) };
+        Ok(Compiled { entry, frame_bytes })
     }
 
     /// Code that calls `attend` and restores every register. Calling it from a rare path does not

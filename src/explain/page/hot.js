@@ -88,7 +88,7 @@ function sourceCard(side, { lines, cycles }) {
       el("td", el("code", text)),
     );
   const table = el("div.scroll.source", el("table", el("tbody", lines.map(line))));
-  return card(titled("Lines, by their share of the function's cycles", side), table);
+  return card(titled("Each line's share of the function's cycles", side), table);
 }
 
 function codeOf(side, id, focus) {

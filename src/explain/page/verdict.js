@@ -4,7 +4,7 @@ const { sides } = data;
 const cyclesOf = (side) => side.totals.cycles;
 
 /** A card's title, which names the machine if there are two. */
-const titled = (title, side) => (sides.length > 1 ? `${title}, ${side.machine}` : title);
+const titled = (title, side) => (sides.length > 1 ? `${title} on ${side.machine}` : title);
 
 /** One row of cards, with a card for each machine. */
 const sideBySide = (draw) => el("div.columns.wide", sides.map(draw));
@@ -38,7 +38,7 @@ function whatIfCard(side) {
     parts: [{ name: "cycles saved", colour: "green", size: gain }],
   });
   const most = largest([0.05, ...sides.flatMap((side) => side.what_ifs.map(({ gain }) => gain))]);
-  const title = titled("Cycles saved, measured by running each change", side);
+  const title = titled("Cycles saved by running each change", side);
   return side.what_ifs.length > 0 && card(title, stackedBars(side.what_ifs.map(row), most));
 }
 
@@ -82,7 +82,7 @@ function valueCards(side) {
     side.operands <= 32 && counts.length <= side.operands ? padded(counts) : counts;
   return el(
     "div.columns",
-    card(titled(`Live values, of ${side.operands}`, side), histogram(fitted(pressure), String)),
+    card(titled("Values live at once", side), histogram(fitted(pressure), String)),
     side.has_belt &&
       card(
         titled("Positions read", side),

@@ -169,6 +169,23 @@ fn the_page_of_a_large_program_stays_under_five_megabytes() {
 }
 
 #[test]
+fn every_run_gets_the_input_that_is_piped_in() {
+    let scratch = Scratch::new();
+    let program = r#"(module
+        (import "wasi_snapshot_preview1" "fd_read" (func $read (param i32 i32 i32 i32) (result i32)))
+        (memory 1) (data (i32.const 0) "\10\00\00\00\01")
+        (func (export "_start") (loop
+            (drop (call $read (i32.const 0) (i32.const 0) (i32.const 1) (i32.const 8)))
+            (br_if 0 (i32.load (i32.const 8))))))"#;
+    scratch.file("read.wat", program);
+    scratch.file("input", "twenty bytes of text");
+    let cycles = scratch.stats("read.wat --ideal --stdin input")["cycles"].clone();
+    assert_ne!(cycles, scratch.stats("read.wat --ideal")["cycles"]);
+    let ran = scratch.shell("cat input | beltsim explain read.wat --ideal").exits(0);
+    ran.says(&format!("The run takes {cycles} cycles")).says("None of the");
+}
+
+#[test]
 fn a_run_that_stops_is_explained_as_far_as_it_went() {
     let scratch = Scratch::new();
     scratch.file("trap.wat", r#"(module (func (export "_start") unreachable))"#);
