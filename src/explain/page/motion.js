@@ -21,6 +21,8 @@ function animated(stage, redraw) {
   const same = (chip) => (other) => other.id === chip.id && other.onBelt === chip.onBelt;
   for (const chip of after) {
     const from = before.find(same(chip)) ?? before.find(({ id }) => id === chip.id);
+    // In the scratchpad or in flight a value keeps still, even if the text above it has grown.
+    if (from && !from.onBelt && !chip.onBelt) continue;
     const start = from
       ? { translate: `${from.x - chip.x}px ${from.y - chip.y}px` }
       : { translate: "0 -3rem", opacity: 0 };
