@@ -41,7 +41,7 @@ pub fn campaign(default_seeds: u64, generate: impl Fn(&mut Rng) -> Vec<u8>) {
 }
 
 pub fn random_machine(rng: &mut Rng) -> Machine {
-    let presets: Vec<_> = Machine::preset_names().into_iter().take(4).collect();
+    let presets: Vec<_> = Machine::preset_names().take(4).collect();
     let mut machine = Machine::preset(rng.choice(presets).unwrap()).unwrap();
     let store = *rng.choice(&["belt", "registers"]).unwrap();
     let axes: [(&str, &[&str]); _] = [
