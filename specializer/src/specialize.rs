@@ -3,7 +3,6 @@
 use crate::emit::{assign_addresses, emit};
 use crate::pipeline::{self, Verdict};
 use crate::place::Homes;
-use crate::registers::Unfit;
 use crate::schedule::{Context, schedule};
 use crate::select::{gather_constants, select};
 use crate::ssa::{BlockId, Function, Program};
@@ -11,7 +10,6 @@ use crate::{Options, opt};
 use beltsim_machine::conasm::{Code, Module};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::Interface;
-use cranelift_entity::EntityRef;
 
 /// Schedules an optimised program for a machine that has been validated.
 pub fn specialize(program: &Program, machine: &Machine, options: &Options) -> Module {
@@ -62,7 +60,8 @@ fn schedule_and_place(cx: &Context, verdicts: &[Verdict]) -> Result<Code, Vec<Bl
         if addresses.overflowed.is_empty() {
             pipeline::annotate(cx, verdicts, &mut schedule);
             let code = emit(schedule, &addresses, cx.function, cx.machine);
-            return code.map_err(|Unfit(label)| cx.kernels_near(cx.roots[label.index()]));
+            return code
+                .map_err(|unfit| unfit.into_iter().map(|label| cx.header_of(label)).collect());
         }
         let fitted = addresses.fitted.iter().copied();
         match round {

@@ -30,7 +30,7 @@ pub fn emit(
     let blocks = match machine.operand_store() {
         OperandStore::Belt(_) => positions::resolve(schedule, function, machine),
         OperandStore::Registers(_) => registers::allocate(schedule, function, machine)
-            .map_err(|Unfit(label)| Unfit(former[label.index()]))?,
+            .map_err(|unfit| unfit.iter().map(|label| former[label.index()]).collect::<Unfit>())?,
     };
     Ok(Code { blocks, scratch_bytes: addresses.scratch_bytes, frame_bytes: addresses.frame_bytes })
 }

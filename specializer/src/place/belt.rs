@@ -279,7 +279,9 @@ impl<'c> Belt<'c> {
     pub fn hold(&mut self, values: &[Value], demand: &Demand) {
         for &value in values {
             if self.is_reachable(value, Rank::WRITER) {
-                self.reach(value, demand, Manner::Polite);
+                // On a belt, the values fetched last are also the last to go.
+                let manner = if self.has_registers() { Manner::Insistent } else { Manner::Polite };
+                self.reach(value, demand, manner);
             }
         }
     }

@@ -47,7 +47,7 @@ impl Belt<'_> {
         }
         let mut moments: SmallVec<[Rank; 8]> =
             self.draft.drops.iter().map(|&(_, rank)| rank.moment()).collect();
-        moments.extend(self.draft.forks.then_some(Rank::WRITER));
+        moments.extend(self.flights.iter().any(|f| self.reserves_now(f)).then_some(Rank::WRITER));
         moments.sort();
         moments.dedup();
 
@@ -96,9 +96,14 @@ impl Belt<'_> {
     /// A result in flight needs no register yet, until a side exit takes it along: it must then
     /// find the same one free on both paths.
     fn reserved_at(&self, moment: Rank) -> usize {
-        let forks = self.draft.forks && moment == Rank::WRITER;
-        let is_reserved = |f: &&Flight| f.due > self.sheet.now() && (f.forked || forks);
-        self.flights.iter().filter(is_reserved).count()
+        let flying = self.flights.iter().filter(|flight| flight.due > self.sheet.now());
+        flying.filter(|f| f.forked || moment == Rank::WRITER && self.reserves_now(f)).count()
+    }
+
+    /// A spill to frame memory takes a flow slot, and none may be free by the time a result lands.
+    /// So with such spills about, room is made when it is issued.
+    fn reserves_now(&self, flight: &Flight) -> bool {
+        self.draft.forks || self.labels.homes.any_in_frame() && flight.due != Flight::UNDECIDED
     }
 
     /// A dead `con` stays while there is room, since a side block may want it.

@@ -20,7 +20,7 @@ struct Coloring {
     assignment: Assignment,
 }
 
-pub fn assign(variables: &Variables, registers: usize) -> Result<Assignment, Unfit> {
+pub fn assign(variables: &Variables, registers: usize, unfit: &mut Unfit) -> Assignment {
     let mut lifetimes = Lifetimes::of(&variables.steps, &variables.order);
     lifetimes.keep_unread();
     let mut coloring = Coloring {
@@ -44,20 +44,22 @@ pub fn assign(variables: &Variables, registers: usize) -> Result<Assignment, Unf
         // A loop's arrivals are written more than once, so they choose first.
         let arrivals = block.arrivals.iter().map(|&arrival| variables.shared(arrival)).collect();
         for step in [&Step::Write(arrivals)].into_iter().chain(&variables.steps[label]) {
-            if let Step::Write(group) = step {
-                coloring.color_group(group).ok_or(Unfit(root))?;
+            if let Step::Write(group) = step
+                && !coloring.color_group(group)
+            {
+                unfit.push(root);
             }
         }
     }
     // A result that never lands writes no register, but must name one.
     let mut assignment = coloring.assignment;
     variables.about.keys().for_each(|variable| _ = assignment[variable].get_or_insert(0));
-    Ok(assignment)
+    assignment
 }
 
 impl Coloring {
     /// Those that can have the register that they prefer go first.
-    fn color_group(&mut self, group: &[Variable]) -> Option<()> {
+    fn color_group(&mut self, group: &[Variable]) -> bool {
         for choose in [Coloring::preferred, Coloring::any] {
             for &variable in group {
                 if self.assignment[variable].is_none()
@@ -67,7 +69,7 @@ impl Coloring {
                 }
             }
         }
-        group.iter().all(|&variable| self.assignment[variable].is_some()).then_some(())
+        group.iter().all(|&variable| self.assignment[variable].is_some())
     }
 
     fn preferred(&self, variable: Variable) -> Option<usize> {

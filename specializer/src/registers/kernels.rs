@@ -11,7 +11,7 @@ use beltsim_machine::conasm::{Label, Reason};
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Phase};
 
-pub fn move_survivors(schedule: &mut Schedule, machine: &Machine) -> Result<(), Unfit> {
+pub fn move_survivors(schedule: &mut Schedule, machine: &Machine, unfit: &mut Unfit) {
     let capacity = Usage::capacity(machine);
     for label in schedule.blocks.keys() {
         let block = &mut schedule.blocks[label];
@@ -30,10 +30,12 @@ pub fn move_survivors(schedule: &mut Schedule, machine: &Machine) -> Result<(), 
                 |ops: &&mut Vec<Op>| Usage::of(ops).room(Cost::of(&Action::Move), &capacity) > 0;
             let mut copy = Op::new(Action::Move, &[value], &[value]);
             copy.note.reason = Some(Reason::LongLived);
-            sites.iter_mut().rev().find(has_room).ok_or(Unfit(label))?.insert(0, copy);
+            match sites.iter_mut().rev().find(has_room) {
+                Some(ops) => ops.insert(0, copy),
+                None => unfit.push(label),
+            }
         }
     }
-    Ok(())
 }
 
 /// Whether a value's register is still read after the results of an instruction have landed.

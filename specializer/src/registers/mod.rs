@@ -5,10 +5,14 @@
 //! the same register.
 
 mod color;
+mod held;
 mod kernels;
+mod residents;
 mod reverse_scan;
 mod variables;
 mod write;
+
+pub use residents::residents;
 
 use crate::schedule::Schedule;
 use crate::ssa::Function;
@@ -22,9 +26,9 @@ type Register = u16;
 /// A variable without a register is dead.
 type Assignment = SecondaryMap<Variable, Option<Register>>;
 
-/// The label of a pipelined loop whose results in flight cannot all keep their registers.
+/// The labels of the pipelined loops whose results in flight cannot all keep their registers.
 /// Nothing else can fail, since the scheduler has kept the pressure within the machine's means.
-pub struct Unfit(pub Label);
+pub type Unfit = Vec<Label>;
 
 /// The schedule's lists must be complete.
 pub fn allocate(
@@ -32,11 +36,16 @@ pub fn allocate(
     function: &Function,
     machine: &Machine,
 ) -> Result<PrimaryMap<Label, Block>, Unfit> {
-    kernels::move_survivors(&mut schedule, machine)?;
-    let mut variables = Variables::of(&schedule, machine)?;
+    let mut unfit = Unfit::new();
+    kernels::move_survivors(&mut schedule, machine, &mut unfit);
+    let mut variables = Variables::of(&schedule, machine, &mut unfit);
+    let registers = machine.operands();
     let assignment = match machine.allocator {
-        Allocator::ReverseScan => reverse_scan::assign(&mut variables, machine.operands())?,
-        Allocator::SsaColor => color::assign(&variables, machine.operands())?,
+        Allocator::ReverseScan => reverse_scan::assign(&mut variables, registers, &mut unfit),
+        Allocator::SsaColor => color::assign(&variables, registers, &mut unfit),
     };
+    if !unfit.is_empty() {
+        return Err(unfit);
+    }
     Ok(write::blocks(&schedule, &variables, &assignment, function, machine))
 }

@@ -14,7 +14,7 @@ use beltsim_machine::config::Machine;
 use beltsim_machine::ops::Phase;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Variable(u32);
 entity_impl!(Variable, "variable");
 
@@ -64,7 +64,7 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub fn of(schedule: &Schedule, machine: &Machine) -> Result<Variables, Unfit> {
+    pub fn of(schedule: &Schedule, machine: &Machine, unfit: &mut Unfit) -> Variables {
         let mut variables =
             Variables { order: crate::emit::depth_first(schedule), ..Variables::default() };
         for (label, block) in schedule.blocks.iter().filter(|(_, b)| b.entry == Entry::Join) {
@@ -78,10 +78,10 @@ impl Variables {
         }
         let mut current = SecondaryMap::new();
         for label in variables.order.clone() {
-            let (variables, current) = (&mut variables, &mut current);
-            Walk { schedule, machine, variables, current, label, flights: Vec::new() }.block()?;
+            let (variables, current, flights) = (&mut variables, &mut current, Vec::new());
+            Walk { schedule, machine, variables, current, label, flights, unfit }.block();
         }
-        Ok(variables)
+        variables
     }
 
     fn add(&mut self, value: Value, block: Label, is_pure: bool) -> Variable {
@@ -124,10 +124,11 @@ struct Walk<'a> {
     current: &'a mut SecondaryMap<Value, Option<Variable>>,
     label: Label,
     flights: Vec<Flight>,
+    unfit: &'a mut Unfit,
 }
 
 impl Walk<'_> {
-    fn block(&mut self) -> Result<(), Unfit> {
+    fn block(&mut self) {
         let block = &self.schedule.blocks[self.label];
         self.enter(block);
         for (index, ops) in block.instructions.iter().enumerate() {
@@ -141,9 +142,8 @@ impl Walk<'_> {
             self.land(index);
             in_phase(Phase::Call).for_each(|call| self.at_once([call]));
             self.at_once(in_phase(Phase::Pick));
-            in_phase(Phase::Writer).try_for_each(|op| self.writer(op, block))?;
+            in_phase(Phase::Writer).for_each(|op| self.writer(op, block));
         }
-        Ok(())
     }
 
     fn enter(&mut self, block: &Ebb) {
@@ -211,10 +211,10 @@ impl Walk<'_> {
         self.read(forked, None);
     }
 
-    fn writer(&mut self, op: &Op, block: &Ebb) -> Result<(), Unfit> {
+    fn writer(&mut self, op: &Op, block: &Ebb) {
         let Some(&target) = op.targets().first() else {
             self.issue(op);
-            return Ok(());
+            return;
         };
         if self.variables.blocks[target].is_root {
             return self.join(op, target, block.frequency);
@@ -226,7 +226,7 @@ impl Walk<'_> {
             let flight = &mut self.flights[index];
             let variable = self.variables.shared(flight.variable);
             if variable != flight.variable {
-                return Err(Unfit(self.variables.about[variable].block));
+                self.unfit.push(self.variables.about[variable].block);
             }
             newly_forked.extend((!std::mem::replace(&mut flight.forked, true)).then_some(variable));
             arrivals.push(variable);
@@ -243,10 +243,9 @@ impl Walk<'_> {
             self.variables.blocks[side] = BlockVariables { params, arrivals, ..Default::default() };
             self.step(Step::Branch(side));
         }
-        Ok(())
     }
 
-    fn join(&mut self, branch: &Op, target: Label, frequency: f32) -> Result<(), Unfit> {
+    fn join(&mut self, branch: &Op, target: Label, frequency: f32) {
         let args = self.issue(branch).args;
         let Variables { blocks, passes, .. } = &mut *self.variables;
         let pairs = args.iter().rev().zip(blocks[target].params.iter().rev());
@@ -262,11 +261,11 @@ impl Walk<'_> {
             if handed != arrival
                 && (flight.forked || is_taken || lands_here && self.label != target)
             {
-                return Err(Unfit(target));
+                self.unfit.push(target);
+                continue;
             }
             (about.arrives_as, about.is_pure) = (Some(arrival), false);
         }
-        Ok(())
     }
 
     fn flight_of(&self, value: Value) -> usize {

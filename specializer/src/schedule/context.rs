@@ -83,6 +83,12 @@ impl<'a> Context<'a> {
         kernels.map(|kernel| kernel.prologue).collect()
     }
 
+    /// The header of the loop whose kernel has this label.
+    pub fn header_of(&self, kernel: Label) -> BlockId {
+        let kernel = self.selected.kernels[self.roots[kernel.index()]].as_ref();
+        kernel.expect("the label is a kernel's").prologue
+    }
+
     /// The parameters of a label that are in flight there.
     pub fn arrivals(&self, root: BlockId) -> impl Iterator<Item = Arrival> {
         let arrivals = self.selected.kernels[root].iter().flat_map(|kernel| &kernel.arrivals);

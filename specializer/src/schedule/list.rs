@@ -320,7 +320,7 @@ impl<'c, 'a> Scheduler<'c, 'a> {
 
     /// The first blocked operation of an instruction gets its operands ready for the next.
     pub(super) fn fetch_for(&mut self, operands: &[Value]) {
-        if !std::mem::replace(&mut self.blocked, true) {
+        if !std::mem::replace(&mut self.blocked, true) && !self.belt.sheet.is_mostly_left() {
             self.belt.clear_for(operands, &self.demand);
             self.belt.prefetch(operands, &self.demand, Manner::Insistent);
             self.belt.hold(operands, &self.demand);
@@ -343,6 +343,9 @@ impl<'c, 'a> Scheduler<'c, 'a> {
 
     /// Spends spare slots on operands that the next instructions could not fetch in time.
     fn look_ahead(&mut self) {
+        if self.belt.sheet.is_mostly_left() {
+            return;
+        }
         let machine = self.cx.machine;
         let far =
             if self.labels.homes.any_in_frame() { machine.latency.load as Deadline } else { 0 };

@@ -47,10 +47,7 @@ impl Liveness {
                 }
                 let mut live = own_uses[id].clone();
                 for edge in function.blocks[id].exit.edges() {
-                    let leaves =
-                        loops.innermost(id).is_some_and(|l| !loops.contains(l, edge.target));
-                    let unlikely = (-edge.likelihood.max(1e-3).log2() * HALVING) as Distance;
-                    let detour = drops[id] + unlikely + if leaves { LOOP_EXIT } else { 0 };
+                    let detour = drops[id] + detour(loops, id, edge);
                     let needs = liveness.across(selected, edge);
                     live.extend(needs.map(|(value, far)| (value, far.saturating_add(detour))));
                 }
@@ -87,4 +84,11 @@ impl Liveness {
     ) -> impl Iterator<Item = (Value, Distance)> + 'a {
         self.at(edge.target).iter().map(|&(value, far)| (selected.supplier(edge, value), far))
     }
+}
+
+/// What an edge adds to a distance.
+pub fn detour(loops: &Loops, from: BlockId, edge: &Edge) -> Distance {
+    let leaves = loops.innermost(from).is_some_and(|l| !loops.contains(l, edge.target));
+    let unlikely = (-edge.likelihood.max(1e-3).log2() * HALVING) as Distance;
+    unlikely + if leaves { LOOP_EXIT } else { 0 }
 }

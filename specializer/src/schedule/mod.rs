@@ -22,7 +22,7 @@ mod usage;
 pub use code::{Ebb, Entry, Op, Schedule};
 pub use context::Context;
 pub use demand::Demand;
-pub use liveness::Distance;
+pub use liveness::{Distance, detour};
 pub use sheet::{Sheet, Time};
 pub use trace::{Goal, witnesses};
 pub use usage::{Cost, Usage};

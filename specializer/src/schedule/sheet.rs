@@ -32,6 +32,11 @@ impl Sheet {
         self.first + self.usage.len() as Time - 1
     }
 
+    /// Whether this instruction has a likely exit. Fetching ahead in it would mostly be wasted.
+    pub fn is_mostly_left(&self) -> bool {
+        self.cooler_from > self.now()
+    }
+
     pub fn advance(&mut self) {
         self.usage.push(Usage::default());
     }

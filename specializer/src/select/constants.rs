@@ -60,7 +60,7 @@ pub fn pin(selected: &mut Selected, machine: &Machine) {
         }
     }
 
-    let most = machine.scratchpad.bytes as usize / 12;
+    let most = machine.registers.map_or(machine.scratchpad.bytes / 12, |count| count / 4) as usize;
     for (nest, gains) in gains {
         let Some(before) = cfg.idom(loops[nest].header) else { continue };
         let mut gains: Vec<_> = gains.into_iter().collect();

@@ -1,16 +1,16 @@
-//! Reverse linear scan: one pass from the last step to the first, with no live ranges.
-//!
-//! The first read that it meets is a variable's last, and takes a register. The write frees it.
-//! A pure operation whose result has no register by then is dead, and its reads do not count.
+//! The scan over scheduled code, which names the registers.
 //!
 //! Each block is scanned on its own, after its side blocks. A branch to one of those reads
-//! whatever that block had in registers when its scan ended.
+//! whatever that block had in registers when its scan ended. A pure operation whose result has no
+//! register is dead, and its reads do not count.
 
-use super::variables::{Variable, Variables};
-use super::{Assignment, Register, Unfit};
 use crate::allocate::{Group, Step};
+use crate::registers::variables::{Variable, Variables};
+use crate::registers::{Assignment, Register, Unfit};
+use crate::ssa::Value;
 use beltsim_machine::conasm::Label;
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 /// The registers that the scan of one block chose.
 #[derive(Clone, Default)]
@@ -26,27 +26,40 @@ struct Scan<'a> {
     choices: SecondaryMap<Label, Choices>,
     /// The register that each variable had last, in any block.
     hints: Assignment,
+    /// The same for the variables of each value together.
+    value_hints: SecondaryMap<Value, Option<Register>>,
+    /// The registers that variables still to be met in this block would like.
+    coveted: Vec<bool>,
+    /// A loop's arrival is written more than once. For its register, the step at which the scan
+    /// will meet it again. Until then the register goes only to variables written after that step.
+    promised: Vec<Option<(Variable, usize)>>,
+    /// The step of the current block that first writes each variable.
+    written_at: FxHashMap<Variable, usize>,
     /// What each register holds at the current step.
     holders: Vec<Option<Variable>>,
 }
 
 /// Side blocks lose the parameters that only dead operations read.
-pub fn assign(variables: &mut Variables, registers: usize) -> Result<Assignment, Unfit> {
+pub fn assign(variables: &mut Variables, registers: usize, unfit: &mut Unfit) -> Assignment {
     let mut scan = Scan {
         variables,
         partners: variables.partners(),
         choices: SecondaryMap::new(),
         hints: Assignment::new(),
+        value_hints: SecondaryMap::new(),
+        coveted: vec![false; registers],
+        promised: vec![None; registers],
+        written_at: FxHashMap::default(),
         holders: vec![None; registers],
     };
     for &label in variables.order.iter().rev() {
-        scan.block(label).ok_or(Unfit(label))?;
+        unfit.extend(scan.block(label).is_none().then_some(label));
     }
     let choices = scan.choices;
     for (label, block) in variables.blocks.iter_mut().filter(|(_, block)| !block.is_root) {
         block.params.retain(|&param| choices[label].received.iter().any(|&(v, _)| v == param));
     }
-    Ok(reconcile(variables, &choices, registers))
+    reconcile(variables, &choices, registers)
 }
 
 impl Scan<'_> {
@@ -54,6 +67,7 @@ impl Scan<'_> {
         let variables = self.variables;
         let steps = &variables.steps[label];
         let mut choices = Choices::default();
+        self.prepare(label);
         for (index, step) in steps.iter().enumerate().rev() {
             match step {
                 Step::Read { only_for: Some(result), .. } if self.is_dead(*result) => {}
@@ -66,20 +80,57 @@ impl Scan<'_> {
                     let live: Group<_> =
                         group.iter().copied().filter(|&v| !self.is_dead(v)).collect();
                     self.take_all(&live)?;
-                    for variable in
-                        live.into_iter().filter(|&v| !is_rewrite(variables, v, &steps[..index]))
-                    {
+                    for variable in live {
                         let register = self.register_of(variable)?;
                         self.holders[usize::from(register)] = None;
                         choices.written.push((variable, register));
+                        if variables.about[variable].arrives_as.is_some() {
+                            let again =
+                                steps[..index].iter().rposition(|s| self.meets(s, variable));
+                            self.promised[usize::from(register)] = again.map(|at| (variable, at));
+                        }
                     }
                 }
             }
         }
-        let held = self.holders.iter_mut().zip(0..);
-        choices.received.extend(held.filter_map(|(holder, r)| Some((holder.take()?, r))));
+        let held = self.holders.iter().zip(0..);
+        choices.received.extend(held.filter_map(|(&holder, r)| Some((holder?, r))));
         self.choices[label] = choices;
         Some(())
+    }
+
+    fn prepare(&mut self, label: Label) {
+        let block = &self.variables.blocks[label];
+        self.holders.fill(None);
+        self.promised.fill(None);
+        self.coveted.fill(false);
+        for &param in &block.params {
+            if let Some(register) = self.hints_for(param).next() {
+                self.coveted[usize::from(register)] = true;
+            }
+        }
+        self.written_at.clear();
+        if block.is_root && !block.arrivals.is_empty() {
+            for (index, step) in self.variables.steps[label].iter().enumerate().rev() {
+                if let Step::Write(group) = step {
+                    self.written_at.extend(group.iter().map(|&variable| (variable, index)));
+                }
+            }
+        }
+    }
+
+    fn meets(&self, step: &Step<Variable>, variable: Variable) -> bool {
+        match step {
+            Step::Read { variables, .. } | Step::Write(variables) => variables.contains(&variable),
+            Step::Branch(side) => self.choices[*side].received.iter().any(|r| r.0 == variable),
+        }
+    }
+
+    fn is_free(&self, register: Register, variable: Variable) -> bool {
+        let index = usize::from(register);
+        let is_in_time =
+            |(_, step)| self.written_at.get(&variable).is_some_and(|&write| write > step);
+        self.holders[index].is_none() && self.promised[index].is_none_or(is_in_time)
     }
 
     /// It is known once the scan has passed all that could read the variable.
@@ -100,27 +151,31 @@ impl Scan<'_> {
                 {
                     self.holders[usize::from(register)] = Some(variable);
                     self.hints[variable] = Some(register);
+                    self.value_hints[self.variables.about[variable].value] = Some(register);
                 }
             }
         }
         group.iter().all(|&variable| self.register_of(variable).is_some()).then_some(())
     }
 
+    /// The best first.
+    fn hints_for(&self, variable: Variable) -> impl Iterator<Item = Register> + use<> {
+        let related = self.partners[variable].iter().chain([&variable]);
+        let hints = related.filter_map(|&other| self.hints[other]);
+        let of_value = self.value_hints[self.variables.about[variable].value];
+        hints.take(4).chain(of_value).collect::<Group<_>>().into_iter()
+    }
+
     fn hinted(&self, variable: Variable) -> Option<Register> {
-        let related = [variable].into_iter().chain(self.partners[variable].iter().copied());
-        let mut hints = related.filter_map(|other| self.hints[other]);
-        hints.find(|&register| self.holders[usize::from(register)].is_none())
+        let is_own = |&r: &Register| self.promised[usize::from(r)].is_some_and(|p| p.0 == variable);
+        let promised = self.hints[variable].filter(is_own);
+        promised.or_else(|| self.hints_for(variable).find(|&r| self.is_free(r, variable)))
     }
 
-    fn lowest(&self, _: Variable) -> Option<Register> {
-        self.holders.iter().position(Option::is_none).map(|register| register as Register)
+    fn lowest(&self, variable: Variable) -> Option<Register> {
+        let mut free = (0..self.holders.len() as Register).filter(|&r| self.is_free(r, variable));
+        free.clone().find(|&register| !self.coveted[usize::from(register)]).or_else(|| free.next())
     }
-}
-
-/// A loop's arrival keeps its register from its first write to its last.
-fn is_rewrite(variables: &Variables, variable: Variable, before: &[Step<Variable>]) -> bool {
-    variables.about[variable].arrives_as.is_some()
-        && before.iter().any(|step| matches!(step, Step::Write(group) if group.contains(&variable)))
 }
 
 /// Any block's registers can be renamed without changing what it does. This renames those of the
