@@ -3,6 +3,7 @@
 mod cli;
 mod fields;
 mod pages;
+mod registers;
 mod schedules;
 mod ssa;
 mod support;

@@ -1,6 +1,7 @@
 //! Test scripts in the specification's format: its own, and ours for the operators that it lacks.
 
 use super::{Engines, compile};
+use crate::registers::{ALLOCATORS, machine};
 use crate::support::shared;
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Constant, Trap, Type};
@@ -17,17 +18,24 @@ use wast::{Wast, WastArg, WastDirective, WastExecute, WastRet};
 
 #[test]
 fn the_specification_holds_on_tin() {
-    specification_holds_on("tin");
+    specification_holds_on(Machine::preset("tin").unwrap());
 }
 
 #[test]
 fn the_specification_holds_on_gold() {
-    specification_holds_on("gold");
+    specification_holds_on(Machine::preset("gold").unwrap());
 }
 
-fn specification_holds_on(preset: &str) {
+#[test]
+fn the_specification_holds_on_4_and_256_registers() {
+    for allocator in ALLOCATORS {
+        specification_holds_on(machine("risc", 4, allocator));
+        specification_holds_on(machine("vliw", 256, allocator));
+    }
+}
+
+fn specification_holds_on(machine: Machine) {
     let Some(folder) = shared("wasm-spec") else { return };
-    let machine = Machine::preset(preset).unwrap();
     let paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     let scripts = paths.par_iter().filter(|path| path.extension().is_some_and(|x| x == "wast"));
     let counts = scripts.map(|path| {
@@ -38,11 +46,11 @@ fn specification_holds_on(preset: &str) {
 }
 
 #[test]
-fn tables_selects_and_globals_work_on_every_belt() {
+fn tables_selects_and_globals_work_on_every_machine() {
     let script = include_str!("operators.wast");
-    for preset in ["tin", "copper", "silver", "gold"] {
+    let presets = Machine::preset_names().into_iter().map(|name| Machine::preset(name).unwrap());
+    for machine in presets.chain(ALLOCATORS.map(|allocator| machine("vliw", 4, allocator))) {
         for options in [Options::default(), Options::no_opt()] {
-            let machine = Machine::preset(preset).unwrap();
             let count = run_script("operators.wast", script, &machine, &options);
             assert_eq!(count, script.matches("(assert_").count());
         }
