@@ -4,11 +4,9 @@
 use super::stored::{Content, Stored};
 use super::{Home, Homes, riders, webs};
 use crate::pipeline::Arrival;
-use crate::registers;
 use crate::schedule::{Context, Goal, Time};
 use crate::ssa::{BlockId, Value, Values};
 use beltsim_machine::conasm::Reason;
-use beltsim_machine::config::OperandStore;
 use beltsim_machine::ops::Action;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -60,10 +58,7 @@ impl Labels {
     pub fn plan(cx: &Context, homes: Homes) -> Labels {
         let mut contracts = SecondaryMap::<BlockId, Contract>::new();
         let mut waiting_params = Vec::new();
-        let mut riders = match cx.machine.operand_store() {
-            OperandStore::Belt(_) => riders::choose(cx),
-            OperandStore::Registers(_) => registers::residents(cx),
-        };
+        let mut riders = riders::choose(cx);
         for &root in &cx.roots {
             let params = &cx.function.blocks[root].params;
             let riders = std::mem::take(&mut riders[root]);

@@ -4,6 +4,7 @@
 //! anyway. To foresee that, a rough belt is followed through the function: a set of limited size
 //! that keeps the values that are needed soonest.
 
+use crate::registers::Residents;
 use crate::schedule::{Context, Distance};
 use crate::ssa::{BlockId, Value};
 use cranelift_entity::SecondaryMap;
@@ -21,11 +22,12 @@ const PARAMETER_PRESENT: f32 = 0.3;
 pub fn choose(cx: &Context) -> SecondaryMap<BlockId, Vec<Value>> {
     let mut forecast = Forecast {
         cx,
+        registers: cx.machine.registers.map(|_| Residents::new(cx)),
         shapes: SecondaryMap::new(),
         on_entry: SecondaryMap::new(),
         on_exit: SecondaryMap::new(),
     };
-    for &block in cx.cfg.order() {
+    for &block in cx.cfg.order().iter().filter(|_| cx.machine.belt.is_some()) {
         forecast.shapes[block] = Shape::of(cx, block);
     }
     let passes = if cx.loops.ids().next().is_some() { PASSES } else { 1 };
@@ -106,6 +108,8 @@ impl Shape {
 
 struct Forecast<'c> {
     cx: &'c Context<'c>,
+    /// What a register machine follows in place of the shapes.
+    registers: Option<Residents<'c>>,
     shapes: SecondaryMap<BlockId, Shape>,
     /// Needed soonest first.
     on_entry: SecondaryMap<BlockId, Vec<Value>>,
@@ -115,7 +119,7 @@ struct Forecast<'c> {
 impl Forecast<'_> {
     /// How many positions can go to values that wait, leaving the rest to the work in progress.
     fn room(&self) -> usize {
-        self.cx.machine.operands() * 3 / 4
+        self.registers.as_ref().map_or(self.cx.machine.operands() * 3 / 4, |file| file.room)
     }
 
     fn enter(&self, id: BlockId) -> Vec<Value> {
@@ -153,10 +157,11 @@ impl Forecast<'_> {
         let machine = self.cx.machine;
         // Spare flow slots mean rescues, which keep a value on the belt for longer.
         let reach = machine.operands() as Distance * 2 * machine.slots.flow.min(3);
-        let lasts =
-            distance <= reach || self.cx.labels[id].is_none() || machine.registers.is_some();
-        ((lasts || self.rides_free(id)) && self.presence(id, value) >= share)
-            .then_some(distance.saturating_add(1))
+        let lasts = match &self.registers {
+            Some(registers) => registers.admits(id, value),
+            None => distance <= reach || self.cx.labels[id].is_none() || self.rides_free(id),
+        };
+        (lasts && self.presence(id, value) >= share).then_some(distance.saturating_add(1))
     }
 
     /// Whether the block is in a loop so short that all its live values can ride without a rescue.
@@ -187,6 +192,9 @@ impl Forecast<'_> {
     }
 
     fn leave(&self, id: BlockId) -> Vec<Value> {
+        if let Some(registers) = &self.registers {
+            return registers.leave(id, &self.on_entry[id]);
+        }
         let (cx, shape) = (self.cx, &self.shapes[id]);
         let edges = cx.function.blocks[id].exit.edges();
         let is_live_out = |value: &Value| {

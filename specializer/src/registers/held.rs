@@ -16,12 +16,11 @@ pub struct Held<'c> {
     cx: &'c Context<'c>,
     room: usize,
     uses: Vec<(Distance, Value)>,
-    pub has_evicted: bool,
 }
 
 impl<'c> Held<'c> {
     pub fn new(cx: &'c Context<'c>, room: usize) -> Held<'c> {
-        Held { cx, room, uses: Vec::new(), has_evicted: false }
+        Held { cx, room, uses: Vec::new() }
     }
 
     /// Has the value in a register for a use so far from the start of the block, or a nearer one.
@@ -33,7 +32,6 @@ impl<'c> Held<'c> {
             if self.uses.len() > self.room {
                 let furthest = (0..self.uses.len()).max_by_key(|&index| self.uses[index]);
                 self.uses.swap_remove(furthest.unwrap_or(0));
-                self.has_evicted = true;
             }
         }
     }

@@ -12,7 +12,7 @@ mod reverse_scan;
 mod variables;
 mod write;
 
-pub use residents::residents;
+pub use residents::Residents;
 
 use crate::schedule::Schedule;
 use crate::ssa::Function;

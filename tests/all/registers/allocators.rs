@@ -144,16 +144,15 @@ fn a_cycle_of_phis_that_is_longer_than_the_register_file_goes_through_memory() {
     }
 }
 
-/// Returns the first byte from `%start` on that is not a space, after some slow arithmetic.
-const SKIP_SPACES: &str = r#"memory 1; data 0 "                                        x";
+/// Returns the first byte from `%start` on that is not zero, after some slow arithmetic.
+const SKIP_ZEROS: &str = r#"memory 1; data 40 "x";
     define function @f w (in w %start) {
     label $entry:
         br($loop(%start));
     label $loop(%p):
         %byte = load8u([%p]);
         %next = add(%p, 1);
-        %space = eq(%byte, 32);
-        brtr(%space, $loop(%next) 0.95, $done);
+        brfl(%byte, $loop(%next) 0.95, $done);
     label $done:
         %slow = mul(%next, %start);
         %result = add(%slow, %byte);
@@ -164,7 +163,7 @@ const SKIP_SPACES: &str = r#"memory 1; data 0 "                                 
 fn a_pipelined_loop_is_not_unrolled_and_its_last_result_outlives_those_in_flight() {
     for allocator in ALLOCATORS {
         let machine = machine("vliw", 32, allocator);
-        let program = compile(SKIP_SPACES, &machine, &without(Transform::Unroll));
+        let program = compile(SKIP_ZEROS, &machine, &without(Transform::Unroll));
         let mut notes =
             first_function(&program).blocks.values().filter_map(|block| block.loop_note);
         assert!(notes.any(|note| note.pipelining == Pipelining::Pipelined));

@@ -20,6 +20,11 @@ pub fn machine(preset: &str, registers: u32, allocator: Allocator) -> Machine {
     }
 }
 
+/// A run with chosen seeds also tries every size of register file with both allocators.
+pub fn is_campaign() -> bool {
+    std::env::var_os("BELTSIM_SEEDS").is_some()
+}
+
 fn compile(text: &str, machine: &Machine, options: &Options) -> Verified {
     let program = opt::optimize(&genasm::parse(text).unwrap(), options);
     conasm::verify(specialize(&program, machine, options), machine).unwrap()

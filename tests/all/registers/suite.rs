@@ -1,6 +1,6 @@
 //! The bundled workloads on register machines: they are right, and no straw man for the belt.
 
-use super::{ALLOCATORS, machine};
+use super::{ALLOCATORS, is_campaign, machine};
 use beltsim::{Counts, Ending, Engine, Machine, Program, ProgramSpec, RunOptions, Streams, Target};
 use rayon::prelude::*;
 
@@ -32,7 +32,7 @@ fn the_suite_computes_on_4_to_256_registers_what_it_does_on_a_belt() {
         let (expected, _) = run(program, &Machine::default(), &[Engine::Jit]);
         assert!(matches!(expected.0, Ending::Finished { .. }));
         // Each program takes one size with each allocator, unless a long campaign is asked for.
-        let count = if std::env::var_os("BELTSIM_SEEDS").is_some() { sizes.len() } else { 1 };
+        let count = if is_campaign() { sizes.len() } else { 1 };
         for (allocator, offset) in ALLOCATORS.into_iter().zip([0, 2]) {
             for &(preset, registers) in sizes.iter().cycle().skip(index + offset).take(count) {
                 let machine = machine(preset, registers, allocator);

@@ -1,7 +1,7 @@
 //! Test scripts in the specification's format: its own, and ours for the operators that it lacks.
 
 use super::{Engines, compile};
-use crate::registers::{ALLOCATORS, machine};
+use crate::registers::{ALLOCATORS, is_campaign, machine};
 use crate::support::shared;
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Constant, Trap, Type};
@@ -28,9 +28,14 @@ fn the_specification_holds_on_gold() {
 
 #[test]
 fn the_specification_holds_on_4_and_256_registers() {
+    // Each allocator takes one size, unless a long campaign is asked for.
+    let count = if is_campaign() { 2 } else { 1 };
+    let mut sizes = [("risc", 4), ("vliw", 256)];
     for allocator in ALLOCATORS {
-        specification_holds_on(machine("risc", 4, allocator));
-        specification_holds_on(machine("vliw", 256, allocator));
+        for (preset, registers) in sizes.into_iter().take(count) {
+            specification_holds_on(machine(preset, registers, allocator));
+        }
+        sizes.reverse();
     }
 }
 
