@@ -255,6 +255,10 @@ impl<'c> Belt<'c> {
 
     /// Brings back what it can of these values, for an operation of a later instruction.
     pub fn prefetch(&mut self, values: &[Value], demand: &Demand, manner: Manner) {
+        if self.has_registers() && manner == Manner::Insistent {
+            // Or each could take the register of the one before, for ever.
+            self.hold(values, demand);
+        }
         for &value in values {
             if self.is_present(value) {
                 continue;
