@@ -22,6 +22,8 @@ pub struct Context<'a> {
     pub aliases: Aliases<'a>,
     pub loops: Loops,
     pub frequency: SecondaryMap<BlockId, f32>,
+    /// The highest frequency.
+    pub hottest: f32,
     pub liveness: Liveness,
     /// The blocks that start a tree, in reverse postorder. Every other block has one predecessor,
     /// and is scheduled with it.
@@ -59,6 +61,7 @@ impl<'a> Context<'a> {
             cfg,
             aliases: Aliases::of(function),
             loops,
+            hottest: frequency.values().copied().fold(0.0, f32::max),
             frequency,
             liveness,
             roots,

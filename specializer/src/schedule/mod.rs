@@ -39,7 +39,8 @@ pub fn schedule(cx: &Context, homes: Homes) -> Result<Schedule, Vec<BlockId>> {
     let mut schedule = Schedule { blocks: cx.roots.iter().map(|_| Ebb::default()).collect() };
     let mut failed = Vec::new();
     for (index, &root) in cx.roots.iter().enumerate() {
-        let Some(tree) = schedule_tree(cx, &mut labels, root, schedule.blocks.next_key()) else {
+        let Some(tree) = schedule_tree(cx, &mut labels, root, schedule.blocks.next_key(), false)
+        else {
             let kernels = cx.kernels_near(root);
             assert!(!kernels.is_empty(), "the careful strategy always succeeds");
             failed.extend(kernels);
@@ -58,16 +59,18 @@ fn schedule_tree(
     labels: &mut Labels,
     root: BlockId,
     first_side: Label,
+    is_trial: bool,
 ) -> Option<Tree> {
     let stored = labels.fix(root);
-    let attempt =
-        |careful| Planter { cx, labels, first_side, careful }.schedule(root, stored.clone());
+    let attempt = |careful| {
+        Planter { cx, labels, first_side, careful, is_trial }.schedule(root, stored.clone())
+    };
     attempt(false).or_else(|| cx.kernels_near(root).is_empty().then(|| attempt(true))?)
 }
 
 /// Schedules only a loop's header, and returns the instructions up to its branch back.
 pub fn first_lap(cx: &Context, header: BlockId) -> Option<u32> {
     let mut labels = Labels::plan(cx, Homes::default());
-    let mut tree = schedule_tree(cx, &mut labels, header, Label::new(cx.roots.len()))?;
+    let mut tree = schedule_tree(cx, &mut labels, header, Label::new(cx.roots.len()), true)?;
     tree.blocks[0].lap(cx.labels[header]?).map(|(instructions, _)| instructions)
 }

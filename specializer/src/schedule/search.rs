@@ -1,6 +1,7 @@
 //! Scheduling one trace under several strategies, and keeping the best result.
 
 use super::code::Op;
+use super::context::Context;
 use super::exit::{Departure, Leads};
 use super::list::{Problem, Scheduler};
 use super::priority::Priority;
@@ -13,9 +14,39 @@ use std::cell::OnceCell;
 
 /// What a spill, a fill or a rescue counts for against a cycle.
 const OVERHEAD: f32 = 0.02;
-/// So many strategies are tried before giving up, however cold the trace.
-const LEAST_TRIES: usize = 5;
 const MOST_TRIES: usize = 32;
+
+/// How many strategies a trace is given.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// While none has succeeded.
+    for_success: usize,
+    /// While the best is longer than the bound.
+    for_cycles: usize,
+    /// While the best has spills, fills or rescues, or leaves work to its side exits.
+    for_overhead: usize,
+}
+
+impl Effort {
+    /// For finding out whether a schedule exists.
+    pub const TRIAL: Effort = Effort { for_success: 4, for_cycles: 2, for_overhead: 1 };
+
+    /// More if the trace is hot or its function is small, and less if it is long. `frequency` is
+    /// how often it is entered in one call.
+    pub fn worth(cx: &Context, trace: &Trace, frequency: f32) -> Effort {
+        let (for_cycles, for_overhead) = match frequency {
+            1.0.. if cx.function.types.len() <= 32 => (MOST_TRIES, 2),
+            2.0.. if frequency >= 0.01 * cx.hottest => (8, 2),
+            0.5.. => (2, 1),
+            _ => (1, 1),
+        };
+        Effort {
+            for_success: 6,
+            for_cycles: for_cycles.min(1 + 8000 / trace.nodes.len()),
+            for_overhead,
+        }
+    }
+}
 
 pub struct Attempt<'c, 'a> {
     pub belt: Belt<'c>,
@@ -36,25 +67,22 @@ impl Search {
         Search { priorities: [const { OnceCell::new() }; MOST_TRIES] }
     }
 
-    /// `frequency` is how often the trace is entered in one call.
     pub fn best<'c, 'a>(
         &'c self,
         problem: &Problem<'c, 'a>,
         strategies: impl Iterator<Item = Strategy>,
-        frequency: f32,
+        effort: Effort,
         belt: impl Fn() -> Belt<'c>,
     ) -> Option<Attempt<'c, 'a>> {
         let Problem { cx, trace, outlook, .. } = *problem;
         let bound = expected(trace, outlook.bounds.iter().map(|bound| bound.instructions));
-        let tries = tries(frequency, trace.nodes.len());
+
         let mut best: Option<Attempt> = None;
         for (tried, (strategy, priority)) in strategies.zip(&self.priorities).enumerate() {
             let enough = match &best {
-                None => tries.max(LEAST_TRIES),
-                Some(best) if best.instructions(trace) > bound + 0.02 => tries,
-                Some(best) if best.cost() > bound + 0.03 => {
-                    tries.min(if frequency > 1.0 { 3 } else { 1 })
-                }
+                None => effort.for_success,
+                Some(best) if best.instructions(trace) > bound + 0.02 => effort.for_cycles,
+                Some(best) if best.cost() > bound + 0.03 => effort.for_overhead,
                 Some(_) => 0,
             };
             if tried >= enough {
@@ -89,17 +117,6 @@ impl Attempt<'_, '_> {
     fn instructions(&self, trace: &Trace) -> f32 {
         instructions(trace, &self.belt.sheet, &self.departures)
     }
-}
-
-/// How many strategies a trace is worth: more if it is hot, fewer if it is long.
-fn tries(frequency: f32, nodes: usize) -> usize {
-    let worth = match frequency {
-        1.0.. if nodes <= 16 => MOST_TRIES,
-        2.0.. => 10,
-        0.3.. => 4,
-        _ => 1,
-    };
-    worth.min(1 + 10_000 / nodes)
 }
 
 fn expected(trace: &Trace, instructions: impl Iterator<Item = u32>) -> f32 {

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::exit::Leads;
 use super::list::Problem;
 use super::priority::Outlook;
-use super::search::{Attempt, Search};
+use super::search::{Attempt, Effort, Search};
 use super::sheet::{Sheet, Time};
 use super::strategy::Strategy;
 use super::trace::{From, Goal, Route, Start, Trace};
@@ -50,6 +50,8 @@ pub struct Planter<'c, 'a> {
     pub labels: &'c Labels,
     pub first_side: Label,
     pub careful: bool,
+    /// Only the trace from the root is wanted, and only roughly.
+    pub is_trial: bool,
 }
 
 impl<'c, 'a> Planter<'c, 'a> {
@@ -73,6 +75,9 @@ impl<'c, 'a> Planter<'c, 'a> {
         let mut jobs = vec![Job { block: 0, start, handover, stored }];
         while let Some(job) = jobs.pop() {
             self.schedule_trace(job, &mut tree, &mut jobs)?;
+            if self.is_trial {
+                break;
+            }
         }
         Some(tree)
     }
@@ -111,9 +116,11 @@ impl<'c, 'a> Planter<'c, 'a> {
             )
         };
         let (search, frequency) = (Search::new(), tree.blocks[job.block].frequency);
+        let effort =
+            if self.is_trial { Effort::TRIAL } else { Effort::worth(cx, &trace, frequency) };
         let best = match self.careful {
-            true => search.best(&problem, [Strategy::careful()].into_iter(), frequency, belt),
-            false => search.best(&problem, Strategy::all(cx.machine), frequency, belt),
+            true => search.best(&problem, [Strategy::careful()].into_iter(), effort, belt),
+            false => search.best(&problem, Strategy::all(cx.machine), effort, belt),
         };
         self.commit(&job, &trace, best?, tree, jobs);
         Some(())
