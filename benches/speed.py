@@ -19,6 +19,7 @@ import wasmtime
 
 ROOT = Path(__file__).resolve().parent.parent
 NO_LIMIT = ["--max-cycles", str(10**15)]
+MODES = (["--ideal"], [])
 # The step engine runs this fraction of a long run.
 STEP_FRACTION = 1 / 50
 SWEEP = ["--vary", "belt=8,12,16,24,32", "--vary", "slots.exu=1,2,4,8", "--vary", "slots.flow=1,2,4"]
@@ -109,7 +110,7 @@ class Bench:
 
             times = [self.wasmtime(workload.path, [str(size)], checked=True)[1]]
             for machine in machines:
-                times += [seconds(["-m", machine, *mode], size, output) for mode in (["--ideal"], [])]
+                times += [seconds(["--engine", "jit", "-m", machine, *mode], size, output) for mode in MODES]
             part = max(2, round(size * STEP_FRACTION))
             times.append(seconds(["--ideal", "--engine", "step"], part) * size / (part - 1))
             table.row(workload.name, reference, times)
@@ -120,7 +121,7 @@ class Bench:
         table = Table("short runs", "wasmtime s", ["ideal", "stalls"])
         for path in self.options.programs or [workload.path for workload in suite([])]:
             compiling, running, output = self.wasmtime(path, [])
-            times = [self.beltsim("run", path, *mode, expected=output) for mode in (["--ideal"], [])]
+            times = [self.beltsim("run", path, *mode, expected=output) for mode in MODES]
             table.row(Path(path).stem, compiling + running, times)
         table.means()
 
@@ -132,7 +133,7 @@ class Bench:
             # A repeat would find its points finished.
             once = Bench(argparse.Namespace(**{**vars(self.options), "repeat": 1}))
             times = []
-            for mode in (["--ideal"], []):
+            for mode in MODES:
                 with tempfile.TemporaryDirectory() as folder:
                     seconds = once.beltsim("sweep", workload.name, *SWEEP, *mode, "-j", 1, "-o", folder)
                 times.append(seconds / SWEEP_POINTS)
@@ -171,7 +172,7 @@ def main():
     parser.add_argument("part", nargs="?", choices=parts, help="default: all of them")
     parser.add_argument("programs", nargs="*", help="workloads, or for `short` .wasm files; default: the suite")
     parser.add_argument("-m", "--machine", action="append", help="for `long`; default: silver")
-    parser.add_argument("--scale", type=float, default=1, help="of the long sizes, about a second each")
+    parser.add_argument("--scale", type=float, default=1, help="of the long sizes in workloads/suite.ron")
     parser.add_argument("--repeat", type=int, default=1, help="take the best of so many runs")
     parser.add_argument("--beltsim", default=ROOT / "target" / "release" / "beltsim")
     options = parser.parse_args()
