@@ -4,7 +4,8 @@ use crate::support::Scratch;
 use beltsim::{Counts, Machine, Program, ProgramSpec, RunOptions, Target};
 
 /// A little of everything: each unit on the critical path, many live values, several picks and
-/// branches at once, a pattern to predict, deep recursion, and a walk over memory.
+/// branches at once, values that meet at joins, a pattern to predict, deep recursion, and a walk
+/// over memory.
 fn program() -> String {
     let each = |text: &str| (0..12).map(|k| text.replace('#', &k.to_string())).collect::<String>();
     let (locals, loads) =
@@ -22,7 +23,16 @@ fn program() -> String {
             (i32.xor (i32.const 200) (i32.mul (local.get $x) (i32.shr_u (i32.and (local.get $x) (i32.const -100)) (local.get $x))))))))
         (func $wide (param $at i32) (param $x i32) {locals} {loads} {picks}
           (drop (call $units (local.get $x))) {products} {stores})
+        (func $joins (param $a i32) (param $b i32) (param $c i32) (result i32)
+          (loop $again
+            (if (i32.and (local.get $a) (i32.const 1))
+              (then (local.set $c (call $units (local.get $b))))
+              (else (local.set $b (call $units (i32.add (local.get $c) (local.get $a))))))
+            (local.get $b) (local.set $b (local.get $c)) (local.set $c)
+            (br_if $again (local.tee $a (i32.sub (local.get $a) (i32.const 1)))))
+          (i32.sub (local.get $b) (local.get $c)))
         (func (export "_start") (local $i i32)
+          (drop (call $joins (i32.const 9) (i32.const 2) (i32.const 3)))
           (drop (call $deep (i32.const 100)))
           (loop $again
             (if (i32.and (local.get $i) (i32.const 2)) (then (drop (call $deep (i32.const 2)))))
