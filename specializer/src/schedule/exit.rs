@@ -102,7 +102,9 @@ impl<'a> Scheduler<'_, 'a> {
         op.args.extend_from_slice(&exit.needs.riders);
         let op = self.belt.admit(op, false, &self.demand, manner).ok()?;
         self.hand_over(index, op);
-        self.belt.save_if_free(&exit.needs.better_saved, &self.demand);
+        if exit.taken >= 0.5 * exit.reached {
+            self.belt.save_if_free(&exit.needs.better_saved, &self.demand);
+        }
         Some(op)
     }
 
