@@ -6,6 +6,7 @@ use super::sheet::Time;
 use super::trace::{From, Goal, NodeId, Route, Start, Work};
 use super::usage::Cost;
 use crate::place::{Handover, Manner, Supply};
+use crate::ssa::{Value, Values};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::ops::Action;
 use cranelift_entity::EntityRef;
@@ -74,18 +75,8 @@ impl<'a> Scheduler<'_, 'a> {
 
     fn try_goal(&mut self, index: usize, goal: Goal, manner: Manner) -> Option<usize> {
         let exit = &self.trace.exits[index];
-        if manner == Manner::Polite {
-            let at_hand = exit.needs.riders.iter().all(|&rider| {
-                self.belt.is_present(rider) || self.cx.selected.floating[rider].is_some()
-            });
-            let ready = at_hand && self.belt.has_saved(&exit.needs);
-            if !self.belt.sheet.fits(Cost::EXIT)
-                || !ready
-                    && (exit.taken < WORTH_PREPARING * exit.reached
-                        || self.appointment(exit.node).is_some())
-            {
-                return None;
-            }
+        if manner == Manner::Polite && !self.is_shortcut_cheap(index) {
+            return None;
         }
         self.belt.save(&exit.needs, &self.demand, manner);
         let action = match goal {
@@ -106,6 +97,18 @@ impl<'a> Scheduler<'_, 'a> {
             self.belt.save_if_free(&exit.needs.better_saved, &self.demand);
         }
         Some(op)
+    }
+
+    /// Whether a side exit should try for its goal, sooner than leave the rest to a new block.
+    fn is_shortcut_cheap(&self, index: usize) -> bool {
+        let exit = &self.trace.exits[index];
+        let is_at_hand = |&rider: &Value| {
+            self.belt.is_present(rider) || self.cx.selected.floating[rider].is_some()
+        };
+        let is_ready = exit.needs.riders.iter().all(is_at_hand) && self.belt.has_saved(&exit.needs);
+        let is_likely = exit.taken >= WORTH_PREPARING * exit.reached;
+        self.belt.sheet.fits(Cost::EXIT)
+            && (is_ready || is_likely && self.appointment(exit.node).is_none())
     }
 
     /// Whether nothing from before this exit can still fault.
@@ -166,15 +169,15 @@ impl<'a> Scheduler<'_, 'a> {
         let offered = (0..exit.node.index()).rev().map(NodeId::new);
         let offered = offered.take_while(|&id| self.trace.nodes[id].aside);
         let issued = offered.filter(|&id| self.nodes[id].op.is_some());
-        let hoisted = issued.flat_map(|id| self.trace.nodes[id].work.results()).copied().collect();
-        let start = Start {
-            from: From::Root(self.cx.function.entry()),
-            time: self.belt.sheet.now() + 1,
-            undone,
-            hoisted,
-        };
-        let starts =
-            exit.route.sides().iter().map(|edge| Start { from: From::Edge(edge), ..start.clone() });
+        let hoisted: Values =
+            issued.flat_map(|id| self.trace.nodes[id].work.results()).copied().collect();
+        let time = self.belt.sheet.now() + 1;
+        let starts = exit.route.sides().iter().map(|edge| Start {
+            from: From::Edge(edge),
+            time,
+            undone: undone.clone(),
+            hoisted: hoisted.clone(),
+        });
         let may_compact = !matches!(exit.route, Route::Table { .. });
         Leads::Sides(starts.collect(), self.belt.fork(&self.demand, may_compact))
     }

@@ -8,14 +8,12 @@ use super::exit::Departure;
 use super::priority::{Deadline, Outlook, Priority};
 use super::sheet::Time;
 use super::strategy::Strategy;
-use super::trace::{NodeId, Route, Trace, Work};
-use super::usage::Cost;
+use super::trace::{NodeId, Trace, Work};
 use crate::place::{Belt, Flight, Labels, Manner, Refusal};
-use crate::ssa::{Inst, Value};
+use crate::ssa::Inst;
 use beltsim_machine::conasm::{Pending, Reason};
 use beltsim_machine::ops::Action;
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
 
 /// Work that is less likely than this to be needed is not issued ahead of time.
 const WORTH_SPECULATING: f32 = 0.12;
@@ -35,19 +33,19 @@ pub struct Scheduler<'c, 'a> {
     pub(super) labels: &'c Labels,
     pub(super) trace: &'c Trace<'a>,
     pub(super) outlook: &'c Outlook,
-    priority: &'c Priority,
-    strategy: Strategy,
+    pub(super) priority: &'c Priority,
+    pub(super) strategy: Strategy,
     pub(super) belt: Belt<'c>,
     pub(super) demand: Demand<'c>,
     pub(super) nodes: SecondaryMap<NodeId, State>,
     /// The first unfinished nodes in order of priority, and how many have entered this window.
-    window: Vec<NodeId>,
+    pub(super) window: Vec<NodeId>,
     entered: usize,
     /// The deadline of the most urgent work, or the present if that is earlier. It stands for the
     /// present once the schedule has slipped.
-    front: Deadline,
+    pub(super) front: Deadline,
     /// An urgent operation of this instruction lacks operands, and has fetched for itself.
-    blocked: bool,
+    pub(super) blocked: bool,
     /// The deferred loads whose delays are open.
     pub(super) undecided: Vec<NodeId>,
     /// How many exits lie in earlier instructions.
@@ -316,69 +314,5 @@ impl<'c, 'a> Scheduler<'c, 'a> {
     pub(super) fn cancel(&mut self, id: NodeId) {
         self.demand.consume(id);
         self.finish(id, None);
-    }
-
-    /// The first blocked operation of an instruction gets its operands ready for the next.
-    pub(super) fn fetch_for(&mut self, operands: &[Value]) {
-        if !std::mem::replace(&mut self.blocked, true) && !self.belt.sheet.is_mostly_left() {
-            self.belt.clear_for(operands, &self.demand);
-            self.belt.prefetch(operands, &self.demand, Manner::Insistent);
-            self.belt.hold(operands, &self.demand);
-        }
-    }
-
-    pub(super) fn operands(&self, id: NodeId) -> SmallVec<[Value; 8]> {
-        match self.trace.nodes[id].work {
-            Work::Inst(inst) => inst.args[..].into(),
-            Work::Check(inst) => inst.results[..].into(),
-            Work::Retire(_) => SmallVec::new(),
-            Work::Exit(index) => {
-                let exit = &self.trace.exits[index];
-                let direct = matches!(exit.route, Route::Direct(_));
-                let riders = exit.needs.riders.iter().filter(|_| direct);
-                exit.operand.iter().chain(riders).copied().collect()
-            }
-        }
-    }
-
-    /// Spends spare slots on operands that the next instructions could not fetch in time.
-    fn look_ahead(&mut self) {
-        if self.belt.sheet.is_mostly_left() {
-            return;
-        }
-        let machine = self.cx.machine;
-        let far =
-            if self.labels.homes.any_in_frame() { machine.latency.load as Deadline } else { 0 };
-        let mut readers = machine.slots.reader;
-        let mut flow = machine.slots.flow.saturating_sub(2);
-        for index in 0..self.window.len() {
-            let id = self.window[index];
-            let slack = self.priority.deadline[id] - self.front;
-            if slack > self.strategy.prefetch + far {
-                break;
-            }
-            let reached = self.trace.exits[self.departures.len()].reached;
-            if self.nodes[id].finished || self.outlook.chance[id] < 0.3 * reached {
-                continue;
-            }
-            for value in self.operands(id) {
-                if self.belt.is_present(value) {
-                    continue;
-                }
-                let Some((action, _)) = self.belt.fetch_action(value) else { continue };
-                let later = if Cost::of(&action) == Cost::FLOW { &mut flow } else { &mut readers };
-                if action.holds_station() || slack <= self.strategy.prefetch && *later == 0 {
-                    self.belt.prefetch(&[value], &self.demand, Manner::Polite);
-                } else {
-                    *later = later.saturating_sub(1);
-                }
-            }
-        }
-        let next = &self.trace.exits[self.departures.len()];
-        let copies = next.needs.saved.iter().filter(|(_, home)| home.is_shared()).count();
-        let near = self.priority.deadline[next.node] - self.front <= 2 + far + copies as Deadline;
-        if copies > 0 && near && matches!(next.route, Route::Direct(_)) {
-            self.belt.save(&next.needs, &self.demand, Manner::Polite);
-        }
     }
 }

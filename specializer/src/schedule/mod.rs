@@ -8,6 +8,7 @@ mod code;
 mod context;
 mod demand;
 mod exit;
+mod fetch;
 mod kernel;
 mod list;
 mod liveness;

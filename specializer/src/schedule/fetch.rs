@@ -1,0 +1,75 @@
+//! Getting operands onto the belt ahead of the instruction that reads them.
+
+use super::list::Scheduler;
+use super::priority::Deadline;
+use super::trace::{NodeId, Route, Work};
+use super::usage::Cost;
+use crate::place::Manner;
+use crate::ssa::Value;
+use smallvec::SmallVec;
+
+impl Scheduler<'_, '_> {
+    /// The first blocked operation of an instruction gets its operands ready for the next.
+    pub(super) fn fetch_for(&mut self, operands: &[Value]) {
+        if !std::mem::replace(&mut self.blocked, true) && !self.belt.sheet.is_mostly_left() {
+            self.belt.clear_for(operands, &self.demand);
+            self.belt.prefetch(operands, &self.demand, Manner::Insistent);
+            self.belt.hold(operands, &self.demand);
+        }
+    }
+
+    pub(super) fn operands(&self, id: NodeId) -> SmallVec<[Value; 8]> {
+        match self.trace.nodes[id].work {
+            Work::Inst(inst) => inst.args[..].into(),
+            Work::Check(inst) => inst.results[..].into(),
+            Work::Retire(_) => SmallVec::new(),
+            Work::Exit(index) => {
+                let exit = &self.trace.exits[index];
+                let direct = matches!(exit.route, Route::Direct(_));
+                let riders = exit.needs.riders.iter().filter(|_| direct);
+                exit.operand.iter().chain(riders).copied().collect()
+            }
+        }
+    }
+
+    /// Spends spare slots on operands that the next instructions could not fetch in time.
+    pub(super) fn look_ahead(&mut self) {
+        if self.belt.sheet.is_mostly_left() {
+            return;
+        }
+        let machine = self.cx.machine;
+        let far =
+            if self.labels.homes.any_in_frame() { machine.latency.load as Deadline } else { 0 };
+        let mut readers = machine.slots.reader;
+        let mut flow = machine.slots.flow.saturating_sub(2);
+        for index in 0..self.window.len() {
+            let id = self.window[index];
+            let slack = self.priority.deadline[id] - self.front;
+            if slack > self.strategy.prefetch + far {
+                break;
+            }
+            let reached = self.trace.exits[self.departures.len()].reached;
+            if self.nodes[id].finished || self.outlook.chance[id] < 0.3 * reached {
+                continue;
+            }
+            for value in self.operands(id) {
+                if self.belt.is_present(value) {
+                    continue;
+                }
+                let Some((action, _)) = self.belt.fetch_action(value) else { continue };
+                let later = if Cost::of(&action) == Cost::FLOW { &mut flow } else { &mut readers };
+                if action.holds_station() || slack <= self.strategy.prefetch && *later == 0 {
+                    self.belt.prefetch(&[value], &self.demand, Manner::Polite);
+                } else {
+                    *later = later.saturating_sub(1);
+                }
+            }
+        }
+        let next = &self.trace.exits[self.departures.len()];
+        let copies = next.needs.saved.iter().filter(|(_, home)| home.is_shared()).count();
+        let near = self.priority.deadline[next.node] - self.front <= 2 + far + copies as Deadline;
+        if copies > 0 && near && matches!(next.route, Route::Direct(_)) {
+            self.belt.save(&next.needs, &self.demand, Manner::Polite);
+        }
+    }
+}
