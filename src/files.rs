@@ -11,16 +11,24 @@ use std::path::{Path, PathBuf};
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let read = || read_all(File::open(path)?);
+    let read = || {
+        let file = File::open(path)?;
+        require_small(file.metadata()?.len())?;
+        read_all(file)
+    };
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub fn read_all(source: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    let limit = MAX_FILE_BYTES >> 20;
-    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is past the limit of {limit} MiB");
+    require_small(bytes.len() as u64)?;
     Ok(bytes)
+}
+
+fn require_small(bytes: u64) -> Result<()> {
+    ensure!(bytes <= MAX_FILE_BYTES, "it is past the limit of {} MiB", MAX_FILE_BYTES >> 20);
+    Ok(())
 }
 
 pub fn read_text(path: &Path) -> Result<String> {

@@ -138,6 +138,9 @@ fn with_advice(error: beltsim_simulator::Error) -> anyhow::Error {
         beltsim_simulator::Error::UnknownImport { name, .. } => {
             anyhow!("{error}; link a definition of it, or add --opaque {name}")
         }
+        beltsim_simulator::Error::OutOfMemory => {
+            io::Error::new(io::ErrorKind::OutOfMemory, error).into()
+        }
         _ => error.into(),
     }
 }

@@ -1,10 +1,12 @@
 //! Runs the points of a plan in parallel, with one schedule for all that can share it.
 
 use super::{Plan, PointId, Target};
+use crate::Program;
 use crate::point::{Call, Ending, FunctionCounts, Recorder};
 use crate::results::{Outcome, Results, Status};
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use beltsim_machine::conasm::Module;
+use beltsim_machine::config::ConfigError;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap};
@@ -18,7 +20,7 @@ impl Plan {
     pub fn prepare(&self, points: &[PointId]) -> Result<()> {
         let mut used: Vec<_> = points.iter().map(|point| &self.programs[point.program]).collect();
         used.dedup_by_key(|program| program.name().to_owned());
-        let check = |program: &&crate::Program| Call::new(program, program.interface()?).map(drop);
+        let check = |program: &&Program| Call::new(program, program.interface()?).map(drop);
         used.par_iter().map(check).collect::<Vec<_>>().into_iter().collect()
     }
 
@@ -37,10 +39,13 @@ impl Plan {
         self.prepare(points)?;
         progress.set_length(points.len() as u64);
         let run_group = |group: Vec<PointId>| {
-            let schedule = self.schedule(group[0]);
+            let (program, target) = self.parts(group[0]);
+            let schedule = guarded(|| program.schedule(target))?;
             let run_point = |point| {
-                let run = schedule.as_ref().map_err(Failure::clone);
-                let run = run.and_then(|module| self.simulate(point, module));
+                let run = match &schedule {
+                    Ok(module) => guarded(|| self.simulate(point, module))?,
+                    Err(failure) => Err(failure.clone()),
+                };
                 let (outcome, functions) =
                     run.unwrap_or_else(|(status, why)| (Outcome::failed(status, why), Vec::new()));
                 progress.inc(1);
@@ -75,25 +80,15 @@ impl Plan {
         groups.into_values().collect()
     }
 
-    fn schedule(&self, point: PointId) -> Result<Module, Failure> {
-        let target = &self.variants[point.variant].target;
-        let possible = target.machine.validate();
-        possible.map_err(|error| (Status::Impossible, error.to_string()))?;
-        guarded(|| self.programs[point.program].schedule(target))
+    fn parts(&self, point: PointId) -> (&Program, &Target) {
+        (&self.programs[point.program], &self.variants[point.variant].target)
     }
 
-    fn simulate(
-        &self,
-        point: PointId,
-        module: &Module,
-    ) -> Result<(Outcome, Vec<FunctionCounts>), Failure> {
-        let (program, target) =
-            (&self.programs[point.program], &self.variants[point.variant].target);
+    fn simulate(&self, point: PointId, module: &Module) -> Result<(Outcome, Vec<FunctionCounts>)> {
+        let (program, target) = self.parts(point);
         let mut recorder = Recorder::default();
-        let run = guarded(|| {
-            let code = program.verify(module.clone(), target)?;
-            program.run(&code, &self.study.run_options(), recorder.streams(program))
-        })?;
+        let code = program.verify(module.clone(), target)?;
+        let run = program.run(&code, &self.study.run_options(), recorder.streams(program))?;
         let (status, answer) = match &run.ending {
             Ending::Finished { status, values } => {
                 let expected = *status == program.spec().status;
@@ -108,9 +103,30 @@ impl Plan {
     }
 }
 
-/// People edit the scheduler, and one point on which it panics should not end a long sweep.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T, Failure> {
-    let result = catch_unwind(AssertUnwindSafe(work));
-    let result = result.unwrap_or_else(|_| Err(anyhow::anyhow!("a bug in beltsim: it panicked")));
-    result.map_err(|error| (Status::Error, format!("{error:#}")))
+/// Makes an error a point's failure, and a panic too, since people edit the scheduler. Only a
+/// failure of the host stays an error: it says nothing about the point, and must not be saved.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<Result<T, Failure>> {
+    let panicked = |_| Err(anyhow!("a bug in beltsim: it panicked"));
+    match catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked) {
+        Ok(value) => Ok(Ok(value)),
+        Err(error) if error.is::<std::io::Error>() => Err(error),
+        Err(error) => {
+            let status = if error.is::<ConfigError>() { Status::Impossible } else { Status::Error };
+            Ok(Err((status, format!("{error:#}"))))
+        }
+    }
+}
+
+#[test]
+fn machines_that_differ_only_in_timing_share_a_schedule() -> Result<()> {
+    let axes = ["l1d.bytes=4096,8192", "belt=8,16", "memory.latency=50,100,200"];
+    let plan = Plan::new(&crate::Study {
+        programs: vec![crate::ProgramSpec::new("saturation")],
+        vary: axes.into_iter().map(str::parse).collect::<Result<_>>()?,
+        ..Default::default()
+    })?;
+    let variants = |group: Vec<PointId>| group.iter().map(|point| point.variant).collect();
+    let groups: Vec<Vec<_>> = plan.groups(&plan.points()).into_iter().map(variants).collect();
+    assert_eq!(groups, [[0, 1, 2, 6, 7, 8], [3, 4, 5, 9, 10, 11]]);
+    Ok(())
 }

@@ -5,6 +5,7 @@ mod clusters;
 mod compare;
 mod compiling;
 mod docs;
+mod limits;
 mod output;
 mod run;
 mod sweeps;
