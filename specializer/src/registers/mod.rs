@@ -39,6 +39,9 @@ pub fn allocate(
     let mut unfit = Unfit::new();
     kernels::move_survivors(&mut schedule, machine, &mut unfit);
     let mut variables = Variables::of(&schedule, machine, &mut unfit);
+    if !unfit.is_empty() {
+        return Err(unfit);
+    }
     let registers = machine.operands();
     let assignment = match machine.allocator {
         Allocator::ReverseScan => reverse_scan::assign(&mut variables, registers, &mut unfit),

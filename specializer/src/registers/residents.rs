@@ -33,9 +33,14 @@ impl<'c> Residents<'c> {
         self.survivors[id].as_ref().is_none_or(|values| values.binary_search(&value).is_ok())
     }
 
-    /// What is in registers at the end of a block.
+    /// What is in registers at the end of a block. Some of it may be dead.
     pub fn leave(&self, id: BlockId, on_entry: &[Value]) -> Vec<Value> {
         let (cx, block) = (self.cx, &self.cx.function.blocks[id]);
+        let results = block.insts.iter().flat_map(|inst| &inst.results);
+        if cx.liveness.at(id).len() + results.clone().count() <= self.room {
+            let read = block.insts.iter().flat_map(|inst| &inst.args).chain(block.exit.operands());
+            return on_entry.iter().chain(results).chain(read).copied().collect();
+        }
         let end = block.insts.len() as Distance;
         let mut next_uses = FxHashMap::<Value, Distance>::default();
         for edge in block.exit.edges() {

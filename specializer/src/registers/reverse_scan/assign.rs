@@ -119,6 +119,7 @@ impl Scan<'_> {
         }
     }
 
+    /// Whether a step reads or writes the variable.
     fn meets(&self, step: &Step<Variable>, variable: Variable) -> bool {
         match step {
             Step::Read { variables, .. } | Step::Write(variables) => variables.contains(&variable),
