@@ -17,7 +17,7 @@ fn run(program: &Verified, arguments: &[u64]) -> (Vec<u64>, Counts) {
 }
 
 fn without(transform: Transform) -> Options {
-    Options { disabled: [transform].into(), ..Options::default() }
+    Options { disabled: [transform].into() }
 }
 
 #[test]

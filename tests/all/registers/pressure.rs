@@ -16,7 +16,7 @@ type Registers = BTreeSet<u16>;
 #[test]
 fn coloring_takes_as_many_registers_as_the_peak_pressure() {
     // A pipelined loop writes one variable more than once, and so is not in SSA form.
-    let options = Options { disabled: [Transform::Pipeline].into(), ..Options::default() };
+    let options = Options { disabled: [Transform::Pipeline].into() };
     let mut peaks = BTreeSet::new();
     for seed in seeds(100) {
         let rng = &mut Rng::with_seed(seed);

@@ -53,7 +53,7 @@ fn specification_holds_on(machine: Machine) {
 #[test]
 fn tables_selects_and_globals_work_on_every_machine() {
     let script = include_str!("operators.wast");
-    let presets = Machine::preset_names().into_iter().map(|name| Machine::preset(name).unwrap());
+    let presets = Machine::preset_names().map(|name| Machine::preset(name).unwrap());
     for machine in presets.chain(ALLOCATORS.map(|allocator| machine("vliw", 4, allocator))) {
         for options in [Options::default(), Options::no_opt()] {
             let count = run_script("operators.wast", script, &machine, &options);
