@@ -167,6 +167,8 @@ impl<'a> Writer<'a> {
         loop {
             // Head for a label, issuing what it expects in flight at the right times.
             let goal = self.rng.choice(1..self.labels.len()).map(Label::new);
+            // A goal out of reach would keep results in flight that forbid every other way out.
+            let goal = goal.filter(|_| block.instructions.len() <= MAX_BLOCK_LENGTH);
             let wanted = goal.map(|goal| self.labels[goal].flights.clone()).unwrap_or_default();
             for age in (0..=wanted.iter().map(|flight| flight.age).max().unwrap_or(0)).rev() {
                 let ends = self.instruction(

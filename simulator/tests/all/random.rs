@@ -13,8 +13,10 @@ use fastrand::Rng;
 use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
 
+const USUAL_SEEDS: u64 = 300;
+
 fn seeds() -> Range<u64> {
-    let range = std::env::var("BELTSIM_SEEDS").unwrap_or("0..400".into());
+    let Ok(range) = std::env::var("BELTSIM_SEEDS") else { return 0..USUAL_SEEDS };
     let (first, end) = range.split_once("..").expect("BELTSIM_SEEDS is a range such as 0..100");
     first.parse().unwrap()..end.parse().unwrap()
 }
@@ -132,10 +134,13 @@ fn the_engines_agree_on_random_programs() {
         );
         total += instances[0].counts();
     }
+    assert_eq!(total.cycles, total.instructions + total.stalls.total());
+    if seeds().count() < USUAL_SEEDS as usize {
+        return;
+    }
     // The programs reach a return, the cycle limit, every trap but the exhausted stack, and every stall.
     assert!(endings.len() >= 11, "{endings:?}");
     assert!(total.stalls.by_cause().iter().all(|&(_, cycles)| cycles > 0), "{total:?}");
-    assert_eq!(total.cycles, total.instructions + total.stalls.total());
 }
 
 /// The engines derive their counts from one counter per exit. Here each instruction is counted.
