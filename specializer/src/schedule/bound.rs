@@ -10,7 +10,7 @@ use beltsim_machine::conasm::{Bound, Resource};
 use cranelift_entity::SecondaryMap;
 
 /// The earliest instruction of each node on a machine with unlimited slots, counted from `start`.
-fn earliest(trace: &Trace, start: Time) -> SecondaryMap<NodeId, u32> {
+pub fn earliest(trace: &Trace, start: Time) -> SecondaryMap<NodeId, u32> {
     let mut earliest = SecondaryMap::<NodeId, u32>::with_capacity(trace.nodes.len());
     for (id, node) in &trace.nodes {
         earliest[id] = earliest[id].max(node.release - start);

@@ -1,5 +1,7 @@
 //! The order in which the list scheduler considers the nodes of a trace.
 
+use super::bound::earliest;
+use super::sheet::Time;
 use super::trace::{NodeId, Timing, Trace, Work};
 use super::usage::{Cost, Usage};
 use beltsim_machine::conasm::Bound;
@@ -39,7 +41,8 @@ pub struct Outlook {
 }
 
 impl Outlook {
-    pub fn of(trace: &Trace, bounds: Vec<Bound>) -> Outlook {
+    pub fn of(trace: &Trace, start: Time, bounds: Vec<Bound>) -> Outlook {
+        let earliest = earliest(trace, start);
         let exit_time = |index: usize| bounds[index].instructions as Deadline - 1;
         let mut floors = vec![Deadline::MIN];
         for (index, exit) in trace.exits.iter().enumerate() {
@@ -69,6 +72,10 @@ impl Outlook {
                     first_exit[producer] = first_exit[producer].min(index);
                 }
             }
+            // Work that no exit waits for must not seem more urgent than it can be.
+            if !matches!(node.work, Work::Exit(_)) {
+                latest[id] = latest[id].max(earliest[id] as Deadline + 1);
+            }
             floor[id] = floors[first_exit[id]];
         }
         Outlook { chance, bounds, latest, floor }
@@ -81,7 +88,7 @@ impl Outlook {
             Packing::Shuffled(seed) => sort_by_depth(trace, &mut order, |id| noise(id, seed)),
             _ => {}
         }
-        let end = self.bounds.last().map_or(0, |bound| bound.instructions) as Deadline + 2;
+        let end = order.iter().map(|&id| self.latest[id]).max().unwrap_or(0);
         let mut table = Table { end, usage: Vec::new(), capacity, lowest: [end; Usage::COUNTERS] };
         let mut deadline = SecondaryMap::<NodeId, Deadline>::new();
         for &id in order.iter().rev() {

@@ -37,7 +37,7 @@ impl Effort {
         let (for_cycles, for_overhead) = match frequency {
             1.0.. if cx.function.types.len() <= 32 => (MOST_TRIES, 2),
             2.0.. if frequency >= 0.01 * cx.hottest => (8, 2),
-            0.5.. => (2, 1),
+            0.2.. => (4, 1),
             _ => (1, 1),
         };
         Effort {

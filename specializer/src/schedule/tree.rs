@@ -97,7 +97,8 @@ impl<'c, 'a> Planter<'c, 'a> {
             let flights = &mut job.handover.flights;
             flights.retain(|f| f.pending.can_fault() || trace.locals.contains_key(&f.value));
         }
-        let outlook = Outlook::of(&trace, bounds(cx, &trace, job.start.time, &job.handover));
+        let outlook =
+            Outlook::of(&trace, job.start.time, bounds(cx, &trace, job.start.time, &job.handover));
         let problem = Problem { cx, labels, trace: &trace, outlook: &outlook };
         let history = tree.history(job.block).map(|(_, ops)| Usage::of(ops)).collect();
         let sheet = Sheet::new(job.start.time, history, cx.capacity);
