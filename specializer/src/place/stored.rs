@@ -72,6 +72,14 @@ impl Stored {
         }
     }
 
+    /// Forgets the other values, or each side exit of a long path would copy all its spills.
+    pub fn keep_only(&mut self, is_live: impl Fn(Value) -> bool) {
+        self.contents.retain(|_, content| is_live(content.value));
+        self.places.retain(|&value, _| is_live(value));
+        self.contents.shrink_to_fit();
+        self.places.shrink_to_fit();
+    }
+
     pub fn note_fill(&mut self, home: Home, time: Time) {
         self.contents.entry(home).and_modify(|content| content.free = content.free.max(time));
     }

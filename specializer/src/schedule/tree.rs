@@ -105,6 +105,7 @@ impl<'c, 'a> Planter<'c, 'a> {
         for (time, op) in tree.late_spills(job.block) {
             job.stored.learn(op, *time, cx.machine);
         }
+        job.stored.keep_only(|value| trace.locals.contains_key(&value));
 
         let belt = || {
             Belt::new(
