@@ -97,6 +97,8 @@ pub struct Belt<'c> {
     next_order: u32,
     /// Values that this instruction lets go of, however soon they are wanted.
     pub(super) unwanted: Vec<Value>,
+    /// Values that this instruction keeps for a spill, though no operation wants them.
+    pub(super) awaited: Vec<Value>,
     pub flights: Vec<Flight>,
     pub stored: Stored,
     pub sheet: Sheet,
@@ -126,6 +128,7 @@ impl<'c> Belt<'c> {
             shared_from: sheet.start,
             careful,
             unwanted: Vec::new(),
+            awaited: Vec::new(),
             next_order: flights.iter().map(|flight| flight.order + 1).max().unwrap_or(0),
             flights,
             stored,
@@ -147,6 +150,7 @@ impl<'c> Belt<'c> {
     pub fn advance(&mut self) {
         self.sheet.advance();
         self.unwanted.clear();
+        self.awaited.clear();
         self.open();
     }
 
@@ -379,6 +383,7 @@ impl<'c> Belt<'c> {
     }
 
     pub(super) fn is_wanted(&self, value: Value, demand: &Demand) -> bool {
-        demand.is_wanted_soon(value) && !self.unwanted.contains(&value)
+        self.awaited.contains(&value)
+            || demand.is_wanted_soon(value) && !self.unwanted.contains(&value)
     }
 }

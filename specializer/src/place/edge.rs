@@ -45,6 +45,10 @@ impl Belt<'_> {
                 // Fetching for several at once could push off each other's operands for ever.
                 blocked = true;
                 let operands: Vec<Value> = [value].into_iter().chain(tenant).collect();
+                // Or the rescue that makes room for one could drop the other.
+                if tenant.is_some() {
+                    self.awaited.clone_from(&operands);
+                }
                 self.prefetch(&operands, demand, manner);
                 self.hold(&operands, demand);
             }

@@ -12,6 +12,14 @@ use fastrand::Rng;
 use interpret::Interpreter;
 use std::panic::catch_unwind;
 
+/// With these, a value and the one in its home are both filled from frame memory.
+#[test]
+fn a_swap_of_spilled_parameters_ends_on_the_smallest_machines() {
+    for seed in [20117, 20897] {
+        check(seed);
+    }
+}
+
 #[test]
 fn tangled_programs_survive_both_text_forms_and_compute_what_they_say() {
     let seeds = seeds(120);
