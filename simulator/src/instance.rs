@@ -1,8 +1,9 @@
 //! A program on a machine, ready to be called.
 
+use crate::interpreter::{Accelerator, Interpreter, Start};
 use crate::jit::Jit;
 use crate::state::{Stack, State};
-use crate::step::{Accelerator, Start, Step, Tracer};
+use crate::step::{Step, Tracer};
 use crate::trace::{Observer, Window};
 use crate::{Counts, Engine, Error, Host, Options, Profile, Stop};
 use beltsim_machine::conasm::Verified;
@@ -14,6 +15,7 @@ pub struct Instance<'a> {
     /// Boxed, since compiled code holds addresses within it.
     state: Box<State<'a>>,
     jit: Option<Box<Jit<'a>>>,
+    interpreter: Interpreter,
     step: Step<'a>,
     options: Options,
     initialized: Option<Result<(), Stop>>,
@@ -22,9 +24,9 @@ pub struct Instance<'a> {
 impl<'a> Instance<'a> {
     pub fn new(program: &'a Verified, options: &Options, host: Host<'a>) -> Result<Self, Error> {
         let state = Box::new(State::new(program, options, host)?);
-        let mut step = Step::default();
-        step.compile_after = options.compile_after;
-        Ok(Instance { state, jit: None, step, options: *options, initialized: None })
+        let compile_after = (options.engine == Engine::Auto).then_some(options.compile_after);
+        let (interpreter, step) = (Interpreter::new(compile_after), Step::default());
+        Ok(Instance { state, jit: None, interpreter, step, options: *options, initialized: None })
     }
 
     /// Traces later invocations, which then run on the `step` engine.
@@ -37,10 +39,7 @@ impl<'a> Instance<'a> {
         let outcome = self.initialized.unwrap_or_else(|| {
             let interface = self.interface();
             for segment in &interface.memory.data {
-                self.state
-                    .memory
-                    .write(segment.address.into(), &segment.bytes)
-                    .map_err(Stop::outside)?;
+                self.state.memory.write(segment.address.into(), &segment.bytes)?;
             }
             interface.start.map_or(Ok(()), |start| self.run(start, &mut Vec::new()))
         });
@@ -80,25 +79,20 @@ impl<'a> Instance<'a> {
         let state = &mut self.state;
         state.begin_invocation(self.options.max_cycles);
         let outcome = if !state.has_code(function) {
-            state.call_host(function, None, values).map_err(Stop::outside)
+            state.call_host(function, None, values).map_err(Stop::from)
         } else if self.options.engine == Engine::Step || self.step.tracer.is_some() {
-            self.step.run(state, None, function, stack, values)
+            self.step.run(state, function, stack, values)
         } else {
-            let waits = self.options.engine == Engine::Auto;
-            let jit = self
-                .jit
-                .take()
-                .map_or_else(|| Jit::new(state, waits), Ok)
-                .map_err(Stop::outside)?;
+            let jit = self.jit.take().map_or_else(|| Jit::new(state), Ok)?;
             self.jit.insert(jit).run(
-                &mut self.step,
+                &mut self.interpreter,
                 state,
                 Start { function, label: None, callers: stack },
                 values,
             )
         };
         // Lost output matters more than how the program ended.
-        self.state.host.flush().map_err(Stop::outside).and(outcome)
+        self.state.host.flush().map_err(Stop::from).and(outcome)
     }
 
     fn interface(&self) -> &'a Interface {

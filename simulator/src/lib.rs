@@ -3,6 +3,7 @@
 mod counts;
 mod host;
 mod instance;
+mod interpreter;
 mod jit;
 mod options;
 mod profile;

@@ -22,7 +22,7 @@ use strum::{Display, EnumIter, EnumString};
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {
-    /// Runs each function on `step` until it has run long enough to be worth compiling.
+    /// Interprets each function until it has run long enough to be worth compiling.
     #[default]
     Auto,
     /// Compiles each function to host code at its first call.
@@ -57,7 +57,7 @@ impl Default for Options {
             ideal: false,
             max_cycles: Options::DEFAULT_MAX_CYCLES,
             measure: None,
-            compile_after: 1000,
+            compile_after: 3000,
         }
     }
 }

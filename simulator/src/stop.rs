@@ -60,8 +60,9 @@ impl From<io::Error> for Cause {
     }
 }
 
-impl Stop {
-    pub(crate) fn outside(cause: impl Into<Cause>) -> Stop {
+/// A stop that has no location yet.
+impl<C: Into<Cause>> From<C> for Stop {
+    fn from(cause: C) -> Stop {
         Stop { cause: cause.into(), location: None }
     }
 }

@@ -5,13 +5,13 @@ use super::{Alu, Opcode::*, Trap, Type};
 impl Alu {
     /// Applies the operation to the bits of its operands. A unary operation ignores `b`.
     /// Arithmetic gives the canonical NaN, so that no host's choice shows.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, a: u64, b: u64) -> Result<u64, Trap> {
         let bits = if self.ty.is_float() { self.on_floats(a, b) } else { self.on_integers(a, b) }?;
         Ok(self.result().truncate(bits))
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_integers(self, a: u64, b: u64) -> Result<u64, Trap> {
         let width = self.ty.bits();
         let (x, y) = (self.ty.signed(a), self.ty.signed(b));
@@ -64,6 +64,7 @@ impl Alu {
 
     /// Single precision is computed in double and rounded again, which is exact for these
     /// operations, since a double has more than twice the digits.
+    #[inline(always)]
     fn on_floats(self, a: u64, b: u64) -> Result<u64, Trap> {
         let (x, y) = (widen(self.ty, a), widen(self.ty, b));
         let sign = 1 << (self.ty.bits() - 1);

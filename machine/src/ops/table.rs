@@ -1,5 +1,6 @@
 //! The one table of arithmetic operations.
 
+use super::Trap;
 use super::Type::{self, F32, F64, I32, I64};
 use strum::EnumIter;
 
@@ -32,9 +33,21 @@ macro_rules! opcodes {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, EnumIter)]
         pub enum Opcode { $($opcode),* }
 
-        static ROWS: &[Row] = &[$(
+        const ROWS: &[Row] = &[$(
             Row { name: $name, arity: $arity, operands: $operands, result: $result, unit: Unit::$unit }
         ),*];
+
+        impl Alu {
+            /// [`Alu::apply`] compiled for this operation alone, for an interpreter to keep.
+            pub fn function(self) -> fn(u64, u64) -> Result<u64, Trap> {
+                match (self.opcode, self.ty) {$(
+                    (Opcode::$opcode, I32) => |a, b| Opcode::$opcode.on(I32).apply(a, b),
+                    (Opcode::$opcode, I64) => |a, b| Opcode::$opcode.on(I64).apply(a, b),
+                    (Opcode::$opcode, F32) => |a, b| Opcode::$opcode.on(F32).apply(a, b),
+                    (Opcode::$opcode, F64) => |a, b| Opcode::$opcode.on(F64).apply(a, b),
+                )*}
+            }
+        }
     };
 }
 

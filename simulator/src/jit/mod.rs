@@ -9,8 +9,8 @@ mod compiler;
 mod runtime;
 mod translate;
 
+use crate::interpreter::{Accelerator, Interpreter, Start};
 use crate::state::{Stack, State};
-use crate::step::{Accelerator, Start, Step};
 use crate::{Cause, Stop};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::module::FunctionId;
@@ -33,7 +33,7 @@ const STOPPED: u64 = 0;
 /// A function is called directly only if its host frame is at most this many times its charge. So
 /// that many times the stack's unused limit is enough host stack until the next dispatch.
 const HOST_BYTES_PER_CHARGED_BYTE: u64 = 2;
-/// Host stack for Cranelift, the `step` engine and the host's functions.
+/// Host stack for Cranelift, the interpreter and the host's functions.
 const RUST_STACK_BYTES: u64 = 4 << 20;
 /// Host stack that is taken beyond the need, so that nested dispatches seldom take more.
 const SPARE_STACK_BYTES: u64 = 32 << 20;
@@ -43,20 +43,17 @@ pub struct Jit<'a> {
     runtime: Runtime,
     compiler: Compiler,
     compiled: FxHashMap<(FunctionId, Option<Label>), Compiled>,
-    /// Whether a function runs on the `step` engine until it is hot.
-    waits: bool,
     /// Lent for the innermost run.
-    lent: (*mut Step<'a>, *mut State<'a>),
+    lent: (*mut Interpreter, *mut State<'a>),
 }
 
 impl<'a> Jit<'a> {
-    pub fn new(state: &State<'a>, waits: bool) -> Result<Box<Jit<'a>>, Cause> {
+    pub fn new(state: &State<'a>) -> Result<Box<Jit<'a>>, Cause> {
         let (runtime, compiler) = (Runtime::new(state, dispatch), Compiler::new(attend)?);
         Ok(Box::new(Jit {
             runtime,
             compiler,
             compiled: FxHashMap::default(),
-            waits,
             lent: (null_mut(), null_mut()),
         }))
     }
@@ -81,10 +78,10 @@ impl<'a> Jit<'a> {
         Ok(compiled)
     }
 
-    /// Runs a call on the `step` engine. Returns the clock, or [`STOPPED`].
+    /// Runs a call on the interpreter. Returns the clock, or [`STOPPED`].
     fn interpret(
         &mut self,
-        step: &mut Step<'a>,
+        interpreter: &mut Interpreter,
         state: &mut State<'a>,
         start: Start,
         clock: u64,
@@ -92,7 +89,7 @@ impl<'a> Jit<'a> {
         let params = state.program.module().interface.signature_of(start.function).params.len();
         let mut values = self.runtime.passed[..params].to_vec();
         state.clock = clock;
-        let run = || step.run(state, Some(self), start.function, start.callers, &mut values);
+        let run = || interpreter.run(state, self, start.function, start.callers, &mut values);
         if let Err(stop) = with_stack(start.callers, 0, run) {
             self.runtime.stop = Some(stop);
             return STOPPED;
@@ -106,7 +103,7 @@ impl<'a> Jit<'a> {
 impl<'a> Accelerator<'a> for Jit<'a> {
     fn run(
         &mut self,
-        step: &mut Step<'a>,
+        interpreter: &mut Interpreter,
         state: &mut State<'a>,
         start: Start,
         values: &mut Vec<u64>,
@@ -116,7 +113,7 @@ impl<'a> Accelerator<'a> for Jit<'a> {
             self.runtime.pass(values);
         }
         self.runtime.mirror(state);
-        let (clock, outer) = (state.clock, std::mem::replace(&mut self.lent, (step, state)));
+        let (clock, outer) = (state.clock, std::mem::replace(&mut self.lent, (interpreter, state)));
         // SAFETY: all three are borrowed for the whole call, and are used only through pointers.
         // By this method's contract, the values are a whole frame if there is a label.
         let clock =
@@ -137,7 +134,7 @@ impl<'a> Accelerator<'a> for Jit<'a> {
 /// `jit` must be running, and the borrows must end before compiled code is called or returned to.
 unsafe fn borrow<'j, 'a>(
     jit: *mut Jit<'a>,
-) -> (&'j mut Jit<'a>, &'j mut Step<'a>, &'j mut State<'a>) {
+) -> (&'j mut Jit<'a>, &'j mut Interpreter, &'j mut State<'a>) {
     // SAFETY: `run` lends all three, and the caller keeps to one borrow at a time.
     unsafe { (&mut *jit, &mut *(*jit).lent.0, &mut *(*jit).lent.1) }
 }
@@ -158,11 +155,11 @@ unsafe extern "C" fn dispatch(jit: *mut Jit, clock: u64, callers: Stack, call: u
 /// `jit` must be running. If the start is a label, `frame` must be the address of the frame's words.
 unsafe fn enter(jit: *mut Jit, start: Start, clock: u64, frame: u64) -> u64 {
     // SAFETY: it is running, and these borrows end before compiled code is called.
-    let (this, step, state) = unsafe { borrow(jit) };
+    let (this, interpreter, state) = unsafe { borrow(jit) };
     let was_counting = state.ledger.is_counting();
     state.ledger.set_counting(was_counting || state.measure == Some(start.function));
-    let clock = if this.waits && !step.is_hot(start.function) {
-        this.interpret(step, state, start, clock)
+    let clock = if start.label.is_none() && interpreter.takes(start.function) {
+        this.interpret(interpreter, state, start, clock)
     } else {
         match this.compile(state, start) {
             Ok(Compiled { entry, frame_bytes }) => with_stack(start.callers, frame_bytes, || {

@@ -154,7 +154,7 @@ impl Runtime {
 
     /// Stops in a callee that has issued nothing. The caller's location is added as it unwinds.
     pub fn stop_outside(&mut self, state: &mut State, cause: Cause, clock: u64) -> u64 {
-        (self.stop, state.clock) = (Some(Stop::outside(cause)), clock);
+        (self.stop, state.clock) = (Some(Stop::from(cause)), clock);
         STOPPED
     }
 

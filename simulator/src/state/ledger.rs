@@ -4,7 +4,7 @@
 //! counter per exit gives every count that does not depend on timing.
 
 use super::Outline;
-use crate::{BlockProfile, Counts, ExitProfile, FunctionProfile, Location, Profile};
+use crate::{BlockProfile, Counts, ExitProfile, FunctionProfile, Location, Profile, Stalls};
 use beltsim_machine::conasm::{Block, Label, Module, Operation, Place};
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::{Action, Callee, Limit};
@@ -27,6 +27,11 @@ pub struct Ledger {
     pub weight: u64,
     /// Receives the events outside the measured function.
     uncounted: Counts,
+    pub stalled: u64,
+    /// Since a trace last reset them.
+    pub recent_stalls: Stalls,
+    /// The clock past which the cycle limit is exceeded. Each stall brings it closer.
+    pub deadline: u64,
 }
 
 struct Account {
@@ -77,6 +82,14 @@ impl Ledger {
         } else {
             &mut self.uncounted
         }
+    }
+
+    #[inline]
+    pub fn stall(&mut self, site: Site, cycles: u64, cause: impl Fn(&mut Stalls) -> &mut u64) {
+        *cause(&mut self.events(site).stalls) += cycles;
+        *cause(&mut self.recent_stalls) += cycles;
+        self.stalled += cycles;
+        self.deadline = self.deadline.saturating_sub(cycles);
     }
 
     /// Ends a frame's visit to its block, because the run stops.

@@ -14,7 +14,7 @@ pub use tag::Tag;
 
 use crate::host::{Host, HostFunctions};
 use crate::timing::{Tick, Timing};
-use crate::{Cause, Error, Options, Stalls};
+use crate::{Cause, Error, Options};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::module::{Body, FunctionId, GlobalId, Signature, SignatureId};
 use beltsim_machine::ops::{Callee, Trap};
@@ -23,7 +23,7 @@ use std::io::ErrorKind;
 use std::rc::Rc;
 
 /// The engines keep the `clock`, which is the number of instructions issued so far, the running
-/// one included. The stalls are kept here.
+/// one included. The ledger keeps the stalls.
 pub struct State<'a> {
     pub program: &'a Verified,
     pub memory: Memory,
@@ -35,11 +35,6 @@ pub struct State<'a> {
     pub measure: Option<FunctionId>,
     /// As of the end of the last invocation.
     pub clock: u64,
-    pub stalled: u64,
-    /// Since a trace last reset them.
-    pub recent_stalls: Stalls,
-    /// The clock past which the cycle limit is exceeded. Each stall brings it closer.
-    pub deadline: u64,
 }
 
 impl<'a> State<'a> {
@@ -57,14 +52,11 @@ impl<'a> State<'a> {
             host,
             measure: options.measure,
             clock: 0,
-            stalled: 0,
-            recent_stalls: Stalls::default(),
-            deadline: 0,
         })
     }
 
     pub fn begin_invocation(&mut self, max_cycles: u64) {
-        self.deadline = self.clock.saturating_add(max_cycles);
+        self.ledger.deadline = self.clock.saturating_add(max_cycles);
         self.ledger.set_counting(self.measure.is_none());
         self.timing.iter_mut().for_each(Timing::forget_callers);
     }
@@ -89,7 +81,7 @@ impl<'a> State<'a> {
     }
 
     /// Tells the timing model of an event, unless the run is ideal.
-    #[inline]
+    #[inline(always)]
     pub fn time<T: Default>(
         &mut self,
         site: Site,
@@ -97,22 +89,11 @@ impl<'a> State<'a> {
         event: impl FnOnce(&mut Timing, &mut Tick) -> T,
     ) -> T {
         let Some(timing) = &mut self.timing else { return T::default() };
-        let before = clock + self.stalled;
-        let mut tick = Tick {
-            clock,
-            now: before,
-            counts: self.ledger.events(site),
-            recent_stalls: &mut self.recent_stalls,
-        };
-        let result = event(timing, &mut tick);
-        let stall = tick.now - before;
-        self.stalled += stall;
-        self.deadline = self.deadline.saturating_sub(stall);
-        result
+        event(timing, &mut Tick { site, clock, ledger: &mut self.ledger })
     }
 
     pub fn check_limit(&self, clock: u64) -> Result<(), Cause> {
-        if clock > self.deadline { Err(Cause::CycleLimit) } else { Ok(()) }
+        if clock > self.ledger.deadline { Err(Cause::CycleLimit) } else { Ok(()) }
     }
 
     /// The function that an indirect call reaches.

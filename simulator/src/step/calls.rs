@@ -72,9 +72,6 @@ impl<'a> Run<'_, 'a> {
             self.state.call_host(function, Some(self.frame.site), &mut self.passed)?;
             return self.receive_results();
         }
-        if self.call_compiled(function)? {
-            return self.receive_results();
-        }
         let frame = self.step.frame(self.state, function, self.frame.stack)?;
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         self.receive_arguments()
@@ -82,7 +79,7 @@ impl<'a> Run<'_, 'a> {
 
     pub(super) fn receive_arguments(&mut self) -> Result<Next, Cause> {
         self.state.ledger.set_counting(self.frame.counted);
-        self.frame.cycle = self.clock + self.state.stalled;
+        self.frame.cycle = self.clock + self.state.ledger.stalled;
         let has_registers = self.state.program.machine().registers.is_some();
         let register = |index| has_registers.then_some(index as u16);
         self.receive(Maker::CALLER, &self.own_signature().params, Storage::Incoming, register);

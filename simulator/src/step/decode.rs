@@ -7,7 +7,6 @@ use beltsim_machine::conasm::{Operation, Pending, Place};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::{Action, Phase, Type};
-use std::cell::Cell;
 use std::rc::Rc;
 
 pub struct Function {
@@ -16,8 +15,6 @@ pub struct Function {
     pub instructions: Vec<Instruction>,
     /// Where each operation is written, by its number.
     pub producers: Vec<Producer>,
-    /// The instructions that it has issued on this engine.
-    pub issued: Cell<u64>,
 }
 
 /// Each list is in written order.
@@ -76,7 +73,7 @@ impl Function {
                 instructions.push(sorted);
             }
         }
-        Function { outline, instructions, producers, issued: Cell::new(0) }
+        Function { outline, instructions, producers }
     }
 }
 

@@ -72,9 +72,6 @@ impl Run<'_, '_> {
 
         let Some(target) = exit.target else { return self.leave() };
         (self.frame.label, self.frame.site) = (target, outline.site(target, 0));
-        if target <= label && self.should_finish_compiled(function) {
-            return self.finish_compiled();
-        }
         Ok(Next::Instruction)
     }
 

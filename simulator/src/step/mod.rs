@@ -4,18 +4,16 @@ mod calls;
 mod decode;
 mod exits;
 mod frame;
-mod handover;
 mod observe;
 mod operands;
 mod phases;
 mod value;
 
-pub use handover::{Accelerator, Handed, Start};
 pub use observe::Tracer;
 
 use crate::state::{Stack, State, Tag};
 use crate::timing::{Tick, Timing};
-use crate::{Cause, Location, Stop};
+use crate::{Cause, Stop};
 use beltsim_machine::conasm::Place;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Type;
@@ -32,8 +30,6 @@ pub struct Step<'a> {
     /// Frames that have returned, whose memory is used again.
     spare: Vec<Frame>,
     values_made: u64,
-    /// See [`crate::Options::compile_after`].
-    pub compile_after: u32,
     pub tracer: Option<Tracer<'a>>,
 }
 
@@ -41,9 +37,6 @@ pub struct Step<'a> {
 struct Run<'r, 'a> {
     step: &'r mut Step<'a>,
     state: &'r mut State<'a>,
-    accelerator: Option<&'r mut (dyn Accelerator<'a> + 'r)>,
-    /// Where the accelerator stopped.
-    stopped_at: Option<Location>,
     frame: Frame,
     callers: Vec<Frame>,
     clock: u64,
@@ -69,18 +62,15 @@ enum Next {
 
 impl<'a> Step<'a> {
     /// Runs a function that has code. Its results replace its arguments in `values`.
-    pub fn run<'r>(
-        &'r mut self,
-        state: &'r mut State<'a>,
-        accelerator: Option<&'r mut (dyn Accelerator<'a> + 'r)>,
+    pub fn run(
+        &mut self,
+        state: &mut State<'a>,
         function: FunctionId,
         stack: Stack,
         values: &mut Vec<u64>,
     ) -> Result<(), Stop> {
         let mut run = Run {
-            frame: self.frame(state, function, stack).map_err(Stop::outside)?,
-            accelerator,
-            stopped_at: None,
+            frame: self.frame(state, function, stack)?,
             callers: Vec::new(),
             clock: state.clock,
             passed: std::mem::take(values),
@@ -131,7 +121,6 @@ impl Run<'_, '_> {
     fn issue(&mut self, function: &Function) {
         self.clock += 1;
         self.frame.issued += 1;
-        function.issued.update(|issued| issued + 1);
         self.frame.calls_done = 0;
         self.frame.operands.tidy();
         if self.is_timed {
@@ -139,7 +128,7 @@ impl Run<'_, '_> {
                 self.time(|timing, tick| timing.fetch(tick, line));
             }
         }
-        self.frame.cycle = self.clock + self.state.stalled - 1;
+        self.frame.cycle = self.clock + self.state.ledger.stalled - 1;
     }
 
     /// Every frame is left in the middle of its block.
@@ -147,12 +136,12 @@ impl Run<'_, '_> {
         let mut location = None;
         for frame in self.callers.iter().chain([&self.frame]) {
             self.state.ledger.set_counting(frame.counted);
-            // A frame has no visit before its first instruction, or once it is handed over.
+            // A frame has no visit before its first instruction.
             if frame.issued > 0 {
                 location = Some(self.state.ledger.stop_at(frame.site));
             }
         }
-        Stop { cause, location: self.stopped_at.or(location) }
+        Stop { cause, location }
     }
 
     #[inline]

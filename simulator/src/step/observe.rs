@@ -44,7 +44,8 @@ impl Run<'_, '_> {
         operations: &[Decoded],
         taken: bool,
     ) -> Result<(), Cause> {
-        let (frame, stalls) = (&mut self.frame, std::mem::take(&mut self.state.recent_stalls));
+        let (frame, stalls) =
+            (&mut self.frame, std::mem::take(&mut self.state.ledger.recent_stalls));
         let Tracer { window, observer } = self.step.tracer.as_mut().expect("the run is observed");
         if !window.cycles.contains(&frame.cycle)
             || window.function.is_some_and(|function| function != frame.site.function)

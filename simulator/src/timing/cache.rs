@@ -140,17 +140,21 @@ impl FirstLevel {
     }
 
     /// The cycle in which the data arrives, which may be past.
-    #[inline]
+    #[inline(always)]
     pub fn access(&mut self, tick: &Tick, address: u64, purpose: Use) -> Result<u64, Miss> {
         let line = (address >> self.cache.shift) as usize;
         if let Some(way) = (self.shortcuts[line] as usize / size_of::<Way>()).checked_sub(1) {
             self.cache.ways[way].touch(tick.clock, purpose);
             return Ok(0);
         }
+        self.search(tick, address, purpose)
+    }
+
+    fn search(&mut self, tick: &Tick, address: u64, purpose: Use) -> Result<u64, Miss> {
         let way = self.cache.access(tick.clock, address, purpose)?;
         let ready = self.cache.ready(way);
-        if ready < tick.now + self.cache.latency {
-            self.shortcuts[line] = shortcut(way);
+        if ready < tick.now() + self.cache.latency {
+            self.shortcuts[(address >> self.cache.shift) as usize] = shortcut(way);
         }
         Ok(ready)
     }

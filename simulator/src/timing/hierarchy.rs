@@ -37,12 +37,12 @@ impl Channel {
 
 impl MainMemory {
     fn read(&mut self, tick: &Tick, bytes: u64) -> u64 {
-        self.channel.transfer(tick.now, bytes) + self.latency - 1
+        self.channel.transfer(tick.now(), bytes) + self.latency - 1
     }
 
     fn write(&mut self, tick: &mut Tick, bytes: u64) {
-        tick.counts.caches.writebacks += 1;
-        self.channel.transfer(tick.now, bytes);
+        tick.counts().caches.writebacks += 1;
+        self.channel.transfer(tick.now(), bytes);
     }
 }
 
@@ -62,13 +62,13 @@ impl OuterLevels {
     /// Returns the cycle in which a line of a first level arrives.
     pub fn read(&mut self, tick: &mut Tick, address: u64, bytes: u64) -> u64 {
         let Some(l2) = &mut self.l2 else { return self.memory.read(tick, bytes) };
-        let (line, mut arrival) = (1 << l2.shift, tick.now + l2.latency - 1);
+        let (line, mut arrival) = (1 << l2.shift, tick.now() + l2.latency - 1);
         for part in parts(address, bytes, l2.shift) {
-            tick.counts.caches.l2_accesses += 1;
+            tick.counts().caches.l2_accesses += 1;
             arrival = arrival.max(match l2.access(tick.clock, part, Use::Read) {
                 Ok(way) => l2.ready(way),
                 Err(miss) => {
-                    tick.counts.caches.l2_misses += 1;
+                    tick.counts().caches.l2_misses += 1;
                     let ready = self.memory.read(tick, line);
                     l2.fill(miss, ready);
                     if miss.dirty_victim.is_some() {

@@ -12,6 +12,7 @@ pub use cache::{FirstLevel, Way};
 pub use layout::Layout;
 pub use predictor::{Choice, Predictor};
 
+use crate::state::{Ledger, Site};
 use crate::{Counts, Stalls};
 use beltsim_machine::conasm::Verified;
 use cache::Use;
@@ -30,20 +31,26 @@ pub struct Timing {
 
 /// When an event happens, and which instruction pays for it.
 pub struct Tick<'a> {
+    pub site: Site,
     /// The instructions issued so far, this one included.
     pub clock: u64,
-    /// The same plus the stalls so far.
-    pub now: u64,
-    pub counts: &'a mut Counts,
-    pub recent_stalls: &'a mut Stalls,
+    pub ledger: &'a mut Ledger,
 }
 
 impl Tick<'_> {
+    /// The clock plus the stalls so far.
+    fn now(&self) -> u64 {
+        self.clock + self.ledger.stalled
+    }
+
+    fn counts(&mut self) -> &mut Counts {
+        self.ledger.events(self.site)
+    }
+
+    #[inline]
     fn stall_until(&mut self, cycle: u64, cause: impl Fn(&mut Stalls) -> &mut u64) {
-        if cycle > self.now {
-            *cause(&mut self.counts.stalls) += cycle - self.now;
-            *cause(self.recent_stalls) += cycle - self.now;
-            self.now = cycle;
+        if cycle > self.now() {
+            self.ledger.stall(self.site, cycle - self.now(), cause);
         }
     }
 }
@@ -75,39 +82,44 @@ impl Timing {
     }
 
     /// An instruction needs this line of code before it can issue.
-    #[inline]
+    #[inline(always)]
     pub fn fetch(&mut self, tick: &mut Tick, line: u64) {
-        let (address, bytes) = (line << self.code.shift(), 1 << self.code.shift());
+        let address = line << self.code.shift();
         if let Err(miss) = self.code.access(tick, address, Use::Read) {
-            tick.counts.caches.code_misses += 1;
-            let ready = self.outer.read(tick, Layout::CODE + address, bytes);
-            self.code.fill(miss, 0);
-            tick.stall_until(ready + 1, |stalls| &mut stalls.fetch);
+            self.code_miss(tick, address, miss);
         }
     }
 
-    /// A load issues. Returns the first cycle in which it can retire.
-    #[inline]
-    pub fn load(&mut self, tick: &mut Tick, address: u64) -> u64 {
-        let arrival = self.data.access(tick, address, Use::Read);
-        let arrival = arrival.unwrap_or_else(|miss| self.miss(tick, address, miss));
-        arrival.max(tick.now + self.data.latency() - 1)
+    fn code_miss(&mut self, tick: &mut Tick, address: u64, miss: cache::Miss) {
+        tick.counts().caches.code_misses += 1;
+        let ready = self.outer.read(tick, Layout::CODE + address, 1 << self.code.shift());
+        self.code.fill(miss, 0);
+        tick.stall_until(ready + 1, |stalls| &mut stalls.fetch);
     }
 
+    /// A load issues. Returns the first cycle in which it can retire.
+    #[inline(always)]
+    pub fn load(&mut self, tick: &mut Tick, address: u64) -> u64 {
+        let arrival = self.data.access(tick, address, Use::Read);
+        let arrival = arrival.unwrap_or_else(|miss| self.data_miss(tick, address, miss));
+        arrival.max(tick.now() + self.data.latency() - 1)
+    }
+
+    #[inline]
     pub fn retire(&mut self, tick: &mut Tick, ready: u64) {
         tick.stall_until(ready, |stalls| &mut stalls.load);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn store(&mut self, tick: &mut Tick, address: u64) {
         if let Err(miss) = self.data.access(tick, address, Use::Write) {
-            self.miss(tick, address, miss);
+            self.data_miss(tick, address, miss);
             tick.stall_until(self.outer.queue_has_room(), |stalls| &mut stalls.store);
         }
     }
 
-    fn miss(&mut self, tick: &mut Tick, address: u64, miss: cache::Miss) -> u64 {
-        tick.counts.caches.data_misses += 1;
+    fn data_miss(&mut self, tick: &mut Tick, address: u64, miss: cache::Miss) -> u64 {
+        tick.counts().caches.data_misses += 1;
         let bytes = 1 << self.data.shift();
         let ready = self.outer.read(tick, address & !(bytes - 1), bytes);
         if let Some(dirty) = miss.dirty_victim {
@@ -127,13 +139,13 @@ impl Timing {
 
     /// A frame of which the spiller saves so many bytes makes a call.
     pub fn call(&mut self, tick: &mut Tick, saved_bytes: u64) {
-        let start = self.calls.push(tick.now, saved_bytes);
+        let start = self.calls.push(tick.now(), saved_bytes);
         tick.stall_until(start, |stalls| &mut stalls.spiller);
     }
 
     /// That call returns.
     pub fn resume(&mut self, tick: &mut Tick, saved_bytes: u64) {
-        let (start, remembered) = self.calls.pop(tick.now, saved_bytes);
+        let (start, remembered) = self.calls.pop(tick.now(), saved_bytes);
         tick.stall_until(start, |stalls| &mut stalls.spiller);
         if !remembered {
             self.mispredict(tick);
@@ -141,7 +153,7 @@ impl Timing {
     }
 
     fn mispredict(&self, tick: &mut Tick) {
-        tick.counts.predictor.mispredictions += 1;
-        tick.stall_until(tick.now + self.penalty, |stalls| &mut stalls.mispredict);
+        tick.counts().predictor.mispredictions += 1;
+        tick.stall_until(tick.now() + self.penalty, |stalls| &mut stalls.mispredict);
     }
 }

@@ -4,9 +4,9 @@ use super::Translator;
 use super::emit::{Emitter, Region, host_type};
 use super::memory::Pointer;
 use super::values::{Demand, Known, Source, Values};
+use crate::interpreter::Handed;
 use crate::jit::runtime::Need;
 use crate::state::Exit;
-use crate::step::Handed;
 use beltsim_machine::conasm::resolved::{Edge, Issue, ValueId};
 use beltsim_machine::conasm::{Label, Pending};
 use beltsim_machine::ops::{Action, Storage};
@@ -106,7 +106,7 @@ impl<'t> Translator<'t, '_> {
     pub(super) fn test_limit(&mut self) {
         let (now, deadline) = (
             self.emit.catch_up(),
-            self.emit.load(I64, Region::Records, &raw const self.state.deadline),
+            self.emit.load(I64, Region::Records, &raw const self.state.ledger.deadline),
         );
         let late = self.emit.ins().icmp(IntCC::UnsignedGreaterThan, now, deadline);
         self.emit.stop_if(late, Need::CycleLimit, None);
@@ -155,7 +155,7 @@ impl<'t> Translator<'t, '_> {
         self.go_to(edge.target, &arguments);
     }
 
-    /// Starts at a label, with the frame that the `step` engine has left at this address.
+    /// Starts at a label, with the frame that the interpreter has left at this address.
     pub(super) fn take_over(&mut self, label: Label, frame: Value) {
         let read = |emit: &mut Emitter, index: usize, word: Handed, ty| {
             let offset = size_of::<u64>() * (index * Handed::COUNT + word as usize);

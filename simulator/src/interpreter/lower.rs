@@ -1,0 +1,297 @@
+//! From resolved conAsm to the interpreter's operations. Rescues and moves only rename, and vanish.
+
+use super::ops::{Call, Cell, Function, Located, Op, Pointer, Way};
+use crate::state::{Exit, Outline, State, Tag};
+use crate::timing::Choice;
+use beltsim_machine::conasm::resolved::{Edge, Event, Issue, ResolvedBlock, ValueId};
+use beltsim_machine::conasm::{Code, Label, Pending};
+use beltsim_machine::module::FunctionId;
+use beltsim_machine::ops::{Action, Address, Callee, Storage};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+struct Lowering<'l, 'a> {
+    state: &'l State<'a>,
+    code: &'a Code,
+    outline: &'l Outline,
+    ops: Vec<Located>,
+    exits: Vec<Way>,
+    /// The cells from this one on keep what a branch's moves would overwrite too early.
+    first_spare: Cell,
+    cells: u32,
+    label: Label,
+    /// How many instructions of the block have issued.
+    issued: u32,
+    /// The results that a branch of the block may hand on in flight.
+    handed_on: SecondaryMap<ValueId, bool>,
+    /// The loads of the block whose issue is left to their retirement.
+    put_off: SecondaryMap<ValueId, Option<Pointer>>,
+}
+
+pub fn lower(state: &mut State, function: FunctionId) -> Function {
+    let outline = state.outline(function);
+    let code = state.program.module().bodies[function].code().expect("only code is lowered");
+    let resolved = state.program.resolve(function);
+    let values = resolved.blocks.values().map(|block| block.values.len()).max().unwrap_or(0);
+    let first_spare = Cell::of_value(&outline.frame, values);
+    let mut lowering = Lowering {
+        state,
+        code,
+        outline: &outline,
+        ops: Vec::new(),
+        exits: vec![Way::default(); outline.exits.len()],
+        first_spare,
+        cells: first_spare.0 + 1,
+        label: Label::new(0),
+        issued: 0,
+        handed_on: SecondaryMap::new(),
+        put_off: SecondaryMap::new(),
+    };
+    let starts: PrimaryMap<_, _> =
+        resolved.blocks.iter().map(|(label, block)| lowering.block(label, block)).collect();
+    let riding = (resolved.arguments.iter().enumerate())
+        .map(|(value, &argument)| (argument, Cell::of_value(&outline.frame, value)));
+    let params = state.signature(Callee::Direct(function)).params.len();
+    let stored =
+        (state.program.machine().riders()..).zip(lowering.stored(Storage::Incoming, params));
+    Function {
+        arguments: riding.chain(stored).collect(),
+        ops: lowering.ops,
+        exits: lowering.exits,
+        cells: lowering.cells as usize,
+        starts,
+        outline,
+        issued: 0.into(),
+    }
+}
+
+impl Lowering<'_, '_> {
+    /// Returns the index of its first operation.
+    fn block(&mut self, label: Label, block: &ResolvedBlock) -> usize {
+        let start = self.ops.len();
+        (self.label, self.issued) = (label, 0);
+        self.put_off.clear();
+        self.handed_on.clear();
+        let edges = block.issues().flat_map(|issue| &issue.edges);
+        edges.flat_map(|edge| &edge.arrivals).for_each(|&value| self.handed_on[value] = true);
+        for event in &block.events {
+            match *event {
+                Event::Retire { instruction, value, pending } => {
+                    self.reach(instruction);
+                    self.retire(value, pending);
+                }
+                Event::Issue(ref issue) => {
+                    self.reach(issue.instruction);
+                    self.issue(issue, &issue.operation_in(&self.code.blocks[label]).action);
+                }
+            }
+        }
+        start
+    }
+
+    /// Issues the instructions up to this one.
+    fn reach(&mut self, instruction: u32) {
+        while self.issued <= instruction {
+            self.issued += 1;
+            let lines = self.outline.fetches.get(self.instruction() as usize).cloned();
+            lines.into_iter().flatten().for_each(|line| self.push(Op::Fetch { line }));
+        }
+    }
+
+    fn issue(&mut self, issue: &Issue, action: &Action) {
+        let cell = |values: &[ValueId], index: usize| {
+            values.get(index).map_or(Cell::ZERO, |&value| self.cell(value))
+        };
+        let (to, [first, second, third]) =
+            (cell(&issue.results, 0), [0, 1, 2].map(|index| cell(&issue.operands, index)));
+        let op = match *action {
+            Action::Constant(constant) => Op::Constant { to, bits: constant.bits, tag: Tag::PLAIN },
+            Action::None(_) => Op::Constant { to, bits: 0, tag: Tag::NONE },
+            Action::GetGlobal(global) => Op::GetGlobal { to, global },
+            Action::MemorySize => Op::MemorySize { to },
+            Action::Fill { from, .. } => {
+                if let Some(depth) = self.timed_depth(from) {
+                    self.push(Op::TimeFill { value: to, depth });
+                }
+                Op::Copy { to, from: self.place(from) }
+            }
+            Action::Spill(place) => {
+                if let Some(depth) = self.timed_depth(place) {
+                    self.push(Op::TimeSpill { depth });
+                }
+                Op::Copy { to: self.place(place), from: first }
+            }
+            Action::Alu { alu, immediate, .. } => {
+                let apply = alu.function();
+                self.push(
+                    match immediate.map(|second| alu.ty.truncate(i64::from(second) as u64)) {
+                        Some(second) => Op::AluImmediate { to, apply, first, second },
+                        None => Op::Alu { to, apply, first, second },
+                    },
+                );
+                if !action.faults_on_retiring() {
+                    return;
+                }
+                Op::KeepFailure { value: to, operands: [first, second] }
+            }
+            Action::Pick => Op::Pick { to, predicate: first, sides: [second, third] },
+            Action::Load { access, address, .. } => {
+                let pointer = self.pointer(address, &issue.operands);
+                if !self.is_timed() && !self.handed_on[issue.results[0]] {
+                    return self.put_off[issue.results[0]] = Some(pointer);
+                }
+                Op::IssueLoad { to, width: access.width, pointer }
+            }
+            Action::Store { access, address } => Op::Store {
+                value: cell(&issue.operands, address.operands()),
+                width: access.width,
+                pointer: self.pointer(address, &issue.operands),
+            },
+            Action::Check => Op::Check { value: first },
+            Action::SetGlobal(global) => Op::SetGlobal { value: first, global },
+            Action::Call(callee) => Op::Call(Box::new(self.call(issue, callee))),
+            Action::Branch { when, .. } | Action::Return { when } => {
+                let values = &issue.operands[usize::from(when.is_some())..];
+                let exit = match issue.edges.first() {
+                    Some(edge) => self.branch(issue, edge),
+                    None => self.leave(issue, values),
+                };
+                when.map_or(Op::Exit { exit }, |when| Op::ExitIf { exit, predicate: first, when })
+            }
+            Action::Table(ref targets) => {
+                let edges = issue.edges.iter().map(|edge| (edge.target, self.branch(issue, edge)));
+                let exits: FxHashMap<_, _> = edges.collect();
+                Op::Table {
+                    index: first,
+                    exits: targets.iter().map(|label| exits[label]).collect(),
+                }
+            }
+            Action::Fault(kind) => Op::Fault(kind),
+            Action::Move | Action::Rescue => return,
+        };
+        self.push(op);
+    }
+
+    fn retire(&mut self, id: ValueId, pending: Pending) {
+        let value = self.cell(id);
+        if self.has_flight(pending) {
+            self.push(Op::Retire { value });
+        }
+        if let Pending::Load { access, speculative } = pending {
+            self.push(match self.put_off[id] {
+                Some(pointer) => Op::Load { to: value, access, speculative, pointer },
+                None => Op::RetireLoad { value, access, speculative },
+            });
+        }
+    }
+
+    fn call(&self, issue: &Issue, callee: Callee) -> Call {
+        let signature = self.state.signature(callee);
+        let results = self.stored(Storage::Outgoing, signature.results.len());
+        Call {
+            callee,
+            riding: self.cells(&issue.operands).collect(),
+            stored: self.stored(Storage::Outgoing, signature.params.len()).collect(),
+            results: self.cells(&issue.results).chain(results).collect(),
+            key: Choice::call_key(
+                self.outline.site(self.label, issue.instruction),
+                issue.operation,
+            ),
+        }
+    }
+
+    /// Returns the index of the exit.
+    fn leave(&mut self, issue: &Issue, riding: &[ValueId]) -> u32 {
+        let count = self.state.signature(Callee::Direct(self.outline.function)).results.len();
+        let results = self.cells(riding).chain(self.stored(Storage::Incoming, count)).collect();
+        self.exit(issue, Way { results, ..Way::default() })
+    }
+
+    /// Returns the index of the exit.
+    fn branch(&mut self, issue: &Issue, edge: &Edge) -> u32 {
+        let arrivals = self.code.blocks[edge.target].arrivals.iter();
+        let flights = arrivals.map(|arrival| self.has_flight(arrival.pending));
+        let params = edge.params.iter().map(|value| (value, false));
+        let mut moves = Vec::new();
+        for (index, (&value, has_flight)) in
+            params.chain(edge.arrivals.iter().zip(flights)).enumerate()
+        {
+            let (to, from) = (Cell::of_value(&self.outline.frame, index), self.cell(value));
+            if to != from {
+                moves.push((to, from));
+                moves.extend(has_flight.then_some((to.flight(), from.flight())));
+            }
+        }
+        let moves = self.in_sequence(moves);
+        self.exit(issue, Way { target: Some(edge.target), moves, ..Way::default() })
+    }
+
+    /// Makes moves to rising cells safe to run one by one.
+    fn in_sequence(&mut self, mut moves: Vec<(Cell, Cell)>) -> Box<[(Cell, Cell)]> {
+        let mut saves = Vec::new();
+        for index in 0..moves.len() {
+            let from = moves[index].1;
+            if moves[..index].binary_search_by_key(&from, |&(to, _)| to).is_ok() {
+                moves[index].1 = Cell(self.first_spare.0 + saves.len() as u32);
+                saves.push((moves[index].1, from));
+            }
+        }
+        self.cells = self.cells.max(self.first_spare.0 + saves.len() as u32);
+        saves.into_iter().chain(moves).collect()
+    }
+
+    fn exit(&mut self, issue: &Issue, way: Way) -> u32 {
+        let exit =
+            Exit { instruction: issue.instruction, operation: issue.operation, target: way.target };
+        let index = self.outline.find(self.label, exit);
+        let choice = self.outline.choice(self.label, index).filter(|_| self.is_timed());
+        self.exits[index] = Way { tests_limit: exit.tests_limit(self.label), choice, ..way };
+        index as u32
+    }
+
+    fn push(&mut self, op: Op) {
+        self.ops.push(Located { op, instruction: self.instruction() });
+    }
+
+    fn instruction(&self) -> u32 {
+        self.outline.site(self.label, self.issued - 1).index
+    }
+
+    fn is_timed(&self) -> bool {
+        self.state.timing.is_some()
+    }
+
+    fn has_flight(&self, pending: Pending) -> bool {
+        match pending {
+            Pending::Value { faults, .. } => faults,
+            Pending::Load { .. } | Pending::Fill(_) => self.is_timed(),
+        }
+    }
+
+    fn timed_depth(&self, place: Storage) -> Option<u64> {
+        self.outline.frame.depth(place).filter(|_| self.is_timed())
+    }
+
+    fn pointer(&self, address: Address, operands: &[ValueId]) -> Pointer {
+        let mut cells = self.cells(&operands[..address.operands()]);
+        Pointer { address, operands: [(); 2].map(|()| cells.next().unwrap_or(Cell::ZERO)) }
+    }
+
+    fn cell(&self, value: ValueId) -> Cell {
+        Cell::of_value(&self.outline.frame, value.index())
+    }
+
+    fn cells(&self, values: &[ValueId]) -> impl Iterator<Item = Cell> {
+        values.iter().map(|&value| self.cell(value))
+    }
+
+    fn place(&self, place: Storage) -> Cell {
+        Cell::of_place(self.outline.frame.index(place))
+    }
+
+    /// The cells of the values that do not ride the belt, out of so many in all.
+    fn stored(&self, place: fn(u32) -> Storage, count: usize) -> impl Iterator<Item = Cell> {
+        let count = count.saturating_sub(self.state.program.machine().riders());
+        (0..count as u32).map(move |k| self.place(place(k)))
+    }
+}
