@@ -2,7 +2,7 @@
 
 use crate::support::{ideal, invoke, load, silver};
 use beltsim_machine::ops::{Alu, Trap, Type};
-use beltsim_simulator::{Cause, Engine, Host, Instance, Options};
+use beltsim_simulator::{Cause, Host, Instance, Options};
 
 /// The values at which operations change their behaviour.
 pub fn edge_values(ty: Type) -> Vec<u64> {
@@ -45,7 +45,7 @@ fn compare(alu: Alu, operation: &str, pairs: &[(u64, u64)]) {
     let machine =
         silver("latency.multiply=1 latency.divide=1 latency.float=1 latency.float_divide=1");
     let program = load(&text, &machine);
-    for engine in [Engine::Step, Engine::Jit] {
+    for engine in crate::support::ENGINES {
         let mut instance =
             Instance::new(&program, &Options { engine, ..ideal() }, Host::default()).unwrap();
         for &(a, b) in pairs {

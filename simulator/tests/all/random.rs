@@ -96,8 +96,8 @@ fn the_engines_agree_on_random_programs() {
     let (mut endings, mut total) = (BTreeSet::new(), Counts::default());
     for seed in seeds() {
         let Case { program, options, calls } = Case::new(seed);
-        // So soon that `auto` changes engines in the middle of these short runs.
-        let options = Options { compile_after: seed as u32 % 2, ..options };
+        // So soon that `auto` compiles in the middle of these short runs, or never.
+        let options = Options { compile_after: [0, 1, u32::MAX][seed as usize % 3], ..options };
         let mut instances = [Engine::Step, Engine::Jit, Engine::Auto].map(|engine| {
             Instance::new(&program, &Options { engine, ..options }, Host::default()).unwrap()
         });
