@@ -5,7 +5,6 @@ mod fields;
 mod pages;
 mod registers;
 mod schedules;
-mod ssa;
 mod support;
 mod text;
 mod wasm;

@@ -5,7 +5,7 @@ use beltsim_machine::ops::{Alu, Trap, Type};
 use beltsim_simulator::{Cause, Host, Instance, Options};
 
 /// The values at which operations change their behaviour.
-pub fn edge_values(ty: Type) -> Vec<u64> {
+fn edge_values(ty: Type) -> Vec<u64> {
     let powers = [0, 1, 5, 6, 7, 8, 15, 16, 24, 31, 32, 53, 63, 64];
     let mut values: Vec<u64> = if ty.is_float() {
         let sizes = powers.map(|power| 2f64.powi(power)).into_iter().chain([

@@ -2,8 +2,8 @@
 //! here from the finished conAsm, by the rules of the machine.
 
 use super::{machine, operations};
-use crate::ssa::generate;
-use crate::wasm::judge::{random_machine, seeds};
+use beltsim_fuzz::generate::{self, machines};
+use beltsim_fuzz::seeds;
 use beltsim_machine::conasm::{self, Block, Code, Operation, Place};
 use beltsim_machine::config::{Allocator, Machine};
 use beltsim_machine::ops::{Action, Phase};
@@ -20,9 +20,9 @@ fn coloring_takes_as_many_registers_as_the_peak_pressure() {
     let mut peaks = BTreeSet::new();
     for seed in seeds(100) {
         let rng = &mut Rng::with_seed(seed);
-        let program = opt::optimize(&generate::program(rng), &options);
+        let program = opt::optimize(&generate::ssa::program(rng), &options);
         let registers = *rng.choice(&[4, 7, 16, 256, 256]).unwrap();
-        let Machine { slots, latency, .. } = random_machine(rng);
+        let Machine { slots, latency, .. } = machines::varied(rng);
         let machine = Machine { slots, latency, ..machine("risc", registers, Allocator::SsaColor) };
         let verified = conasm::verify(specialize(&program, &machine, &options), &machine).unwrap();
         for (_, code) in verified.module().code() {

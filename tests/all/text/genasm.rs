@@ -3,7 +3,7 @@
 use crate::support::Scratch;
 use beltsim_specializer::genasm::{parse, print};
 
-pub const SAMPLE: &str = include_str!("sample.genasm");
+const SAMPLE: &str = include_str!("sample.genasm");
 
 #[test]
 fn phis_literals_tables_and_inferred_types_mean_what_they_say() {

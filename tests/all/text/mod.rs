@@ -1,5 +1,4 @@
-//! Programs as text: the published listings, hand-written genAsm, and damaged files.
+//! Programs as text: the published listings and hand-written genAsm.
 
 mod genasm;
-mod mutants;
 mod published;

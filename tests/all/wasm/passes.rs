@@ -31,7 +31,7 @@ fn run(text: &str, preset: &str, options: &Options, args: [u32; 3]) -> (Result<u
     let program = compile(text.as_bytes(), &Machine::preset(preset).unwrap(), options);
     let mut engines = Engines::new(&program, true);
     let outcome = engines.invoke("f", &args.map(|arg| Constant::new(Type::I32, arg.into())));
-    (outcome.map(|results| results[0].bits as u32), engines.step.counts().cycles)
+    (outcome.map(|results| results[0].bits as u32), engines.jit.counts().cycles)
 }
 
 /// The result is the expected one either way, and comes sooner with the transformation.

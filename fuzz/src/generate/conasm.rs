@@ -1,7 +1,7 @@
 //! Random conAsm that is valid by construction and as odd as the rules allow: tags everywhere,
 //! results in flight across labels, several calls and exits in an instruction.
 
-use crate::arithmetic::edge_values;
+use super::one_of;
 use beltsim_machine::conasm::*;
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::{Body, Declaration, FunctionId, Interface, Segment, Signature};
@@ -17,21 +17,23 @@ const TYPES: [Type; 8] = [I32, I32, I32, I32, I32, I64, F32, F64];
 const MAX_BLOCK_LENGTH: usize = 40;
 pub const STORAGE_BYTES: u32 = 8 * TYPES.len() as u32;
 
-pub fn one_of<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
-    rng.choice(choices).unwrap().clone()
-}
-
 /// Mostly small, so that it is a good address or table index.
 pub fn constant(rng: &mut Rng, ty: Type) -> Constant {
-    Constant::new(
-        ty,
-        match rng.u8(..10) {
-            _ if ty.is_float() => one_of(rng, &edge_values(ty)),
-            0 => one_of(rng, &edge_values(ty)),
-            1..4 => rng.u64(..4096),
-            _ => rng.u64(..4),
-        },
-    )
+    let bits = match rng.u8(..10) {
+        _ if ty.is_float() => float_bits(rng, ty),
+        0 => super::constant(ty, rng).bits,
+        1..4 => rng.u64(..4096),
+        _ => rng.u64(..4),
+    };
+    Constant::new(ty, bits)
+}
+
+/// At or beside the values where conversions change. Beside zero and infinity lie NaNs.
+fn float_bits(rng: &mut Rng, ty: Type) -> u64 {
+    let size = one_of(rng, &[f64::NEG_INFINITY, -1., 0., 1., 31., 32., 63., 64., f64::INFINITY]);
+    let value = size.exp2() * one_of(rng, &[1., -1., 1.5]);
+    let bits = if ty == F32 { (value as f32).to_bits().into() } else { value.to_bits() };
+    bits.wrapping_add_signed(rng.i64(-1..=1))
 }
 
 /// The first function has code, as have all but the last two.

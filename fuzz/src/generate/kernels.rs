@@ -1,13 +1,13 @@
 //! Random programs of the shapes that the optimiser looks for and wasm-smith hardly ever makes:
 //! counted loops over arrays that may overlap, small conditionals, guarded loads and divisions.
 
-use super::judge::{campaign, random};
+use super::{constant, one_of};
 use beltsim_machine::ops::Type;
 use fastrand::Rng;
 
-#[test]
-fn random_kernels_agree_with_wasmi() {
-    campaign(400, |rng| wat::parse_str(Writer { rng, loops: 0 }.module()).unwrap());
+/// In text form.
+pub fn module(rng: &mut Rng) -> String {
+    Writer { rng, loops: 0 }.module()
 }
 
 const VARIABLES: usize = 5;
@@ -44,7 +44,7 @@ impl Writer<'_> {
     }
 
     fn any<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.rng.usize(..choices.len())]
+        one_of(self.rng, choices)
     }
 
     fn word(&mut self, words: &'static str) -> &'static str {
@@ -200,7 +200,7 @@ impl Writer<'_> {
     }
 
     fn constant(&mut self, ty: Type) -> String {
-        format!("({}.const {})", name(ty), random(ty, self.rng).signed())
+        format!("({}.const {})", name(ty), constant(ty, self.rng).signed())
     }
 
     fn value(&mut self, ty: Type, depth: u32) -> String {
@@ -224,7 +224,7 @@ impl Writer<'_> {
                     0 => operand(self),
                     _ => format!(
                         "({name}.const {})",
-                        random(ty, self.rng).signed() | self.rng.i64(1..3)
+                        constant(ty, self.rng).signed() | self.rng.i64(1..3)
                     ),
                 };
                 format!("({name}.{operator} {} {divisor})", operand(self))

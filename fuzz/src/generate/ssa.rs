@@ -3,7 +3,7 @@
 //! Every program ends. A function calls only later ones, and it branches backward only while its
 //! fuel, which each block lowers, is positive.
 
-use crate::wasm::judge::random;
+use super::constant;
 use beltsim_machine::conasm::Origin;
 use beltsim_machine::module::{Body, Declaration, FunctionId, Interface, Segment, Signature};
 use beltsim_machine::ops::Opcode::{And, GtS, Or, Sub};
@@ -27,7 +27,7 @@ pub fn program(rng: &mut Rng) -> Program {
         .memory
         .data
         .push(Segment { address: 0, bytes: (0..160).map(|_| rng.u8(..)).collect() });
-    interface.globals = types(rng, &[1, 3]).into_iter().map(|ty| random(ty, rng)).collect();
+    interface.globals = types(rng, &[1, 3]).into_iter().map(|ty| constant(ty, rng)).collect();
     for index in 0..rng.usize(1..=3) {
         let signature = Signature {
             params: types(rng, &[0, 1, 3, 4, 9, 20]),
@@ -119,7 +119,7 @@ impl Generator<'_> {
         match self.rng.choice(fitting).filter(|_| self.rng.u8(..10) > 0) {
             Some(value) => value,
             None => {
-                let constant = random(ty, self.rng);
+                let constant = constant(ty, self.rng);
                 self.constant(constant)
             }
         }

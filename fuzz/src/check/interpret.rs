@@ -5,8 +5,26 @@ use beltsim_machine::ops::{Access, Action, Address, Callee, Constant, Trap, Type
 use beltsim_specializer::ssa::{Exit, Program, Value};
 use std::collections::BTreeMap;
 
+const MAX_STEPS: usize = 100_000;
+const MAX_DEPTH: usize = 100;
+
+#[derive(Debug, PartialEq)]
+pub enum Halt {
+    Trap(Trap),
+    /// The program ran too long or too deep, or called a function that has no code.
+    GaveUp,
+}
+
+impl From<Trap> for Halt {
+    fn from(trap: Trap) -> Halt {
+        Halt::Trap(trap)
+    }
+}
+
 pub struct Interpreter<'a> {
     program: &'a Program,
+    steps: usize,
+    depth: usize,
     pub memory: Vec<u8>,
     pub globals: BTreeMap<GlobalId, Constant>,
 }
@@ -20,21 +38,28 @@ impl<'a> Interpreter<'a> {
                 .copy_from_slice(&segment.bytes);
         }
         let globals = interface.globals.iter().map(|(id, &value)| (id, value)).collect();
-        Interpreter { program, memory, globals }
+        Interpreter { program, steps: 0, depth: 0, memory, globals }
     }
 
-    pub fn call(
-        &mut self,
-        id: FunctionId,
-        mut passed: Vec<Constant>,
-    ) -> Result<Vec<Constant>, Trap> {
-        let function = self.program.bodies[id].code().unwrap();
+    /// Calls the start function, and then this one.
+    pub fn run(&mut self, id: FunctionId, passed: Vec<Constant>) -> Result<Vec<Constant>, Halt> {
+        self.program.interface.start.map(|start| self.call(start, Vec::new())).transpose()?;
+        self.call(id, passed)
+    }
+
+    fn call(&mut self, id: FunctionId, mut passed: Vec<Constant>) -> Result<Vec<Constant>, Halt> {
+        let function = self.program.bodies[id].code().ok_or(Halt::GaveUp)?;
+        self.depth += 1;
         let mut values = BTreeMap::new();
         let read = |values: &BTreeMap<Value, Constant>, names: &[Value]| -> Vec<Constant> {
             names.iter().map(|name| values[name]).collect()
         };
         let mut block = &function.blocks[function.entry()];
         loop {
+            self.steps += 1 + block.insts.len();
+            if self.steps > MAX_STEPS || self.depth > MAX_DEPTH {
+                return Err(Halt::GaveUp);
+            }
             values.extend(block.params.iter().copied().zip(passed));
             for inst in &block.insts {
                 let results = self.apply(&inst.action, read(&values, &inst.args))?;
@@ -48,14 +73,17 @@ impl<'a> Interpreter<'a> {
                 Exit::Table { index, cases, edges } => {
                     &edges[cases[(values[index].bits as usize).min(cases.len() - 1)] as usize]
                 }
-                Exit::Return(results) => return Ok(read(&values, results)),
-                Exit::Fault(trap) => return Err(*trap),
+                Exit::Return(results) => {
+                    self.depth -= 1;
+                    return Ok(read(&values, results));
+                }
+                Exit::Fault(trap) => return Err(Halt::Trap(*trap)),
             };
             (block, passed) = (&function.blocks[edge.target], read(&values, &edge.args));
         }
     }
 
-    fn apply(&mut self, action: &Action, mut args: Vec<Constant>) -> Result<Vec<Constant>, Trap> {
+    fn apply(&mut self, action: &Action, mut args: Vec<Constant>) -> Result<Vec<Constant>, Halt> {
         let result = match *action {
             Action::Constant(constant) => Some(constant),
             Action::MemorySize => {
@@ -86,9 +114,9 @@ impl<'a> Interpreter<'a> {
                 let entry = interface.table.get(args.pop().unwrap().bits as usize);
                 let id = entry.ok_or(Trap::BadTableIndex)?.ok_or(Trap::EmptyTableEntry)?;
                 let fits = interface.functions[id].signature == signature;
-                return if fits { self.call(id, args) } else { Err(Trap::BadSignature) };
+                return if fits { self.call(id, args) } else { Err(Trap::BadSignature.into()) };
             }
-            _ => panic!("{action:?} is not generated"),
+            _ => panic!("{action:?} is not in genAsm"),
         };
         Ok(result.into_iter().collect())
     }

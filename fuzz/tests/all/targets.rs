@@ -1,0 +1,81 @@
+//! Each target on generated programs and on their mutants.
+
+use beltsim_fuzz::generate::{self, machines};
+use beltsim_fuzz::{Input, Target, Verdict, check, seeds};
+use fastrand::Rng;
+use std::panic::catch_unwind;
+use std::path::Path;
+
+fn checked(input: &Input, target: Target, seed: u64) -> Verdict {
+    catch_unwind(|| input.check()).unwrap_or_else(|_| {
+        let stem = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{target:?}-{seed}"));
+        input.save(&stem);
+        panic!("seed {seed} fails with {:?}; see {}.*", input.options(), stem.display())
+    })
+}
+
+fn generated_programs_pass(target: Target, usual_seeds: u64) {
+    let verdict = |seed| checked(&Input::generate(target, &mut Rng::with_seed(seed)), target, seed);
+    let verdicts: Vec<_> = seeds(usual_seeds).map(verdict).collect();
+    let judged = verdicts.iter().filter(|&&verdict| verdict == Verdict::Judged).count();
+    assert!(judged >= verdicts.len() / 2, "only {judged} programs returned, which proves little");
+}
+
+fn mutants_pass(target: Target, usual_seeds: u64, mutants_per_seed: usize) {
+    let (mut accepted, mut refused) = (0, 0);
+    for seed in seeds(usual_seeds) {
+        let rng = &mut Rng::with_seed(seed);
+        let original = Input::generate(target, rng);
+        for _ in 0..mutants_per_seed {
+            match checked(&original.mutate(rng), target, seed) {
+                Verdict::Irrelevant => {}
+                Verdict::Refused => refused += 1,
+                Verdict::Accepted | Verdict::Judged => accepted += 1,
+            }
+        }
+    }
+    assert!(
+        accepted * 20 > refused && refused * 20 > accepted,
+        "{accepted} to {refused} proves little"
+    );
+}
+
+#[test]
+fn random_modules_and_kernels_agree_with_wasmi() {
+    generated_programs_pass(Target::Wasm, 500);
+}
+
+#[test]
+fn tangled_programs_survive_both_text_forms_and_compute_what_they_say() {
+    generated_programs_pass(Target::Genasm, 120);
+}
+
+#[test]
+fn damaged_genasm_is_refused_or_computes_what_it_says() {
+    mutants_pass(Target::Genasm, 20, 15);
+}
+
+#[test]
+fn damaged_conasm_is_refused_or_reads_back() {
+    mutants_pass(Target::Conasm, 30, 40);
+}
+
+#[test]
+fn damaged_conasm_is_refused_or_runs_alike_on_all_engines() {
+    mutants_pass(Target::Verifier, 8, 12);
+}
+
+#[test]
+fn damaged_modules_are_refused_or_agree_with_wasmi() {
+    mutants_pass(Target::Wasm, 20, 5);
+}
+
+/// With these, a value and the one in its home are both filled from frame memory.
+#[test]
+fn a_swap_of_spilled_parameters_ends_on_the_smallest_machines() {
+    for seed in [20117, 20897] {
+        let rng = &mut Rng::with_seed(seed);
+        let program = generate::ssa::program(rng);
+        check::ssa(program, &machines::varied(rng), &generate::options(rng), rng);
+    }
+}
