@@ -1,187 +1,9 @@
 //! Every kind of operation, with its phase, its slot and its latency.
 
-use super::{Alu, Trap, Type, Unit};
+use super::{Access, Address, Alu, Constant, Limit, Phase, Slot, Storage, Trap, Type, Unit};
 use crate::conasm::Label;
 use crate::config::Machine;
 use crate::module::{FunctionId, GlobalId, SignatureId};
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumCount, EnumIter};
-
-/// The phases of an instruction, in order. Each sees the drops of those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumIter)]
-#[strum(serialize_all = "lowercase")]
-pub enum Phase {
-    Reader,
-    Op,
-    Call,
-    Pick,
-    Writer,
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Display,
-    EnumCount,
-    EnumIter,
-    Serialize,
-    Deserialize,
-)]
-#[strum(serialize_all = "lowercase")]
-#[serde(rename_all = "lowercase")]
-pub enum Slot {
-    Reader,
-    Exu,
-    Flow,
-    Pick,
-    Writer,
-}
-
-/// An "at most" inside a kind of slot.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Display,
-    EnumCount,
-    EnumIter,
-    Serialize,
-    Deserialize,
-)]
-#[strum(serialize_all = "lowercase")]
-#[serde(rename_all = "lowercase")]
-pub enum Limit {
-    /// Exu slots that multiply, divide or do floating point.
-    Multiply,
-    /// Flow slots that reach memory.
-    Memory,
-    /// Flow slots that branch, call or return.
-    Control,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Constant {
-    pub ty: Type,
-    pub bits: u64,
-}
-
-impl Constant {
-    pub fn new(ty: Type, bits: u64) -> Constant {
-        Constant { ty, bits: ty.truncate(bits) }
-    }
-
-    pub fn signed(self) -> i64 {
-        self.ty.signed(self.bits)
-    }
-
-    /// Whether it is 0, 1 or -1, which `rd` gives from a reader slot.
-    pub fn is_popular(self) -> bool {
-        match self.ty {
-            Type::I32 | Type::I64 => (-1..=1).contains(&self.signed()),
-            Type::F32 => [0f32, 1., -1.].iter().any(|x| u64::from(x.to_bits()) == self.bits),
-            Type::F64 => [0f64, 1., -1.].iter().any(|x| x.to_bits() == self.bits),
-        }
-    }
-}
-
-/// How many bytes a load or store touches. The discriminant is that number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Width {
-    One = 1,
-    Two = 2,
-    Four = 4,
-    Eight = 8,
-}
-
-impl Width {
-    pub fn of(ty: Type) -> Width {
-        if ty.bytes() == 4 { Width::Four } else { Width::Eight }
-    }
-
-    pub fn bytes(self) -> u32 {
-        self as u32
-    }
-}
-
-/// How a value and its bytes in memory correspond.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Access {
-    pub ty: Type,
-    pub width: Width,
-    /// Whether a narrow load extends the sign. False for stores and whole values.
-    pub signed: bool,
-}
-
-impl Access {
-    pub fn whole(ty: Type) -> Access {
-        Access { ty, width: Width::of(ty), signed: false }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Base {
-    Operand,
-    Constant(u32),
-}
-
-/// wrap32(base + (index << shift)) + offset, where the last sum does not wrap.
-/// Its operands are the base, unless that is a constant, and then the index, if there is one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Address {
-    pub base: Base,
-    /// The shift of the index, up to `MAX_SHIFT`. `None` means no index.
-    pub shift: Option<u8>,
-    pub offset: u32,
-}
-
-impl Address {
-    pub const MAX_SHIFT: u8 = 3;
-
-    /// One operand and an offset, as in WebAssembly.
-    pub fn plain(offset: u32) -> Address {
-        Address { base: Base::Operand, shift: None, offset }
-    }
-
-    pub fn operands(self) -> usize {
-        usize::from(self.base == Base::Operand) + usize::from(self.shift.is_some())
-    }
-
-    #[inline]
-    pub fn resolve(self, operands: &[u32]) -> u64 {
-        let base = match self.base {
-            Base::Operand => operands[0],
-            Base::Constant(base) => base,
-        };
-        let index = self.shift.map_or(0, |shift| operands[self.operands() - 1] << shift);
-        u64::from(base.wrapping_add(index)) + u64::from(self.offset)
-    }
-}
-
-/// Where a spill puts a value. All but the scratchpad is frame memory, which lies outside the
-/// program's address space and is reached through flow slots and the data cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Storage {
-    /// A byte address in the scratchpad.
-    Scratch(u32),
-    /// A byte address in the frame's overflow area.
-    Frame(u32),
-    /// On entry, the function's k-th parameter past those that ride the belt; at `retn`, its k-th
-    /// such result.
-    Incoming(u32),
-    /// The same for a function that this one calls: arguments before the call, results after it.
-    Outgoing(u32),
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Callee {
@@ -257,6 +79,7 @@ impl Action {
         Action::Alu { alu, immediate: None, speculative: false }
     }
 
+    #[inline]
     pub fn phase(&self) -> Phase {
         use Action::*;
         match self {
@@ -270,6 +93,7 @@ impl Action {
         }
     }
 
+    #[inline]
     pub fn slot(&self) -> Slot {
         use Action::*;
         match self {
@@ -284,6 +108,7 @@ impl Action {
         }
     }
 
+    #[inline]
     pub fn limit(&self) -> Option<Limit> {
         use Action::*;
         match self {
@@ -313,12 +138,14 @@ impl Action {
     }
 
     /// Whether it can leave the extended basic block.
+    #[inline]
     pub fn is_exit(&self) -> bool {
         use Action::*;
         matches!(self, Branch { .. } | Table(_) | Return { .. } | Fault(_))
     }
 
     /// Whether it is an exit that is always taken.
+    #[inline]
     pub fn always_exits(&self) -> bool {
         use Action::*;
         matches!(self, Branch { when: Option::None, .. } | Return { when: Option::None })

@@ -1,7 +1,7 @@
 //! Which actions are well formed, and the types that they take and give. SSA validation and the
 //! verifier both use this.
 
-use super::{Access, Action, Address, Callee, Type, Width};
+use super::{Action, Address, Callee, Type};
 use crate::module::Interface;
 use smallvec::{SmallVec, smallvec};
 
@@ -89,16 +89,6 @@ impl Action {
             Action::Fault(_) => Default::default(),
         };
         Ok(Typing { operands, results })
-    }
-}
-
-impl Access {
-    pub fn check(self) -> Result<(), String> {
-        let whole = self.width == Width::of(self.ty) && !self.signed;
-        if whole || self.width < Width::of(self.ty) && !self.ty.is_float() {
-            return Ok(());
-        }
-        Err(format!("a `{}` has no narrow access of {} bits", self.ty, self.width.bytes() * 8))
     }
 }
 

@@ -3,6 +3,7 @@
 mod config;
 mod resolved;
 mod syntax;
+mod table;
 mod verifier;
 
 use beltsim_machine::conasm::{self, Verified};
