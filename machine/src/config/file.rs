@@ -49,10 +49,13 @@ impl Machine {
 
     /// Reads a machine file. The result may still be impossible: see [`Machine::validate`].
     pub fn from_ron(text: &str) -> Result<Machine, ConfigError> {
-        dialect().from_str(without_bom(text)).map_err(|error| ConfigError::Syntax {
+        // RON ends a comment only at an LF.
+        let text = without_bom(text).replace("\r\n", "\n").replace('\r', "\n");
+        dialect().from_str(&text).map_err(|error| ConfigError::Syntax {
             line: error.span.start.line,
             column: error.span.start.col,
             message: match &error.code {
+                _ if text.trim().is_empty() => "the file is empty".into(),
                 ron::Error::NoSuchStructField { expected, found, .. } => {
                     format!("unknown field `{found}`{}", did_you_mean(found, *expected))
                 }

@@ -11,9 +11,12 @@ const OPERAND_STORES: [&str; 2] = ["belt", "registers"];
 impl Machine {
     /// The dotted name of every field that holds one value.
     pub fn keys() -> Vec<String> {
-        let mut keys = Vec::new();
-        collect_keys(&TEMPLATE, "", &mut keys);
-        keys
+        leaves(TEMPLATE.clone()).into_iter().map(|(key, _)| key).collect()
+    }
+
+    /// Every field that holds a number, by its dotted name.
+    pub(super) fn numbers(&self) -> impl Iterator<Item = (String, i64)> {
+        leaves(self.fields()).into_iter().filter_map(|(key, value)| Some((key, value.as_i64()?)))
     }
 
     /// Changes one field. The value `none` removes an optional part. The result may be impossible,
@@ -50,23 +53,32 @@ impl Machine {
     }
 
     fn fields(&self) -> Value {
-        serde_json::to_value(self).expect("a machine is plain data")
+        let mut fields = serde_json::to_value(self).expect("a machine is plain data");
+        fields.as_object_mut().expect("a machine is a struct").shift_remove("version");
+        fields
     }
 }
 
 /// A machine that has every field that can be set.
 static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     let machine = Machine::default();
-    let mut fields = Machine { registers: machine.belt, ..machine }.fields();
-    fields.as_object_mut().expect("a machine is a struct").shift_remove("version");
-    fields
+    Machine { registers: machine.belt, ..machine }.fields()
 });
 
-fn collect_keys(value: &Value, key: &str, keys: &mut Vec<String>) {
-    let Some(fields) = value.as_object() else { return keys.push(key.into()) };
+/// The fields of a machine or a part that hold one value, with their dotted names.
+fn leaves(part: Value) -> Vec<(String, Value)> {
+    let Value::Object(fields) = part else { return Vec::new() };
+    let mut found = Vec::new();
     for (name, field) in fields {
-        collect_keys(field, format!("{key}.{name}").trim_start_matches('.'), keys);
+        if field.is_object() {
+            found.extend(
+                leaves(field).into_iter().map(|(key, leaf)| ([&name, ".", &key].concat(), leaf)),
+            );
+        } else {
+            found.push((name, field));
+        }
     }
+    found
 }
 
 /// Suggests the keys that hold this one, as `slots.exu` holds `exu`, or else a similar key.

@@ -1,15 +1,7 @@
 //! The parts of a machine that cause stalls. None of them can change a schedule.
 
-use super::validate::{impossible, within};
-use super::{ConfigError, Machine};
+use super::Machine;
 use serde::{Deserialize, Serialize};
-use std::ops::RangeInclusive;
-
-const CACHE_BYTES: RangeInclusive<u32> = 16..=1 << 26;
-const WAYS: RangeInclusive<u32> = 1..=256;
-const LINE_BYTES: RangeInclusive<u32> = 16..=4096;
-const CYCLES: RangeInclusive<u32> = 1..=100_000;
-const BYTES_PER_CYCLE: RangeInclusive<u32> = 1..=4096;
 
 /// A write-back cache that evicts the line used longest ago.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -102,26 +94,6 @@ impl From<CodeCache> for Cache {
     }
 }
 
-impl Cache {
-    fn validate(&self, key: &str) -> Result<(), ConfigError> {
-        let Cache { bytes, ways, line, latency } = *self;
-        within(&format!("{key}.bytes"), bytes, CACHE_BYTES)?;
-        within(&format!("{key}.ways"), ways, WAYS)?;
-        within(&format!("{key}.line"), line, LINE_BYTES)?;
-        within(&format!("{key}.latency"), latency, CYCLES)?;
-        if !line.is_power_of_two() {
-            return impossible(format!("`{key}.line` is {line}, but must be a power of two"));
-        }
-        if !bytes.is_multiple_of(ways * line) {
-            return impossible(format!(
-                "`{key}.bytes` is {bytes}, but must be a multiple of `{key}.ways` times `{key}.line`, {}",
-                ways * line
-            ));
-        }
-        Ok(())
-    }
-}
-
 impl Machine {
     /// The same machine with the default caches, memory, predictor and spiller. Two machines that
     /// are equal in this form run the same code, so it need be specialized only once.
@@ -135,25 +107,5 @@ impl Machine {
             spiller: default::spiller(),
             ..self.clone()
         }
-    }
-
-    pub(super) fn validate_timing(&self) -> Result<(), ConfigError> {
-        let Machine { memory, predictor, spiller, .. } = self;
-        self.l1d.validate("l1d")?;
-        Cache::from(self.l1i).validate("l1i")?;
-        self.l2.iter().try_for_each(|l2| l2.validate("l2"))?;
-        [
-            ("memory.latency", memory.latency, CYCLES),
-            ("memory.bandwidth", memory.bandwidth, BYTES_PER_CYCLE),
-            ("memory.queue", memory.queue, 1..=1 << 20),
-            ("predictor.entries", predictor.entries, 1..=1 << 24),
-            ("predictor.history", predictor.history, 0..=Predictor::MAX_HISTORY),
-            ("predictor.return_stack", predictor.return_stack, 0..=1 << 20),
-            ("predictor.penalty", predictor.penalty, 0..=*CYCLES.end()),
-            ("spiller.bytes", spiller.bytes, 0..=1 << 30),
-            ("spiller.bandwidth", spiller.bandwidth, BYTES_PER_CYCLE),
-        ]
-        .into_iter()
-        .try_for_each(|(key, value, range)| within(key, value, range))
     }
 }

@@ -1,60 +1,74 @@
 //! Which machines are possible.
 
-use super::{ConfigError, Machine};
-use crate::ops::Slot;
+use super::{Cache, ConfigError, Machine, Predictor};
 use std::ops::RangeInclusive;
-use strum::IntoEnumIterator;
 
-const OPERANDS: RangeInclusive<u32> = 4..=256;
-const SLOTS: RangeInclusive<u32> = 1..=32;
-const LATENCY: RangeInclusive<u32> = 1..=255;
-const SCRATCHPAD_BYTES: RangeInclusive<u32> = 0..=1 << 24;
-const RETIRE_STATIONS: RangeInclusive<u32> = 1..=1024;
+const MAX_CYCLES: i64 = 100_000;
+
+/// The range of every number. `*` stands for any part or any field, and the first match counts.
+const RANGES: &[(&str, RangeInclusive<i64>)] = &[
+    ("belt", 4..=256),
+    ("registers", 4..=256),
+    ("slots.*", 1..=32),
+    ("latency.*", 1..=255),
+    ("immediates.*", i32::MIN as i64..=i32::MAX as i64),
+    ("scratchpad.bytes", 0..=1 << 24),
+    ("retire_stations", 1..=1024),
+    ("memory.queue", 1..=1 << 20),
+    ("predictor.entries", 1..=1 << 24),
+    ("predictor.history", 0..=Predictor::MAX_HISTORY as i64),
+    ("predictor.return_stack", 0..=1 << 20),
+    ("predictor.penalty", 0..=MAX_CYCLES),
+    ("spiller.bytes", 0..=1 << 30),
+    ("*.bytes", 16..=1 << 26),
+    ("*.ways", 1..=256),
+    ("*.line", 16..=4096),
+    ("*.latency", 1..=MAX_CYCLES),
+    ("*.bandwidth", 1..=4096),
+];
 
 impl Machine {
     /// Refuses a machine that cannot exist, or that is past the limits of the tools.
     pub fn validate(&self) -> Result<(), ConfigError> {
-        match (self.belt, self.registers) {
-            (Some(belt), None) => within("belt", belt, OPERANDS)?,
-            (None, Some(registers)) => within("registers", registers, OPERANDS)?,
-            _ => return impossible("it needs exactly one of `belt` and `registers`".into()),
+        self.check().map_err(ConfigError::Impossible)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.belt.is_some() == self.registers.is_some() {
+            return Err("it needs exactly one of `belt` and `registers`".into());
         }
-        let Machine { slots, latency, immediates, .. } = self;
-        for slot in Slot::iter() {
-            within(&format!("slots.{slot}"), slots.count(slot), SLOTS)?;
+        self.numbers().try_for_each(|(key, value)| check_range(&key, value))?;
+        let (min, max) = (self.immediates.min, self.immediates.max);
+        if min > max {
+            return Err(format!("`immediates.min` is {min}, above `immediates.max`, {max}"));
         }
-        for (key, value, range) in [
-            ("slots.multiply", slots.multiply, SLOTS),
-            ("slots.memory", slots.memory, SLOTS),
-            ("slots.control", slots.control, SLOTS),
-            ("latency.alu", latency.alu, LATENCY),
-            ("latency.shift", latency.shift, LATENCY),
-            ("latency.multiply", latency.multiply, LATENCY),
-            ("latency.divide", latency.divide, LATENCY),
-            ("latency.float", latency.float, LATENCY),
-            ("latency.float_divide", latency.float_divide, LATENCY),
-            ("latency.load", latency.load, LATENCY),
-            ("latency.spill", latency.spill, LATENCY),
-            ("scratchpad.bytes", self.scratchpad.bytes, SCRATCHPAD_BYTES),
-            ("retire_stations", self.retire_stations, RETIRE_STATIONS),
-        ] {
-            within(key, value, range)?;
-        }
-        if immediates.min > immediates.max {
-            let (min, max) = (immediates.min, immediates.max);
-            return impossible(format!("`immediates.min` is {min}, above `immediates.max`, {max}"));
-        }
-        self.validate_timing()
+        check_cache("l1d", self.l1d)?;
+        check_cache("l1i", self.l1i.into())?;
+        self.l2.map_or(Ok(()), |l2| check_cache("l2", l2))
     }
 }
 
-pub(super) fn within(key: &str, value: u32, range: RangeInclusive<u32>) -> Result<(), ConfigError> {
+fn check_range(key: &str, value: i64) -> Result<(), String> {
+    let matches = |pattern: &str| match pattern.split_once('*') {
+        Some((start, end)) => key.starts_with(start) && key.ends_with(end),
+        None => key == pattern,
+    };
+    let (_, range) = RANGES.iter().find(|row| matches(row.0)).expect("every number has a range");
     if range.contains(&value) {
         return Ok(());
     }
-    impossible(format!("`{key}` is {value}, but must be from {} to {}", range.start(), range.end()))
+    Err(format!("`{key}` is {value}, but must be from {} to {}", range.start(), range.end()))
 }
 
-pub(super) fn impossible(reason: String) -> Result<(), ConfigError> {
-    Err(ConfigError::Impossible(reason))
+fn check_cache(key: &str, Cache { bytes, ways, line, .. }: Cache) -> Result<(), String> {
+    if !line.is_power_of_two() {
+        return Err(format!("`{key}.line` is {line}, but must be a power of two"));
+    }
+    let set = ways * line;
+    if !bytes.is_multiple_of(set) {
+        return Err(format!(
+            "`{key}.bytes` is {bytes}, but must be a multiple of `{key}.ways` times `{key}.line`, {set}"
+        ));
+    }
+    Ok(())
 }

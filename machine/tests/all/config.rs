@@ -28,6 +28,7 @@ fn a_printed_machine_reads_back_however_it_is_saved() {
             format!("\u{feff}// mine\r\n{}", text.replace('\n', "\r\n").replace("    ", "\t"));
         assert_eq!(Machine::from_ron(&text), Ok(machine(name)));
         assert_eq!(Machine::from_ron(&windows), Ok(machine(name)));
+        assert_eq!(Machine::from_ron(&windows.replace('\n', "")), Ok(machine(name)));
         assert_eq!(machine(name).validate(), Ok(()));
     }
 }
@@ -42,6 +43,7 @@ fn a_bad_file_is_refused_with_its_line() {
         "line 3, column 5: unknown field `blet`; did you mean `belt`?"
     );
     assert!(edited("version: 1", "version: 2").contains("version 1, not 2"));
+    assert!(Machine::from_ron("\n").unwrap_err().to_string().contains("empty"));
 }
 
 #[test]
@@ -101,6 +103,12 @@ fn the_ranges_are_inclusive_and_a_refusal_names_the_key() {
         "latency.load=0",
         "retire_stations=0",
         "immediates.min=256",
+        "l1i.ways=0",
+        "l2.line=48",
+        "l1d.bytes=1000",
+        "memory.latency=0",
+        "predictor.history=17",
+        "spiller.bandwidth=4097",
     ] {
         let error = machine(&format!("gold {impossible}")).validate().unwrap_err().to_string();
         assert!(error.contains(impossible.split('=').next().unwrap()), "{error}");
