@@ -47,11 +47,13 @@ pub struct VerifyError {
     pub function: Option<String>,
 }
 
-pub(super) type Checked<T = ()> = Result<T, VerifyError>;
+/// Boxed, so that success is cheap to return.
+pub(super) type Checked<T = ()> = Result<T, Box<VerifyError>>;
 
 impl Site {
+    #[cold]
     pub(super) fn fail<T>(self, rule: Rule, message: impl Into<String>) -> Checked<T> {
-        Err(VerifyError { rule, message: message.into(), site: self, function: None })
+        Err(Box::new(VerifyError { rule, message: message.into(), site: self, function: None }))
     }
 
     pub(super) fn at_operand(self, index: usize) -> Site {

@@ -3,7 +3,7 @@
 use super::operands::Operands;
 use super::replay::{Flight, Replay, check_types};
 use super::{Checked, Rule, Site};
-use crate::conasm::resolved::{Edge, Event, Issue, ValueId};
+use crate::conasm::resolved::{Edge, ValueId, ValueIds};
 use crate::conasm::{Arrival, Label, Operand, Operation, Output, Param, Place};
 use crate::ops::Action;
 use rustc_hash::FxHashSet;
@@ -52,10 +52,11 @@ impl Replay<'_> {
         let after = replaced.as_ref().or(rescued).unwrap_or(&self.operands);
         let mut seen = FxHashSet::default();
         let distinct = targets.iter().filter(|&&target| targets.len() == 1 || seen.insert(target));
-        let edges = distinct.map(|&target| self.edge(target, after, &handed, site));
-        let edges = edges.collect::<Checked<_>>()?;
-        let issue = Issue { edges, ..self.plain_issue(values, site) };
-        self.resolved.events.push(Event::Issue(issue));
+        let mut edges = Vec::with_capacity(targets.len());
+        for &target in distinct {
+            edges.push(self.edge(target, after, &handed, site)?);
+        }
+        self.record(site, values, ValueIds::new(), edges.into());
         Ok(())
     }
 
@@ -95,7 +96,11 @@ impl Replay<'_> {
         if arguments.is_empty() {
             return Ok(None);
         }
-        let mut after = if has_registers { self.operands.clone() } else { Operands::default() };
+        let mut after = if has_registers {
+            self.operands.clone()
+        } else {
+            Operands::with_room(arguments.len())
+        };
         for (index, &argument) in arguments.iter().enumerate() {
             let output = moves.get(index).copied().unwrap_or_default();
             self.function.check_output(output, site)?;
@@ -131,7 +136,10 @@ impl Replay<'_> {
                 format!("the label needs a `{ty}` in `{place}`, where this branch leaves {found}"),
             )
         };
-        let params = block.params.iter().map(param).collect::<Checked<_>>()?;
+        let mut params = ValueIds::with_capacity(block.params.len());
+        for declared in &block.params {
+            params.push(param(declared)?);
+        }
 
         if block.arrivals.len() != handed.len() {
             let (needed, given) = (block.arrivals.len(), handed.len());

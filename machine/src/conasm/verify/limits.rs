@@ -41,7 +41,8 @@ impl Function<'_> {
         Ok(())
     }
 
-    pub(super) fn check_instruction(self, instruction: &Instruction, site: Site) -> Checked {
+    /// Says whether the instruction always exits.
+    pub(super) fn check_instruction(self, instruction: &Instruction, site: Site) -> Checked<bool> {
         let slots = &self.machine.slots;
         let (mut in_slot, mut in_limit) = ([0; Slot::COUNT], [0; Limit::COUNT]);
         let (mut rescued, mut left) = (false, false);
@@ -51,7 +52,7 @@ impl Function<'_> {
 
             let site = Site { operation: Some(index as u32), ..site };
             self.check_action(action, site)?;
-            if *action == Action::Rescue && std::mem::replace(&mut rescued, true) {
+            if matches!(action, Action::Rescue) && std::mem::replace(&mut rescued, true) {
                 return site.fail(Rule::Rescue, "an instruction has one rescue at most");
             }
             if left && action.is_exit() {
@@ -72,7 +73,8 @@ impl Function<'_> {
         };
         Slot::iter().try_for_each(|slot| fits(&slot, in_slot[slot as usize], slots.count(slot)))?;
         Limit::iter()
-            .try_for_each(|limit| fits(&limit, in_limit[limit as usize], slots.at_most(limit)))
+            .try_for_each(|limit| fits(&limit, in_limit[limit as usize], slots.at_most(limit)))?;
+        Ok(left)
     }
 
     fn check_action(self, action: &Action, site: Site) -> Checked {

@@ -48,16 +48,21 @@ pub struct Verified {
 }
 
 pub fn verify(module: Module, machine: &Machine) -> Result<Verified, VerifyError> {
-    let whole = Site::default();
-    machine.validate().or_else(|error| whole.fail(Rule::Machine, error.to_string()))?;
-    module.check_declarations().or_else(|flaw| whole.fail(Rule::Module, flaw.message))?;
+    check_whole(&module, machine).map_err(|error| *error)?;
     for (id, code) in module.code() {
-        Function { module: &module, machine, id, code }.check().map_err(|error| VerifyError {
+        let function = Function { module: &module, machine, id, code, resolves: false };
+        function.check().map_err(|error| VerifyError {
             function: Some(module.interface.functions[id].name.clone()),
-            ..error
+            ..*error
         })?;
     }
     Ok(Verified { module, machine: machine.clone() })
+}
+
+fn check_whole(module: &Module, machine: &Machine) -> Checked {
+    let whole = Site::default();
+    machine.validate().or_else(|error| whole.fail(Rule::Machine, error.to_string()))?;
+    module.check_declarations().or_else(|flaw| whole.fail(Rule::Module, flaw.message))
 }
 
 impl Verified {
@@ -73,7 +78,8 @@ impl Verified {
     /// functions of a large module never run.
     pub fn resolve(&self, id: FunctionId) -> ResolvedCode {
         let code = self.module.bodies[id].code().expect("only code is resolved");
-        let function = Function { module: &self.module, machine: &self.machine, id, code };
+        let function =
+            Function { module: &self.module, machine: &self.machine, id, code, resolves: true };
         let (mut resolved, links) = function.check().expect("the module is verified");
         tags::infer(code, &mut resolved, &links);
         resolved
@@ -87,13 +93,14 @@ struct Function<'a> {
     machine: &'a Machine,
     id: FunctionId,
     code: &'a Code,
+    /// Whether the whole resolved form is wanted, or only what the check of storage reads.
+    resolves: bool,
 }
 
 impl<'a> Function<'a> {
     fn check(self) -> Checked<(ResolvedCode, Vec<storage::Link>)> {
         self.check_size()?;
-        let blocks = self.code.blocks.keys().map(|label| replay::replay(self, label));
-        let blocks = blocks.collect::<Checked<_>>()?;
+        let blocks = replay::replay(self)?;
         let resolved = ResolvedCode { arguments: self.entry_arguments()?, blocks };
         let links = storage::check(self, &resolved)?;
         Ok((resolved, links))

@@ -21,13 +21,23 @@ fn index(place: Place) -> usize {
 }
 
 impl Operands {
+    pub fn with_room(places: usize) -> Operands {
+        Operands(VecDeque::with_capacity(places))
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub fn get(&self, place: Place) -> Option<Held> {
         self.0.get(index(place)).copied().flatten()
     }
 
     /// Returns what the place held.
     pub fn set(&mut self, place: Place, held: Held) -> Option<Held> {
-        self.0.resize(self.0.len().max(index(place) + 1), None);
+        if index(place) >= self.0.len() {
+            self.0.resize(index(place) + 1, None);
+        }
         self.0[index(place)].replace(held)
     }
 
@@ -44,12 +54,21 @@ impl Operands {
 
 impl Function<'_> {
     /// Checks that the machine has this belt position or register.
+    #[inline]
     pub(super) fn check_place(self, place: Place, site: Site) -> Checked {
-        let count = self.machine.operands();
-        let message = match (place, self.has_registers()) {
-            (Place::Belt(k), false) | (Place::Register(k), true) if usize::from(k) < count => {
-                return Ok(());
+        let exists = match (place, self.has_registers()) {
+            (Place::Belt(_), false) | (Place::Register(_), true) => {
+                index(place) < self.machine.operands()
             }
+            _ => false,
+        };
+        if exists { Ok(()) } else { site.fail(Rule::Position, self.why_absent(place)) }
+    }
+
+    #[cold]
+    fn why_absent(self, place: Place) -> String {
+        let count = self.machine.operands();
+        match (place, self.has_registers()) {
             (Place::Belt(_), false) => {
                 let needed = self.places_needed();
                 format!(
@@ -71,10 +90,10 @@ impl Function<'_> {
             (Place::InFlight(_), _) => {
                 format!("`{place}` is in flight, so only a branch's last operands may name it")
             }
-        };
-        site.fail(Rule::Position, message)
+        }
     }
 
+    #[inline]
     pub(super) fn check_output(self, output: Output, site: Site) -> Checked {
         match output.register {
             Some(register) => self.check_place(Place::Register(register), site),

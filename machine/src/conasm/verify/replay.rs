@@ -1,10 +1,14 @@
-//! Runs one block on value ids, phase by phase, and records its resolved form.
+//! Runs each block on value ids, phase by phase, and records its resolved form.
 
 use super::operands::{Held, Operands};
 use super::{Checked, Function, Rule, Site};
-use crate::conasm::resolved::{Event, Issue, ResolvedBlock, Tags, ValueId, ValueIds, ValueInfo};
+use crate::conasm::resolved::{
+    Edge, Event, Issue, ResolvedBlock, Tags, ValueId, ValueIds, ValueInfo,
+};
 use crate::conasm::{Block, Instruction, Label, Operand, Operation, Output, Pending, Place};
 use crate::ops::{Action, Phase, Type, TypeList, type_mismatch};
+use cranelift_entity::PrimaryMap;
+use smallvec::SmallVec;
 use std::collections::VecDeque;
 use strum::IntoEnumIterator;
 
@@ -38,8 +42,7 @@ pub struct Replay<'a> {
     pub resolved: ResolvedBlock,
 }
 
-pub fn replay(function: Function, label: Label) -> Checked<ResolvedBlock> {
-    let (block, site) = (&function.code.blocks[label], function.site(Some(label)));
+pub fn replay(function: Function) -> Checked<PrimaryMap<Label, ResolvedBlock>> {
     let mut replay = Replay {
         function,
         operands: Operands::default(),
@@ -50,22 +53,12 @@ pub fn replay(function: Function, label: Label) -> Checked<ResolvedBlock> {
         drops: Vec::new(),
         resolved: ResolvedBlock::default(),
     };
-    replay.enter(block, site)?;
-    let (mut site, mut left) = (site, false);
-    for instruction in &block.instructions {
-        site.instruction = Some(replay.now);
-        if left {
-            return site.fail(Rule::Exit, "this instruction follows an exit that is always taken");
-        }
-        function.check_instruction(instruction, site)?;
-        replay.instruction(instruction, site)?;
-        left = instruction.operations.iter().any(|operation| operation.action.always_exits());
-        replay.now += 1;
+    let mut blocks = PrimaryMap::with_capacity(function.code.blocks.len());
+    for (label, block) in &function.code.blocks {
+        replay.block(block, function.site(Some(label)))?;
+        blocks.push(std::mem::take(&mut replay.resolved));
     }
-    if !left {
-        return site.fail(Rule::Exit, "a block must end in an exit that is always taken");
-    }
-    Ok(replay.resolved)
+    Ok(blocks)
 }
 
 fn holds_station(pending: Pending) -> bool {
@@ -73,7 +66,31 @@ fn holds_station(pending: Pending) -> bool {
 }
 
 impl Replay<'_> {
+    fn block(&mut self, block: &Block, mut site: Site) -> Checked {
+        self.enter(block, site)?;
+        let mut left = false;
+        for instruction in &block.instructions {
+            site.instruction = Some(self.now);
+            if left {
+                return site
+                    .fail(Rule::Exit, "this instruction follows an exit that is always taken");
+            }
+            left = self.function.check_instruction(instruction, site)?;
+            self.instruction(instruction, site)?;
+            self.now += 1;
+        }
+        if !left {
+            return site.fail(Rule::Exit, "a block must end in an exit that is always taken");
+        }
+        Ok(())
+    }
+
     fn enter(&mut self, block: &Block, site: Site) -> Checked {
+        self.operands.clear();
+        self.flights.clear();
+        (self.stations, self.can_fault, self.now) = (0, 0, 0);
+        let operations: usize = block.instructions.iter().map(|each| each.operations.len()).sum();
+        self.resolved.values.reserve(block.params.len() + block.arrivals.len() + operations);
         for param in &block.params {
             self.function.check_place(param.place, site)?;
             let held = Held { value: self.new_value(param.ty), name: param.name };
@@ -107,31 +124,32 @@ impl Replay<'_> {
     }
 
     fn instruction(&mut self, instruction: &Instruction, site: Site) -> Checked {
-        let operations = || {
-            let indexed = instruction.operations.iter().zip(0..);
-            indexed.map(|(operation, index)| (operation, Site { operation: Some(index), ..site }))
-        };
+        let operations = &instruction.operations;
+        let at = |index| Site { operation: Some(index), ..site };
+        let mut order: SmallVec<[_; 16]> = SmallVec::new();
+        for (index, Operation { action, .. }) in operations.iter().enumerate() {
+            order.push((action.phase(), action.is_exit(), index as u32));
+        }
+        order.sort_unstable();
+        let mut order = order.iter().peekable();
         for phase in Phase::iter() {
-            for (operation, site) in operations() {
-                if operation.action.phase() == phase && !operation.action.is_exit() {
-                    self.issue(operation, site)?;
-                }
+            while let Some(&(.., index)) = order.next_if(|next| next.0 == phase && !next.1) {
+                self.issue(&operations[index as usize], at(index))?;
             }
             match phase {
                 Phase::Op => self.retire(),
-                // A rescue drops only after the exits have read their operands.
-                Phase::Writer => {}
-                _ => self.drop_results(),
+                Phase::Reader | Phase::Pick => self.drop_results(),
+                // Each call has dropped its own, and a rescue drops after the exits have read.
+                Phase::Call | Phase::Writer => {}
             }
         }
-        let mut rescued = operations()
-            .any(|(operation, _)| operation.action == Action::Rescue)
-            .then(Operands::default);
+        let rescues = operations.iter().any(|operation| matches!(operation.action, Action::Rescue));
+        let mut rescued = rescues.then(|| Operands::with_room(self.function.machine.operands()));
         if let Some(rescued) = &mut rescued {
             self.drops.drain(..).for_each(|(value, output)| rescued.receive(value, output));
         }
-        for (operation, site) in operations().filter(|(operation, _)| operation.action.is_exit()) {
-            self.exit(operation, rescued.as_ref(), site)?;
+        for &(.., index) in order {
+            self.exit(&operations[index as usize], rescued.as_ref(), at(index))?;
         }
         if let Some(rescued) = rescued {
             self.operands = rescued;
@@ -141,7 +159,7 @@ impl Replay<'_> {
 
     fn issue(&mut self, operation: &Operation, site: Site) -> Checked {
         let (action, machine) = (&operation.action, self.function.machine);
-        if *action == Action::Rescue && operation.operands.len() > machine.operands() {
+        if matches!(action, Action::Rescue) && operation.operands.len() > machine.operands() {
             return site.fail(
                 Rule::List,
                 format!("a rescue lists at most the belt's {} values", machine.operands()),
@@ -181,21 +199,30 @@ impl Replay<'_> {
         if action.phase() == Phase::Call {
             self.drop_results();
         }
-        let issue = Issue { results, ..self.plain_issue(operands, site) };
-        self.resolved.events.push(Event::Issue(issue));
+        if self.function.resolves
+            || matches!(action, Action::Fill { .. } | Action::Spill(_) | Action::Call(_))
+        {
+            self.record(site, operands, results, Box::default());
+        }
         Ok(())
     }
 
-    /// The record of the operation at this site, as yet with no results and no edges.
-    pub fn plain_issue(&self, operands: ValueIds, site: Site) -> Issue {
-        let operation = site.operation.expect("the site is an operation's");
-        Issue {
-            instruction: self.now,
+    pub fn record(
+        &mut self,
+        site: Site,
+        operands: ValueIds,
+        results: ValueIds,
+        edges: Box<[Edge]>,
+    ) {
+        let (instruction, operation) =
+            (self.now, site.operation.expect("the site is an operation's"));
+        self.resolved.events.push(Event::Issue(Issue {
+            instruction,
             operation,
             operands,
-            results: ValueIds::new(),
-            edges: Box::default(),
-        }
+            results,
+            edges,
+        }));
     }
 
     fn new_value(&mut self, ty: Type) -> ValueId {
@@ -208,10 +235,14 @@ impl Replay<'_> {
 
     /// Reads the operands, of which those past the first `landed` are in flight.
     pub fn read_all(&self, operands: &[Operand], landed: usize, site: Site) -> Checked<ValueIds> {
-        let read = |(index, &operand)| self.read(operand, index >= landed, site.at_operand(index));
-        operands.iter().enumerate().map(read).collect()
+        let mut values = ValueIds::with_capacity(operands.len());
+        for (index, &operand) in operands.iter().enumerate() {
+            values.push(self.read(operand, index >= landed, site.at_operand(index))?);
+        }
+        Ok(values)
     }
 
+    #[inline]
     fn read(
         &self,
         Operand { place, name }: Operand,
@@ -237,7 +268,13 @@ impl Replay<'_> {
     }
 
     fn launch(&mut self, flight: Flight, site: Site) -> Checked {
-        self.flights.insert(self.flights.partition_point(|other| other.due <= flight.due), flight);
+        match self.flights.back() {
+            Some(last) if last.due > flight.due => {
+                self.flights
+                    .insert(self.flights.partition_point(|other| other.due <= flight.due), flight);
+            }
+            _ => self.flights.push_back(flight),
+        }
         self.can_fault += usize::from(flight.pending.can_fault());
         self.stations += u32::from(holds_station(flight.pending));
         let most = self.function.machine.retire_stations;
@@ -258,7 +295,9 @@ impl Replay<'_> {
             self.can_fault -= usize::from(pending.can_fault());
             self.stations -= u32::from(holds_station(pending));
             self.operands.receive(value, output);
-            self.resolved.events.push(Event::Retire { instruction, value, pending });
+            if self.function.resolves {
+                self.resolved.events.push(Event::Retire { instruction, value, pending });
+            }
         }
     }
 
@@ -267,8 +306,11 @@ impl Replay<'_> {
     }
 }
 
+#[inline]
 pub fn check_types(needed: &[Type], given: &[Type], site: Site) -> Checked {
-    type_mismatch(needed, given).map_or(Ok(()), |(index, message)| {
-        index.map_or(site, |index| site.at_operand(index)).fail(Rule::Type, message)
-    })
+    if needed == given {
+        return Ok(());
+    }
+    let (index, message) = type_mismatch(needed, given).expect("they differ");
+    index.map_or(site, |index| site.at_operand(index)).fail(Rule::Type, message)
 }

@@ -7,6 +7,7 @@ use crate::conasm::resolved::{Event, Issue, ResolvedCode};
 use crate::ops::{Action, Storage, Type};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 /// An event of the resolved code. Those of one block are ordered as they happen.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,6 +15,13 @@ pub struct Point {
     pub block: Label,
     pub event: u32,
     instruction: u32,
+}
+
+impl Point {
+    fn site(self, function: Function, operation: u32) -> Site {
+        let (instruction, operation) = (Some(self.instruction), Some(operation));
+        Site { instruction, operation, ..function.site(Some(self.block)) }
+    }
 }
 
 /// The read at `to` may get what was written at `from`, or what was read there.
@@ -28,7 +36,7 @@ type Cell = (Storage, Type);
 struct Read {
     cell: Cell,
     point: Point,
-    site: Site,
+    operation: u32,
     /// A fill breaks `Storage`, and a call or return `Convention`.
     rule: Rule,
 }
@@ -61,8 +69,16 @@ pub fn check(function: Function, resolved: &ResolvedCode) -> Checked<Vec<Link>> 
     };
     let mut reads = accesses.collect(resolved)?;
     reads.sort_by_key(|read| read.cell);
-    let (mut visits, mut links) = (SecondaryMap::new(), Vec::new());
-    reads.iter().try_for_each(|read| accesses.walk_back(read, &mut visits, &mut links))?;
+    let (mut visits, mut sources, mut links) = (SecondaryMap::new(), Vec::new(), Vec::new());
+    for read in &reads {
+        sources.clear();
+        accesses.walk_back(read, &mut visits, &mut sources)?;
+        if function.resolves {
+            sources.sort_unstable();
+            sources.dedup();
+            links.extend(sources.iter().map(|&from| Link { from, to: read.point }));
+        }
+    }
     Ok(links)
 }
 
@@ -96,24 +112,25 @@ impl<'a> Accesses<'a> {
                 let Event::Issue(issue) = event else { continue };
                 let Issue { instruction, operation, .. } = *issue;
                 let point = Point { block: label, event: index, instruction };
-                let site = Site {
-                    instruction: Some(instruction),
-                    operation: Some(operation),
-                    ..function.site(Some(label))
-                };
+                let site = point.site(function, operation);
                 let mut pass = |place: fn(u32) -> Storage, types: &[Type]| {
                     let cells = (0..).map(place).zip(types.iter().copied());
                     reads.extend(cells.map(|cell| Read {
                         cell,
                         point,
-                        site,
+                        operation,
                         rule: Rule::Convention,
                     }));
                 };
                 match issue.operation_in(&function.code.blocks[label]).action {
                     Action::Fill { from, ty } => {
                         named.push(((from, ty), site));
-                        reads.push(Read { cell: (from, ty), point, site, rule: Rule::Storage });
+                        reads.push(Read {
+                            cell: (from, ty),
+                            point,
+                            operation,
+                            rule: Rule::Storage,
+                        });
                     }
                     Action::Spill(to) => {
                         let cell = (to, block.values[issue.operands[0]].ty);
@@ -173,15 +190,17 @@ impl<'a> Accesses<'a> {
         site.fail(Rule::Storage, format!("`{storage}` {message}"))
     }
 
+    /// Notes in `sources` each spill and earlier read that the read may get its value from.
     fn walk_back(
         &self,
         read: &Read,
         visits: &mut SecondaryMap<Label, Option<Visit>>,
-        links: &mut Vec<Link>,
+        sources: &mut Vec<Point>,
     ) -> Checked {
         let cell @ (storage, ty) = read.cell;
+        let site = || read.point.site(self.function, read.operation);
         let fail = |why: &str| {
-            read.site.fail(
+            site().fail(
                 read.rule,
                 format!("`{storage}` must hold a `{ty}` here, but on some path {why}"),
             )
@@ -192,10 +211,11 @@ impl<'a> Accesses<'a> {
         } else {
             0
         };
-        let spills: Vec<_> = words(cell).filter_map(|word| self.spills.get(&word)).collect();
+        let spills: SmallVec<[_; 2]> =
+            words(cell).filter_map(|word| self.spills.get(&word)).collect();
 
         // Each point, with the number of instructions from it to the read.
-        let mut work = vec![(read.point, 0)];
+        let mut work: SmallVec<[_; 8]> = smallvec![(read.point, 0)];
         while let Some((point, distance)) = work.pop() {
             let spill = spills.iter().filter_map(|spills| last_before(spills, point)).max();
             if let Storage::Outgoing(k) = storage
@@ -216,9 +236,9 @@ impl<'a> Accesses<'a> {
                     let message = format!(
                         "the spill latency is {latency}, and on some path this fill is only {elapsed} after its spill"
                     );
-                    return read.site.fail(Rule::Delay, message);
+                    return site().fail(Rule::Delay, message);
                 }
-                links.push(Link { from, to: read.point });
+                sources.push(from);
                 continue;
             }
             let passed = matches!(storage, Storage::Incoming(k) if holds(self.extra(&self.function.signature().params), k));
@@ -229,11 +249,7 @@ impl<'a> Accesses<'a> {
             let distance = (distance + point.instruction).min(latency);
             let earlier = visits[point.block].filter(|visit| visit.cell == cell);
             let reader = earlier.map_or(read.point, |visit| visit.reader);
-            if reader != read.point
-                && links.last().is_none_or(|link| (link.from, link.to) != (reader, read.point))
-            {
-                links.push(Link { from: reader, to: read.point });
-            }
+            sources.extend((reader != read.point).then_some(reader));
             if earlier.is_none_or(|visit| distance < visit.distance) {
                 visits[point.block] = Some(Visit { cell, reader, distance });
                 work.extend(
