@@ -45,6 +45,9 @@ impl<'a> Cursor<'a> {
             return cursor.fail(Span::default(), "the text is longer than the limit of 1 GiB");
         }
         cursor.advance();
+        if cursor.token == Token::End {
+            return cursor.fail(Span::default(), "the text is empty, or has only comments");
+        }
         Ok(cursor)
     }
 
@@ -142,7 +145,8 @@ impl<'a> Cursor<'a> {
             Token::End => "the end of the text".into(),
             Token::Invalid if self.text().starts_with('"') => "a string with no end".into(),
             Token::Invalid if self.text().starts_with("/*") => "a comment with no end".into(),
-            _ => format!("`{}`", self.text().chars().take(40).collect::<String>()),
+            Token::Invalid => format!("`{:.40}`", self.text().escape_debug().to_string()),
+            _ => format!("`{:.40}`", self.text()),
         };
         self.fail(self.span(), format!("expected {what}, found {found}"))
     }

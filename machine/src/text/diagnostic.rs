@@ -1,6 +1,6 @@
 //! Errors that point into a text.
 
-use super::without_bom;
+use super::{line_ends, without_bom};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Serialize;
 
@@ -60,8 +60,8 @@ impl Diagnostic {
     /// An error in a text whose byte-order mark is already gone.
     pub fn at(rule: &'static str, message: String, text: &str, span: Span) -> Diagnostic {
         let before = &text[..span.start as usize];
-        let line = before.matches('\n').count() + 1;
-        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        let line = line_ends(before).count() + 1;
+        let column = before[line_start(before)..].chars().count() + 1;
         Diagnostic { rule, message, line, column, span }
     }
 
@@ -69,7 +69,7 @@ impl Diagnostic {
     pub fn render(&self, file: &str, text: &str, colour: bool) -> String {
         let text = without_bom(text);
         let at = self.span.start as usize;
-        let line_start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+        let line_start = line_start(&text[..at]);
         let line_end = text[at..].find(['\r', '\n']).map_or(text.len(), |length| at + length);
         let marked = at - line_start..line_end.min(self.span.end as usize) - line_start;
         let snippet = Snippet::source(&text[line_start..line_end])
@@ -79,4 +79,9 @@ impl Diagnostic {
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         renderer.render(&[Level::ERROR.primary_title(&self.message).element(snippet)])
     }
+}
+
+/// Where the last line of a text starts.
+fn line_start(text: &str) -> usize {
+    text.rfind(['\r', '\n']).map_or(0, |end| end + 1)
 }

@@ -36,6 +36,11 @@ pub fn joined<Item: fmt::Display>(
     })
 }
 
+/// Shows each item after a comma.
+pub fn further(items: &[impl fmt::Display]) -> impl fmt::Display {
+    fmt::from_fn(move |f| items.iter().try_for_each(|item| write!(f, ", {item}")))
+}
+
 /// The end of a message that suggests the known word most like this one, or nothing if none is.
 pub fn did_you_mean(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let word: String = word.chars().take(100).flat_map(char::to_lowercase).collect();
@@ -48,4 +53,10 @@ pub fn did_you_mean(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>
 /// The text without the byte-order mark that some editors put first.
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// The offset of the last byte of each line end: LF, CRLF or a lone CR.
+pub fn line_ends(text: &str) -> impl Iterator<Item = usize> {
+    let breaks = text.match_indices(['\r', '\n']).map(|(at, _)| at);
+    breaks.filter(|&at| !text[at..].starts_with("\r\n"))
 }

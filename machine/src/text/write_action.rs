@@ -1,7 +1,7 @@
 //! Writes the actions that both languages have.
 
-use super::joined;
-use crate::ops::{Access, Action, Address, Base, Opcode, Type, Width};
+use super::{further, joined};
+use crate::ops::{Access, Action, Address, Base, Opcode, Type};
 use std::fmt::{self, Display, Formatter};
 
 /// Shows the type after a mnemonic, unless it is `w`.
@@ -17,9 +17,9 @@ fn mark(speculative: bool) -> &'static str {
     if speculative { "?" } else { "" }
 }
 
-/// The number of bits of an access that is narrower than its type.
+/// The number of bits of an access that is not of a whole value.
 fn narrow_bits(access: Access) -> Option<u32> {
-    (access.width != Width::of(access.ty)).then_some(access.width.bytes() * 8)
+    (access != Access::whole(access.ty)).then_some(access.width.bytes() * 8)
 }
 
 /// The whole mnemonic of a load, such as `load8s.d?`.
@@ -44,7 +44,7 @@ pub fn write_action(f: &mut Formatter, action: &Action, operands: &[impl Display
         Action::None(ty) => write!(f, "rd{}(None)", Suffix(ty)),
         Action::GetGlobal(global) => write!(f, "rd({global})"),
         Action::MemorySize => f.write_str("rd(pages)"),
-        Action::SetGlobal(global) => write!(f, "wr({global}, {all})"),
+        Action::SetGlobal(global) => write!(f, "wr({global}{})", further(operands)),
         Action::Pick => write!(f, "pick({all})"),
         Action::Check => write!(f, "check({all})"),
         Action::Fault(trap) => write!(f, "fault({})", <&str>::from(trap)),
@@ -53,9 +53,7 @@ pub fn write_action(f: &mut Formatter, action: &Action, operands: &[impl Display
             if !has_one_type(alu.opcode) {
                 Suffix(alu.ty).fmt(f)?;
             }
-            write!(f, "{}({all}", mark(speculative))?;
-            immediate.iter().try_for_each(|immediate| write!(f, ", {immediate}"))?;
-            f.write_str(")")
+            write!(f, "{}({all}{})", mark(speculative), further(immediate.as_slice()))
         }
         Action::Load { access, address, delay, speculative } => {
             write!(f, "{}(", load_name(access, speculative))?;
@@ -94,6 +92,5 @@ fn write_address(f: &mut Formatter, address: Address, operands: &[impl Display])
     if address.offset != 0 {
         write!(f, " + {}", address.offset)?;
     }
-    f.write_str("]")?;
-    operands.try_for_each(|operand| write!(f, ", {operand}"))
+    write!(f, "]{}", further(operands.as_slice()))
 }

@@ -19,6 +19,15 @@ fn register_code_prints_as_it_was_written() {
     assert_eq!(print(verify("vliw", text).unwrap().module()), text);
 }
 
+/// The verifier must say of the printed listing what it says of the written one.
+#[test]
+fn illegal_code_prints_as_it_was_written() {
+    for (header, operation) in [("", "wr(g0)"), ("", "load32s([b0])"), (" -> ()", "retn(b0)")] {
+        let text = format!("version 1;\n\nF(\"f\") _{header};\n        {operation};\n");
+        assert_eq!(print(&parse(&text).unwrap().0), text);
+    }
+}
+
 #[test]
 fn a_listing_reads_the_same_however_it_is_saved() {
     let outside_strings = SAMPLE.replace("\\\"", "\\22");
@@ -28,6 +37,7 @@ fn a_listing_reads_the_same_however_it_is_saved() {
     });
     for text in [
         format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n")),
+        SAMPLE.replace(";\n", "; // so\r"),
         SAMPLE.replace("    ", "\t").trim_end().into(),
         SAMPLE.replace(";\n", "; // so \"far\n# and\n/* F(\"x\") **/"),
         upper.collect(),
@@ -92,6 +102,7 @@ fn a_mistake_is_named_where_it_stands() {
         ("F(\"f\"); load([b0 + b1 * 3]);", 25, "1, 2, 4 or 8"),
         ("F(\"é\") b0, %1;", 8, "to every parameter"),
         ("F(\"f", 3, "a string with no end"),
+        ("F(\"f\"); \u{1b}[0m", 9, "found `\\u{1b}`"),
         ("version 2;", 1, "reads version 1"),
         ("memory 1; data 65535 \"ab\";", 11, "needs `memory 2`"),
         ("memory 2 max 1;", 1, "larger than its maximum"),
@@ -99,10 +110,11 @@ fn a_mistake_is_named_where_it_stands() {
         ("opaque \"f\" (w); start \"f\";", 17, "no parameters"),
         ("grow \"f\" (d);", 6, "(w) -> w"),
     ] {
-        let error = parse(&format!("\r\n{text}")).unwrap_err();
+        let error = parse(&format!("\r\n\r{text}")).unwrap_err();
         assert!(error.message.contains(message), "{text}: {error}");
-        assert_eq!((error.line, error.column), (2, column), "{text}: {error}");
+        assert_eq!((error.line, error.column), (3, column), "{text}: {error}");
     }
+    assert!(parse("\u{feff}// to do\n").unwrap_err().message.contains("empty"));
 }
 
 #[test]

@@ -10,6 +10,9 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::mem::take;
 
+/// Many edges from one block share a phi's input, so the arguments can far outnumber the text.
+const MAX_PHI_ARGUMENTS: usize = 1_000_000;
+
 pub struct Phi<'a> {
     block: BlockId,
     span: Span,
@@ -66,9 +69,16 @@ impl<'a> BodyReader<'a, '_> {
                 incoming[edge.target].push(EdgeId { from, index });
             }
         }
+        let mut arguments = 0;
         // For each edge, the spans of the arguments that phis add.
         let mut added: BTreeMap<EdgeId, Vec<SpanTree>> = BTreeMap::new();
         for phi in take(&mut self.phis) {
+            arguments += incoming[phi.block].len();
+            if arguments > MAX_PHI_ARGUMENTS {
+                let message =
+                    format!("a function's phis take at most {MAX_PHI_ARGUMENTS} values from edges");
+                return cursor.fail(phi.span, message);
+            }
             let mut inputs = FxHashMap::default();
             for PhiInput { label, value, span, literals } in phi.inputs {
                 let from = blocks[label as usize];
@@ -92,13 +102,21 @@ impl<'a> BodyReader<'a, '_> {
                 added.entry(edge).or_default().push(SpanTree::leaf(span));
             }
         }
-        for (edge, spans) in added {
-            let exit = &self.draft.function.blocks[edge.from].exit;
-            let through: usize =
-                exit.edges()[..=edge.index].iter().map(|edge| edge.args.len()).sum();
-            let at = exit.operands().len() + through - spans.len();
-            self.draft.spans[edge.from].1.parts.splice(at..at, spans);
-        }
+        self.merge_spans(added);
         Ok(())
+    }
+
+    /// Puts the spans of each edge's added arguments after those of its written ones.
+    fn merge_spans(&mut self, mut added: BTreeMap<EdgeId, Vec<SpanTree>>) {
+        while let Some((&EdgeId { from, .. }, _)) = added.first_key_value() {
+            let (exit, spans) =
+                (&self.draft.function.blocks[from].exit, &mut self.draft.spans[from].1.parts);
+            let mut written = take(spans).into_iter();
+            spans.extend(written.by_ref().take(exit.operands().len()));
+            for (index, edge) in exit.edges().iter().enumerate() {
+                let added = added.remove(&EdgeId { from, index }).unwrap_or_default();
+                spans.extend(written.by_ref().take(edge.args.len() - added.len()).chain(added));
+            }
+        }
     }
 }

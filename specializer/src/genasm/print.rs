@@ -5,7 +5,7 @@ use crate::ssa::{Edge, Exit, Function, Inst, Program};
 use beltsim_machine::conasm::{Note, Origin};
 use beltsim_machine::module::{FunctionId, Interface};
 use beltsim_machine::ops::{Action, Callee};
-use beltsim_machine::text::{Quoted, Types, joined, write_action, write_module};
+use beltsim_machine::text::{Quoted, Types, further, joined, write_action, write_module};
 use std::fmt::{self, Display, Formatter, from_fn};
 
 /// Blocks that cannot be reached are left out.
@@ -78,9 +78,7 @@ fn write_inst(f: &mut Formatter, inst: &Inst, interface: &Interface) -> fmt::Res
         Action::Call(Callee::Indirect(id)) => interface.signatures[id].to_string(),
         _ => return write_action(f, &inst.action, &inst.args),
     };
-    write!(f, "call({callee}")?;
-    inst.args.iter().try_for_each(|arg| write!(f, ", {arg}"))?;
-    f.write_str(")")
+    write!(f, "call({callee}{})", further(&inst.args))
 }
 
 fn write_exit(f: &mut Formatter, exit: &Exit) -> fmt::Result {

@@ -6,7 +6,7 @@ use crate::ssa::{BlockId, Exit, Function, Inst, Value, Values};
 use beltsim_machine::conasm::{Note, Origin};
 use beltsim_machine::ops::{Action, Address};
 use beltsim_machine::text::{
-    Cursor, Labels, Mnemonic, ModuleReader, OperandReader, Parsed, Span, SpanTree, Token,
+    Cursor, Labels, Mnemonic, ModuleReader, OperandReader, Parsed, Span, SpanTree, Token, line_ends,
 };
 use std::mem::take;
 
@@ -17,7 +17,7 @@ pub struct Lines(Vec<u32>);
 
 impl Lines {
     pub fn of(text: &str) -> Lines {
-        Lines(text.match_indices('\n').map(|(at, _)| at as u32).collect())
+        Lines(line_ends(text).map(|at| at as u32).collect())
     }
 
     pub fn origin(&self, span: Span) -> Origin {

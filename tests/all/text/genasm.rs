@@ -29,6 +29,7 @@ fn a_program_reads_the_same_however_it_is_saved() {
         .fold(SAMPLE.to_string(), |text, word| text.replace(word, &word.to_uppercase()));
     for text in [
         format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n")),
+        SAMPLE.replace('\n', "\r"),
         SAMPLE.replace("    ", "\t").trim_end().into(),
         SAMPLE.replace(";\n", "; /* define */ # function @x\n"),
         shouted,
@@ -49,6 +50,16 @@ fn an_opaque_function_takes_the_types_of_its_first_call() {
         parse("define function @f void (df) { %1 = call wf(@g, %0, 5); retn(); }").unwrap();
     let opaque = program.interface.find("g").unwrap();
     assert_eq!(program.interface.signature_of(opaque).to_string(), "(df, w) -> wf");
+}
+
+#[test]
+fn phis_that_would_make_too_many_arguments_are_refused() {
+    let phis: String = (0..1001).map(|n| format!("%p{n} = phi($e 1);\n")).collect();
+    let table = format!("label $e: brtab(0, [0]{});", ", $b".repeat(1000));
+    let error =
+        parse(&format!("define function @f void () {{ {table} label $b: {phis} retn(); }}"))
+            .unwrap_err();
+    assert!(error.line == 1001 && error.message.contains("at most 1000000"), "{error}");
 }
 
 /// `~` marks where the error points.

@@ -15,7 +15,7 @@ const NAMES: &[&str] = &[
 #[derive(Default)]
 struct Operands {
     list: SmallVec<[Operand; 3]>,
-    spans: Vec<SpanTree>,
+    spans: SmallVec<[SpanTree; 3]>,
 }
 
 impl OperandReader<'_> for Operands {
@@ -68,7 +68,7 @@ impl<'a> FunctionReader<'a, '_> {
         }
         let operation =
             Operation { action, operands: operands.list, results, note: Note::read(cursor)? };
-        Ok((operation, SpanTree { span, parts: operands.spans }))
+        Ok((operation, SpanTree { span, parts: operands.spans.into_vec() }))
     }
 
     fn read_call(

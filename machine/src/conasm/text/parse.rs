@@ -115,6 +115,9 @@ impl<'a> FunctionReader<'a, '_> {
                     break;
                 }
             }
+            // Most instructions are far shorter than the least that a vector grows to.
+            instruction.operations.shrink_to_fit();
+            parts.shrink_to_fit();
             spans.parts.push(SpanTree { span: cursor.since(start), parts });
             if !cursor.eat(";") {
                 return cursor.expected("`,` or `;`");
@@ -157,7 +160,7 @@ impl<'a> FunctionReader<'a, '_> {
 }
 
 /// How many values the first `retn` returns.
-fn first_return(code: &Code) -> usize {
+pub(super) fn first_return(code: &Code) -> usize {
     let instructions = code.blocks.values().flat_map(|block| &block.instructions);
     let mut operations = instructions.flat_map(|instruction| &instruction.operations);
     let count = operations.find_map(|operation| match operation.action {

@@ -1,9 +1,10 @@
 //! Prints conAsm, in a form that parses back.
 
+use super::parse::first_return;
 use crate::conasm::{Arrival, Block, Code, Module, Operand, Operation, Output, Pending, Place};
 use crate::module::{FunctionId, Interface};
 use crate::ops::{Action, Callee, Storage, Type};
-use crate::text::{Quoted, Suffix, Types, joined, load_name, write_action, write_module};
+use crate::text::{Quoted, Suffix, Types, further, joined, load_name, write_action, write_module};
 use std::fmt::{self, Display, Formatter, from_fn};
 
 pub fn print(module: &Module) -> String {
@@ -44,7 +45,7 @@ impl<'a> Printer<'a> {
                 write!(f, "\nL({label}){receives}")?;
             } else if !block.params.iter().map(|param| &param.ty).eq(&signature.params) {
                 write!(f, "F({name}, {signature}){receives}")?;
-            } else if signature.results.is_empty() {
+            } else if signature.results.is_empty() && first_return(code) == 0 {
                 write!(f, "F({name}){receives}")?;
             } else {
                 write!(f, "F({name}){receives} -> {}", Types(&signature.results))?;
@@ -74,9 +75,7 @@ impl<'a> Printer<'a> {
             let (before, after) = operands.split_at(leading.min(operands.len()));
             write!(f, "{name}(")?;
             before.iter().try_for_each(|operand| write!(f, "{operand}, "))?;
-            own.fmt(f)?;
-            after.iter().try_for_each(|operand| write!(f, ", {operand}"))?;
-            f.write_str(")")
+            write!(f, "{own}{})", further(after))
         };
         let (all, call) = (joined(operands, ", "), from_fn(|f| write!(f, "call{}", results.len())));
         match action {
