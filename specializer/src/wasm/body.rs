@@ -3,7 +3,7 @@
 use super::control::Frame;
 use super::error::{Refusal, Result};
 use super::sections::{Module, value_type};
-use super::{MAX_CODE_SIZE, MAX_FUNCTION_SIZE, MAX_NESTING, operators};
+use super::{MAX_CODE_SIZE, MAX_FUNCTION_SIZE, MAX_LOOP_NESTING, MAX_NESTING, operators};
 use crate::analysis::Cfg;
 use crate::ssa::{BlockId, Function, Inst, Value, Values, Variable, Variables};
 use beltsim_machine::conasm::Origin;
@@ -18,6 +18,8 @@ pub struct Translator<'a> {
     pub block: Option<BlockId>,
     pub stack: Vec<Value>,
     pub frames: Vec<Frame>,
+    /// How many of them are loops.
+    pub loops: usize,
     pub origin: Option<Origin>,
     /// Counts towards `MAX_FUNCTION_SIZE`.
     pub size: usize,
@@ -45,9 +47,10 @@ pub fn translate(
         if !translator.control(&operator)? && translator.block.is_some() {
             translator.compute(&operator);
         }
-        let Translator { size, frames, .. } = &translator;
+        let Translator { size, frames, loops, .. } = &translator;
         Refusal::past_limit("operators in a function", *size, MAX_FUNCTION_SIZE, offset)?;
         Refusal::past_limit("nested blocks", frames.len(), MAX_NESTING, offset)?;
+        Refusal::past_limit("nested loops", *loops, MAX_LOOP_NESTING, offset)?;
     }
     operators.finish()?;
     let Translator { mut function, variables, size, .. } = translator;
@@ -75,6 +78,7 @@ impl<'a> Translator<'a> {
             function,
             block: Some(entry),
             stack: Vec::new(),
+            loops: 0,
             origin: None,
             size: locals.len(),
             locals,

@@ -51,6 +51,7 @@ impl Translator<'_> {
             Operator::Loop { blockty } => {
                 let (passes, _) = self.block_type(blockty);
                 let height = self.stack.len() - passes.len();
+                self.loops += 1;
                 self.frames.push(Frame { height, passes, is_loop: true, ..Frame::default() });
                 let (header, args) = self.destination(0);
                 self.leave(Exit::Jump(Edge::certain(header, args)));
@@ -118,7 +119,7 @@ impl Translator<'_> {
         if self.frames.len() == 1 {
             self.jump(0);
         }
-        self.frames.pop();
+        self.loops -= usize::from(self.frames.pop().is_some_and(|frame| frame.is_loop));
     }
 
     fn branch_by_table(&mut self, table: &BrTable) -> Result<()> {

@@ -19,6 +19,8 @@ pub const MAX_FUNCTION_SIZE: usize = 1_000_000;
 /// The sum of the sizes of all functions.
 pub const MAX_CODE_SIZE: usize = 20_000_000;
 pub const MAX_NESTING: usize = 10_000;
+/// A value can need a parameter at every loop around it, so loops cost far more than blocks.
+pub const MAX_LOOP_NESTING: usize = 256;
 pub const MAX_TABLE_ENTRIES: usize = 1_000_000;
 
 /// Validates a module and translates it. Imported functions that `opaque` names become opaque.

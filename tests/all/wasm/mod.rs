@@ -1,6 +1,7 @@
 //! WebAssembly from end to end, judged by the specification and by native builds.
 
 mod csmith;
+mod large;
 mod passes;
 mod refusals;
 mod scripts;

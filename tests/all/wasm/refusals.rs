@@ -45,10 +45,19 @@ fn unsupported_features_name_the_flag_that_avoids_them() {
 
 #[test]
 fn modules_past_a_limit_are_refused() {
-    let nested =
-        |depth: usize| format!("(module (func {}))", "loop ".repeat(depth) + &"end ".repeat(depth));
-    assert!(wasm::read(nested(wasm::MAX_NESTING - 1).as_bytes(), &[]).is_ok());
-    refused(&nested(wasm::MAX_NESTING), &["nested blocks", "10000"]);
+    let nested = |kind: &str, depth| {
+        format!("(module (func {}))", kind.repeat(depth) + &"end ".repeat(depth))
+    };
+    for (kind, most, message) in [
+        ("block ", 9_999, "nested blocks: the limit is 10000"),
+        ("loop ", 256, "nested loops: the limit is 256"),
+    ] {
+        assert!(wasm::read(nested(kind, most).as_bytes(), &[]).is_ok());
+        refused(&nested(kind, most + 1), &[message]);
+    }
+    assert!(
+        wasm::read(format!("(module (func {}))", "(loop)".repeat(300)).as_bytes(), &[]).is_ok()
+    );
     refused("(module (table 1000001 funcref))", &["table entries"]);
     let results = "i32 ".repeat(1000);
     let calls = "call 0 call 1 ".repeat(500);
