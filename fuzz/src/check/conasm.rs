@@ -37,8 +37,9 @@ pub(super) fn reads_back(module: &Module) -> Module {
 fn renumbered(mut module: Module, other: &Module) -> Module {
     let signatures = other.interface.signatures.clone();
     let own = std::mem::replace(&mut module.interface.signatures, signatures);
+    let known = &other.interface.signatures;
     let find =
-        |id| other.interface.signatures.iter().find(|(_, known)| **known == own[id]).unwrap().0;
+        |id| known.keys().find(|&other| known[other] == own[id]).expect("no signature is new");
     module.interface.functions.values_mut().for_each(|each| each.signature = find(each.signature));
     for body in module.bodies.values_mut() {
         let Body::Code(code) = body else { continue };

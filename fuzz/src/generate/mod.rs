@@ -6,6 +6,7 @@ pub mod machines;
 pub mod smith;
 pub mod ssa;
 
+use beltsim_machine::module::{Declaration, FunctionId, Interface, Signature};
 use beltsim_machine::ops::{Constant, Type};
 use beltsim_specializer::{Options, Transform};
 use fastrand::Rng;
@@ -36,4 +37,12 @@ pub fn constant(ty: Type, rng: &mut Rng) -> Constant {
 
 pub fn constants(types: &[Type], rng: &mut Rng) -> Vec<Constant> {
     types.iter().map(|&ty| constant(ty, rng)).collect()
+}
+
+/// Adds the next of the functions `f0`, `f1` and so on.
+fn declare(interface: &mut Interface, signature: Signature) -> FunctionId {
+    let Interface { signatures, functions, .. } = interface;
+    let known = signatures.keys().find(|&id| signatures[id] == signature);
+    let signature = known.unwrap_or_else(|| signatures.push(signature));
+    functions.push(Declaration { name: format!("f{}", functions.len()), signature })
 }

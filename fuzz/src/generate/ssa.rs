@@ -3,9 +3,9 @@
 //! Every program ends. A function calls only later ones, and it branches backward only while its
 //! fuel, which each block lowers, is positive.
 
-use super::constant;
+use super::{constant, declare};
 use beltsim_machine::conasm::Origin;
-use beltsim_machine::module::{Body, Declaration, FunctionId, Interface, Segment, Signature};
+use beltsim_machine::module::{Body, FunctionId, Interface, Segment, Signature};
 use beltsim_machine::ops::Opcode::{And, GtS, Or, Sub};
 use beltsim_machine::ops::Type::{self, F32, F64, I32, I64};
 use beltsim_machine::ops::{Access, Action, Address, Alu, Callee, Constant, Opcode, Trap, Width};
@@ -28,15 +28,12 @@ pub fn program(rng: &mut Rng) -> Program {
         .data
         .push(Segment { address: 0, bytes: (0..160).map(|_| rng.u8(..)).collect() });
     interface.globals = types(rng, &[1, 3]).into_iter().map(|ty| constant(ty, rng)).collect();
-    for index in 0..rng.usize(1..=3) {
+    for _ in 0..rng.usize(1..=3) {
         let signature = Signature {
             params: types(rng, &[0, 1, 3, 4, 9, 20]),
             results: types(rng, &[0, 1, 1, 2, 4, 10]),
         };
-        let known =
-            interface.signatures.iter().find(|(_, other)| **other == signature).map(|(id, _)| id);
-        let signature = known.unwrap_or_else(|| interface.signatures.push(signature));
-        let id = interface.functions.push(Declaration { name: format!("f{index}"), signature });
+        let id = declare(&mut interface, signature);
         interface.table.push(Some(id));
     }
     let bodies =
