@@ -88,6 +88,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Whether the current token is this word or punctuation.
+    #[inline]
     pub fn at(&self, text: &str) -> bool {
         self.text().eq_ignore_ascii_case(text)
     }

@@ -1,8 +1,11 @@
 //! Errors that point into a text.
 
 use super::{line_ends, without_bom};
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
+
+/// Laying out a line takes many times its size in memory.
+const MAX_SHOWN_LINE_BYTES: usize = 10_000;
 
 pub type Parsed<T> = Result<T, Diagnostic>;
 
@@ -72,12 +75,15 @@ impl Diagnostic {
         let line_start = line_start(&text[..at]);
         let line_end = text[at..].find(['\r', '\n']).map_or(text.len(), |length| at + length);
         let marked = at - line_start..line_end.min(self.span.end as usize) - line_start;
-        let snippet = Snippet::source(&text[line_start..line_end])
-            .path(file)
-            .line_start(self.line)
-            .annotation(AnnotationKind::Primary.span(marked));
+        let place: Element = if line_end - line_start > MAX_SHOWN_LINE_BYTES {
+            Origin::path(file).line(self.line).char_column(self.column).into()
+        } else {
+            let snippet =
+                Snippet::source(&text[line_start..line_end]).path(file).line_start(self.line);
+            snippet.annotation(AnnotationKind::Primary.span(marked)).into()
+        };
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-        renderer.render(&[Level::ERROR.primary_title(&self.message).element(snippet)])
+        renderer.render(&[Level::ERROR.primary_title(&self.message).element(place)])
     }
 }
 

@@ -11,6 +11,9 @@ use rustc_hash::FxHashMap;
 const KEYWORDS: [&str; 10] =
     ["import", "opaque", "grow", "version", "memory", "data", "global", "table", "export", "start"];
 
+/// Counted before any code is built, so that a function past it is refused in little memory.
+const MAX_STATEMENTS: usize = 1 << 24;
+
 /// A module that is being read.
 pub struct ModuleReader<Code> {
     interface: Interface,
@@ -41,26 +44,30 @@ impl<Code> ModuleReader<Code> {
             signature_ids: FxHashMap::default(),
             spans: Vec::new(),
         };
-        let mut scout = cursor.clone();
+        let (mut scout, mut statements) = (cursor.clone(), 0);
         while scout.token() != Token::End {
-            if !KEYWORDS[..3].iter().any(|word| scout.eat(word)) {
-                if !scout.at(opening[0]) {
-                    scout.advance();
-                    continue;
-                }
-                if !opening.iter().all(|token| scout.eat(token)) {
-                    continue;
-                }
+            if scout.token() == Token::Word && eat_opening(&mut scout, opening) {
+                reader.declare(&mut scout)?;
+                statements = 0;
+                continue;
             }
-            if scout.at_name() {
-                let span = scout.span();
-                let id = reader.function(&mut scout)?;
-                if std::mem::replace(&mut reader.functions[id].declared, true) {
-                    return scout.fail(span, "a function of this name is already declared");
-                }
+            statements += usize::from(scout.text() == ";");
+            if statements > MAX_STATEMENTS {
+                let message = format!("a function has at most {MAX_STATEMENTS} statements");
+                return scout.fail(scout.span(), message);
             }
+            scout.advance();
         }
         Ok(reader)
+    }
+
+    fn declare(&mut self, cursor: &mut Cursor) -> Parsed<()> {
+        let span = cursor.span();
+        let id = self.function(cursor)?;
+        if std::mem::replace(&mut self.functions[id].declared, true) {
+            return cursor.fail(span, "a function of this name is already declared");
+        }
+        Ok(())
     }
 
     /// Reads a function's name.
@@ -223,6 +230,18 @@ impl<Code> ModuleReader<Code> {
         })?;
         Ok(module)
     }
+}
+
+/// Steps to the name of a function, if its declaration starts here.
+fn eat_opening(cursor: &mut Cursor, opening: &[&str]) -> bool {
+    let mut openings = KEYWORDS[..3].chunks(1).chain([opening]);
+    let Some(tokens) = openings.find(|tokens| cursor.at(tokens[0])) else { return false };
+    let mut ahead = cursor.clone();
+    let found = tokens.iter().all(|token| ahead.eat(token)) && ahead.at_name();
+    if found {
+        *cursor = ahead;
+    }
+    found
 }
 
 impl Cursor<'_> {

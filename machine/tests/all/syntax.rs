@@ -118,6 +118,13 @@ fn a_mistake_is_named_where_it_stands() {
 }
 
 #[test]
+fn a_very_long_function_is_refused_without_showing_its_very_long_line() {
+    let text = format!("F(@f);\n{}", ";".repeat(1 << 24));
+    let shown = parse(&text).unwrap_err().render("f.conasm", &text, false);
+    assert_eq!(shown, "error: a function has at most 16777216 statements\n--> f.conasm:2:16777216");
+}
+
+#[test]
 fn an_error_shows_its_file_and_its_line() {
     let text = "\u{feff}F(\"f\") %0;\r\n  retn(b1 %0);\r\n";
     let shown = verify("tin", text).unwrap_err().render("f.conasm", text, false);

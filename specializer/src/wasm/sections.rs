@@ -3,7 +3,7 @@
 use super::body::translate;
 use super::bulk::Routines;
 use super::error::{Refusal, Result};
-use super::{MAX_TABLE_ENTRIES, operators};
+use super::{MAX_CODE_SIZE, MAX_TABLE_ENTRIES, operators};
 use crate::ssa::{Function, Program};
 use beltsim_machine::module::{
     Body, Declaration, FunctionId, GlobalId, Interface, PAGE_BYTES, Segment, Signature, SignatureId,
@@ -31,6 +31,7 @@ pub struct Module {
 }
 
 pub fn read(binary: &[u8], opaque: &[String]) -> Result<Program> {
+    check_code_size(binary)?;
     let mut module = Module::default();
     let mut validator = Validator::new_with_features(WasmFeatures::LIME1);
     let mut allocations = Default::default();
@@ -48,6 +49,21 @@ pub fn read(binary: &[u8], opaque: &[String]) -> Result<Program> {
         }
     }
     Ok(module.finish())
+}
+
+/// Refuses too many operators before their SSA takes gigabytes. Validation reports malformed ones.
+fn check_code_size(binary: &[u8]) -> Result<()> {
+    if binary.len() <= MAX_CODE_SIZE {
+        return Ok(());
+    }
+    let mut count = 0;
+    for payload in Parser::new(0).parse_all(binary).map_while(|payload| payload.ok()) {
+        let Payload::CodeSectionEntry(body) = payload else { continue };
+        count +=
+            body.get_operators_reader()?.into_iter().map_while(|operator| operator.ok()).count();
+        Refusal::past_limit("operators in a module", count, MAX_CODE_SIZE, body.range().start)?;
+    }
+    Ok(())
 }
 
 impl Module {

@@ -1,5 +1,6 @@
 //! What the front end says about modules that it cannot take, and how it names functions.
 
+use crate::support::Scratch;
 use beltsim_machine::module::Body;
 use beltsim_specializer::wasm;
 
@@ -75,4 +76,23 @@ fn functions_get_unique_names_and_may_be_opaque() {
     assert_eq!(names, ["foo", "bar", "foo.2", "entry", "function4"]);
     let bodies: Vec<_> = program.bodies.values().collect();
     assert!(matches!(bodies[..2], [Body::Import { .. }, Body::Opaque]));
+}
+
+#[test]
+fn too_much_code_is_refused_before_it_takes_memory() {
+    let leb = |number: usize| {
+        [0, 7, 14, 21].map(|at| (number >> at) as u8 & 0x7f | u8::from(at < 21) << 7)
+    };
+    let sized = |bytes: Vec<u8>| [&leb(bytes.len())[..], &bytes].concat();
+    // No locals, `i32.const 1`, many `i32.clz`, `drop` and `end`.
+    let body = sized([&[0, 0x41, 1][..], &[0x67; 990_000], &[0x1a, 0x0b]].concat());
+    let functions = sized([&[21][..], &[0; 21]].concat());
+    let code = sized([vec![21], body.repeat(21)].concat());
+    let start = b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0";
+    let scratch = Scratch::new();
+    scratch.file("much.wasm", [&start[..], &[3], &functions, &[10], &code].concat());
+    scratch
+        .shell("ulimit -v 1000000 && beltsim run much.wasm")
+        .exits(2)
+        .says("operators in a module");
 }
