@@ -40,7 +40,10 @@ pub struct ValueInfo {
 /// an operation in between (a `check`, say) would have faulted; so can a label's parameter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tags {
-    pub nar: bool,
+    /// A NaR from a load.
+    pub bad_address: bool,
+    /// Any other NaR.
+    pub bad_arithmetic: bool,
     pub none: bool,
 }
 
@@ -82,7 +85,7 @@ pub struct Edge {
 
 impl Tags {
     pub fn any(self) -> bool {
-        self.nar || self.none
+        self != Tags::default()
     }
 }
 

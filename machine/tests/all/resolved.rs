@@ -35,7 +35,13 @@ fn tags(text: &str) -> Vec<String> {
     let blocks = code.blocks.values().map(|block| block.values.values());
     let letter = |nar, none| ['-', 'r', 'n', 'b'][usize::from(nar) + 2 * usize::from(none)];
     blocks
-        .map(|values| values.map(|value| letter(value.tags.nar, value.tags.none)).collect())
+        .map(|values| {
+            values
+                .map(|value| {
+                    letter(value.tags.bad_address || value.tags.bad_arithmetic, value.tags.none)
+                })
+                .collect()
+        })
         .collect()
 }
 

@@ -100,7 +100,7 @@ impl<'f> Frame<'f, '_> {
                 cells[to] = compute(apply, cells[first], Word::plain(second))
             }
             Op::KeepFailure { value, operands: [first, second] } => {
-                let inherited = cells[first].tag.then(cells[second].tag);
+                let inherited = cells[first].tag.with(cells[second].tag);
                 let tag = if inherited == Tag::PLAIN { cells[value].tag } else { Tag::PLAIN };
                 (cells[value].tag, cells[value.flight()]) = (inherited, Word { bits: 0, tag });
             }
@@ -129,7 +129,7 @@ impl<'f> Frame<'f, '_> {
             }
             Op::Store { value, width, pointer } => {
                 let (address, value) = (cells.address(pointer), cells[value]);
-                if address.tag.then(value.tag).takes_effect()? {
+                if address.tag.with(value.tag).takes_effect()? {
                     self.state.memory.store(address.bits, width, value.bits)?;
                     self.time(now, |timing, tick| {
                         timing.store(tick, Layout::MEMORY + address.bits)
@@ -288,7 +288,7 @@ impl<'f> Frame<'f, '_> {
 fn compute(apply: Arithmetic, first: Word, second: Word) -> Word {
     if first.tag != Tag::PLAIN || second.tag != Tag::PLAIN {
         std::hint::cold_path();
-        return Word { bits: 0, tag: first.tag.then(second.tag) };
+        return Word { bits: 0, tag: first.tag.with(second.tag) };
     }
     let outcome = apply(first.bits, second.bits);
     outcome.map_or_else(|kind| Word { bits: 0, tag: Tag::nar(kind) }, Word::plain)
@@ -299,7 +299,7 @@ impl Cells<'_> {
     fn address(&self, Pointer { address, operands }: Pointer) -> Word {
         let [first, second] = operands.map(|cell| self[cell]);
         let bits = address.resolve(&[first.bits as u32, second.bits as u32]);
-        Word { bits, tag: first.tag.then(second.tag) }
+        Word { bits, tag: first.tag.with(second.tag) }
     }
 }
 

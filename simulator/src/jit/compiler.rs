@@ -32,7 +32,7 @@ pub struct Compiler {
     module: ManuallyDrop<JITModule>,
     context: Context,
     attend: Attend,
-    /// The address of [`Compiler::define_shield`]'s code, once it is needed.
+    /// The address of [`Compiler::define_shield`]'s code, from the first compilation on.
     shield: Option<usize>,
 }
 
@@ -70,10 +70,7 @@ impl Compiler {
         start: (FunctionId, Option<Label>),
     ) -> Result<Compiled, Cause> {
         let convention = self.module.isa().default_call_conv();
-        let shield = match self.shield {
-            None if state.timing.is_some() => self.define_shield(convention)?,
-            shield => shield.unwrap_or(0),
-        };
+        let shield = self.shield.map_or_else(|| self.define_shield(convention), Ok)?;
         self.shield = Some(shield);
         let links = Links {
             anchor,

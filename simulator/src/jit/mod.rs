@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 mod compiler;
+mod marks;
 mod runtime;
 mod translate;
 
@@ -185,5 +186,6 @@ fn with_stack<T>(callers: Stack, frame_bytes: u64, work: impl FnOnce() -> T) -> 
 unsafe extern "C" fn attend(jit: *mut Jit, request: u32, clock: u64, operand: u64) {
     // SAFETY: only compiled code gets here, and the borrows end before it goes on.
     let (this, _, state) = unsafe { borrow(jit) };
-    this.runtime.attend(state, request, clock, operand);
+    // SAFETY: the translator wrote both the request and the code that gives its operand.
+    unsafe { this.runtime.attend(state, request, clock, operand) };
 }

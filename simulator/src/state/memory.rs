@@ -18,8 +18,8 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Readable bytes before address 0, where compiled code sends speculative loads that fail.
-    pub const PADDING: usize = 16;
+    /// Before address 0, so that a load of any width can read a whole word.
+    const PADDING: usize = 16;
 
     pub fn new(module: &Module) -> Result<Memory, Error> {
         let declared = &module.interface.memory;

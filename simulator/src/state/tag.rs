@@ -2,11 +2,11 @@
 
 use beltsim_machine::ops::Trap;
 
-/// Zero for a plain value. The low bits hold the kind of a NaR, and one more bit marks None.
+/// Zero for a plain value. One bit marks None, and one each kind of NaR that went into the value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tag(pub u8);
 
-/// A failed comparison with the memory's size is 1, and so is already the tag that it leads to.
+/// By their bits. Of several, the first is reported.
 const KINDS: [Trap; 4] =
     [Trap::BadAddress, Trap::DivideByZero, Trap::Overflow, Trap::InvalidConversion];
 
@@ -16,16 +16,16 @@ impl Tag {
 
     pub fn nar(kind: Trap) -> Tag {
         let index = KINDS.iter().position(|&known| known == kind);
-        Tag(index.expect("only arithmetic and loads make NaRs") as u8 + 1)
+        Tag(1 << index.expect("only arithmetic and loads make NaRs"))
     }
 
     pub fn is_none(self) -> bool {
         self.0 & Tag::NONE.0 != 0
     }
 
-    /// The tag of a result with two operands: None wins, and then the first NaR.
-    pub fn then(self, second: Tag) -> Tag {
-        if self == Tag::PLAIN || second.is_none() { second } else { self }
+    /// The tag of a result with two operands.
+    pub fn with(self, other: Tag) -> Tag {
+        Tag(self.0 | other.0)
     }
 
     /// For a use that needs the bits.
@@ -33,7 +33,7 @@ impl Tag {
         match self {
             Tag::PLAIN => Ok(()),
             _ if self.is_none() => Err(Trap::NoneUsed),
-            Tag(kind) => Err(KINDS[usize::from(kind) - 1]),
+            Tag(kinds) => Err(KINDS[kinds.trailing_zeros() as usize]),
         }
     }
 

@@ -109,7 +109,7 @@ impl Run<'_, '_> {
         };
         let first = self.read(op.operands[0]);
         let (second, tag) = match op.operands.get(1).map(|&place| self.read(place)) {
-            Some(second) => (second.bits, first.tag().then(second.tag())),
+            Some(second) => (second.bits, first.tag().with(second.tag())),
             None => (alu.ty.truncate(i64::from(immediate.unwrap_or(0)) as u64), first.tag()),
         };
         let (bits, tag) = match (tag == Tag::PLAIN).then(|| alu.apply(first.bits, second)) {
@@ -188,7 +188,7 @@ impl Run<'_, '_> {
             }
             Action::Store { access, address } => {
                 let (address, tag) = self.address(address, others);
-                if tag.then(value.tag()).takes_effect()? {
+                if tag.with(value.tag()).takes_effect()? {
                     self.state.memory.store(address, access.width, value.bits)?;
                     self.time(|timing, tick| timing.store(tick, Layout::MEMORY + address));
                 }
@@ -203,7 +203,7 @@ impl Run<'_, '_> {
         let (mut parts, mut tag) = ([0; 2], Tag::PLAIN);
         for (part, &place) in parts.iter_mut().zip(operands) {
             let value = self.read(place);
-            (*part, tag) = (value.bits as u32, tag.then(value.tag()));
+            (*part, tag) = (value.bits as u32, tag.with(value.tag()));
         }
         (address.resolve(&parts), tag)
     }

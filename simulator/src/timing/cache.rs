@@ -119,14 +119,6 @@ impl FirstLevel {
         grow_zeroed(&mut self.shortcuts, (address_space >> self.cache.shift) as usize + 1)
     }
 
-    /// Gives a line that nothing uses a way outside the sets. Compiled code sends the loads that
-    /// make no access there, which saves it a branch.
-    pub fn always_hit(&mut self, address: u64) {
-        self.cache.ways.push(EMPTY);
-        self.shortcuts[(address >> self.cache.shift) as usize] =
-            shortcut(self.cache.ways.len() - 1);
-    }
-
     pub fn shift(&self) -> u32 {
         self.cache.shift
     }

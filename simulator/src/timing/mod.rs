@@ -59,10 +59,8 @@ impl Timing {
     /// `None` if the host has no memory left.
     pub fn new(program: &Verified, memory_bytes: u64) -> Option<Timing> {
         let (machine, layout) = (program.machine(), Layout::new(program));
-        let mut data = FirstLevel::new(machine.l1d, Layout::MEMORY + memory_bytes)?;
-        data.always_hit(Layout::MEMORY - 1);
         Some(Timing {
-            data,
+            data: FirstLevel::new(machine.l1d, Layout::MEMORY + memory_bytes)?,
             code: FirstLevel::new(machine.l1i.into(), layout.code_bytes)?,
             layout,
             outer: OuterLevels::new(machine),

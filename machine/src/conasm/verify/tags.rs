@@ -8,8 +8,10 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 /// A set of tags.
 type Mask = u8;
-const NAR: Mask = 1;
-const NONE: Mask = 2;
+const BAD_ADDRESS: Mask = 1;
+const BAD_ARITHMETIC: Mask = 2;
+const NONE: Mask = 4;
+const NAR: Mask = BAD_ADDRESS | BAD_ARITHMETIC;
 const BOTH: Mask = NAR | NONE;
 
 /// A value, or an event through which a value enters or leaves storage.
@@ -37,7 +39,11 @@ pub fn infer(code: &Code, resolved: &mut ResolvedCode, links: &[Link]) {
     let masks = spread(graph.sources, graph.flows, nodes);
     for (label, block) in &mut resolved.blocks {
         for (value, mask) in block.values.values_mut().zip(&masks[graph.starts[label].0..]) {
-            value.tags = Tags { nar: mask & NAR != 0, none: mask & NONE != 0 };
+            value.tags = Tags {
+                bad_address: mask & BAD_ADDRESS != 0,
+                bad_arithmetic: mask & BAD_ARITHMETIC != 0,
+                none: mask & NONE != 0,
+            };
         }
     }
 }
@@ -100,12 +106,14 @@ impl Graph {
                 (_, Some(result)) => flow(operands, &mut std::iter::repeat(result)),
                 _ => {}
             }
-            let fails_softly = match *action {
-                Action::Alu { alu, speculative, .. } => speculative && alu.opcode.can_fail(),
-                Action::Load { speculative, .. } => speculative,
-                _ => false,
+            let failure = match *action {
+                Action::Alu { alu, speculative: true, .. } if alu.opcode.can_fail() => {
+                    BAD_ARITHMETIC
+                }
+                Action::Load { speculative: true, .. } => BAD_ADDRESS,
+                _ => continue,
             };
-            self.sources.extend(result.filter(|_| fails_softly).map(|result| (result, NAR)));
+            self.sources.extend(result.map(|result| (result, failure)));
         }
     }
 }

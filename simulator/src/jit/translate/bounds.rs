@@ -10,15 +10,18 @@ use cranelift_codegen::ir::{DataFlowGraph, InstBuilder, InstructionData, Opcode,
 const SEARCH_DEPTH: u32 = 5;
 
 impl Translator<'_, '_> {
-    /// As a tag: 1 for a bad address, or 0. `None` if the address is known to be good.
-    pub(super) fn out_of_bounds(&mut self, pointer: &Pointer, width: Width) -> Option<Value> {
-        let (reach, len) = (pointer.reach(width), self.state.memory.len());
+    pub(super) fn is_in_bounds(&self, pointer: &Pointer, width: Width) -> bool {
         let greatest = upper_bound(&self.emit.cursor.func.dfg, pointer.index, SEARCH_DEPTH);
-        if greatest.saturating_add(reach) <= len
-            || self.values.checked_reach(pointer.origin) >= reach
-        {
+        greatest.saturating_add(pointer.reach(width)) <= self.state.memory.len()
+            || self.values.checked_reach(pointer.origin) >= pointer.reach(width)
+    }
+
+    /// Whether the address is bad. `None` if it is known to be good.
+    pub(super) fn out_of_bounds(&mut self, pointer: &Pointer, width: Width) -> Option<Value> {
+        if self.is_in_bounds(pointer, width) {
             return None;
         }
+        let (reach, len) = (pointer.reach(width), self.state.memory.len());
         Some(if self.state.memory.can_grow() {
             let (end, len) =
                 (self.emit.ins().iadd_imm_u(pointer.index, reach as i64), self.memory_len());

@@ -95,8 +95,8 @@ impl Translator<'_, '_> {
         values: &mut Vec<Value>,
     ) {
         for (k, &ty) in (0..).zip(types.iter().skip(self.state.program.machine().riders())) {
-            let known = self.read_place(place(k), ty, true);
-            self.fault_on(&known.tags, true);
+            let known = self.read_place(place(k), ty);
+            self.fault_on(&known.tags);
             values.push(known.bits);
         }
     }
@@ -106,7 +106,7 @@ impl Translator<'_, '_> {
             (0..).zip(types.iter().enumerate().skip(self.state.program.machine().riders()))
         {
             let bits = self.receive(index, ty);
-            self.write_place(place(k), &Known::plain(bits));
+            self.write_place(place(k), Known::plain(bits));
         }
     }
 }

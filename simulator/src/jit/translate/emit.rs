@@ -3,7 +3,7 @@
 
 use super::Links;
 use crate::jit::STOPPED;
-use crate::jit::runtime::{Event, Need, Request, Runtime};
+use crate::jit::runtime::{Need, Request, Runtime};
 use crate::state::Site;
 use beltsim_machine::ops::{Constant, Trap, Type};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -11,7 +11,7 @@ use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::types::{F32, F64, I32, I64};
 use cranelift_codegen::ir::{
     self, AliasRegion, AliasRegionData, Block, BlockArg, Endianness, Function, InstBuilder,
-    MemFlagsData, SigRef, Value,
+    MemFlagsData, SigRef, StackSlot, StackSlotData, StackSlotKind, Value,
 };
 use strum::{EnumIter, IntoEnumIterator};
 
@@ -22,6 +22,7 @@ pub enum Region {
     Globals,
     /// The scratchpad and frame memory.
     Places,
+    Marks,
     /// Changed only by Rust.
     Runtime,
     /// Counters, passed values and the timing model.
@@ -37,6 +38,9 @@ pub struct Emitter<'t> {
     attend: (usize, SigRef),
     shield: (usize, SigRef),
     regions: Vec<AliasRegion>,
+    /// The words of the [marks](crate::jit::marks).
+    pub marks: StackSlot,
+    is_rare: bool,
     /// The running instruction.
     pub site: Site,
     /// The clock is this value plus `lag`, so it is advanced only at calls and exits.
@@ -78,6 +82,11 @@ impl<'t> Emitter<'t> {
             entry_signature: function.import_signature(links.entry),
             attend: (links.attend.0, function.import_signature(links.attend.1)),
             shield: (links.shield.0, function.import_signature(links.shield.1)),
+            marks: function.create_sized_stack_slot(StackSlotData::new(
+                StackSlotKind::ExplicitSlot,
+                0,
+                2,
+            )),
             cursor: FuncCursor::new(function).at_bottom(entry),
             runtime,
             anchor,
@@ -85,6 +94,7 @@ impl<'t> Emitter<'t> {
             site,
             clock,
             lag: 0,
+            is_rare: false,
             stop,
             last_trap: None,
         };
@@ -93,7 +103,8 @@ impl<'t> Emitter<'t> {
 
     pub fn finish(mut self) {
         let [request, clock, operand] = [I32, I64, I64].map(|ty| self.param(self.stop, ty));
-        self.switch_to_rare(self.stop);
+        self.is_rare = true;
+        self.switch_to(self.stop);
         self.call_rust(self.attend, request, clock, operand);
         let stopped = self.ins().iconst(I64, STOPPED as i64);
         self.ins().return_(&[stopped]);
@@ -111,14 +122,20 @@ impl<'t> Emitter<'t> {
         self.cursor.func.dfg.append_block_param(block, ty)
     }
 
+    /// A block that is begun from within a rare one is rare too.
     pub fn switch_to(&mut self, block: Block) {
         self.cursor.func.layout.append_block(block);
         self.cursor.goto_bottom(block);
+        if self.is_rare {
+            self.cursor.func.layout.set_cold(block);
+        }
     }
 
-    fn switch_to_rare(&mut self, block: Block) {
-        self.switch_to(block);
-        self.cursor.func.layout.set_cold(block);
+    /// Writes code at the very start of the function.
+    pub fn at_entry(&mut self, body: impl FnOnce(&mut Self)) {
+        let entry = self.cursor.func.layout.entry_block().expect("the function has begun");
+        self.cursor.goto_first_inst(entry);
+        body(self);
     }
 
     pub fn jump(&mut self, block: Block, arguments: &[Value]) {
@@ -137,10 +154,23 @@ impl<'t> Emitter<'t> {
     /// Writes a rare block, and comes back to the current one.
     pub fn rare(&mut self, body: impl FnOnce(&mut Self)) -> Block {
         let (position, block) = (self.cursor.position(), self.block());
-        self.switch_to_rare(block);
+        let was_rare = std::mem::replace(&mut self.is_rare, true);
+        self.switch_to(block);
         body(self);
+        self.is_rare = was_rare;
         self.cursor.set_position(position);
         block
+    }
+
+    /// Runs `body` if the condition holds, which it seldom does.
+    pub fn rarely(&mut self, condition: Value, body: impl FnOnce(&mut Self)) {
+        let after = self.block();
+        let block = self.rare(|emit| {
+            body(emit);
+            emit.jump(after, &[]);
+        });
+        self.ins().brif(condition, block, &[], after, &[]);
+        self.switch_to(after);
     }
 
     pub fn type_of(&self, value: Value) -> ir::Type {
@@ -248,9 +278,9 @@ impl<'t> Emitter<'t> {
         self.ins().call_indirect(signature, callee, &[anchor, request, clock, operand]);
     }
 
-    /// Hands an event to the timing model.
-    pub fn report(&mut self, event: Event, operand: Option<Value>) {
-        let request = self.request(Need::Time(event));
+    /// Asks Rust for something after which the code goes on.
+    pub fn ask(&mut self, need: Need, operand: Option<Value>) {
+        let request = self.request(need);
         let [request, clock, operand] = self.arguments(request, operand);
         self.call_rust(self.shield, request, clock, operand);
     }

@@ -3,7 +3,7 @@
 
 use super::Translator;
 use super::emit::{Emitter, Region};
-use crate::jit::runtime::Event;
+use crate::jit::runtime::{Event, Need};
 use crate::timing::{FirstLevel, Predictor, Timing, Way};
 use beltsim_machine::ops::Action;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -22,7 +22,7 @@ impl Emitter<'_> {
     ) {
         let after = self.block();
         let miss = self.rare(|emit| {
-            emit.report(event, operand);
+            emit.ask(Need::Time(event), operand);
             emit.jump(after, &[]);
         });
         self.branch(condition, !when, miss);
@@ -74,25 +74,32 @@ impl Translator<'_, '_> {
         self.emit.word(shortcut)
     }
 
-    /// Returns the cycle that its retirement must wait for, or zero.
-    pub(super) fn time_load(&mut self, address: Value, load: &Action) -> Value {
+    /// Returns the cycle that its retirement must wait for, or zero. If one of the `doubts` holds,
+    /// the load makes no access.
+    pub(super) fn time_load(&mut self, address: Value, doubts: &[Value], load: &Action) -> Value {
         let report = |emit: &mut Emitter| {
-            emit.report(Event::Load, Some(address));
+            emit.ask(Need::Time(Event::Load), Some(address));
             emit.load(I64, Region::Runtime, &raw const emit.runtime.ready)
         };
-        let machine = self.state.program.machine();
-        if load.latency(machine) < machine.l1d.latency {
-            return report(&mut self.emit);
+        let (after, at_once) = (self.emit.block(), self.emit.ins().iconst(I64, 0));
+        if !doubts.is_empty() {
+            let skip = self.emit.rare(|emit| emit.jump(after, &[at_once]));
+            doubts.iter().for_each(|&doubt| self.emit.branch(doubt, true, skip));
         }
-        let (shortcut, after) = (self.data_shortcut(address), self.emit.block());
-        let miss = self.emit.rare(|emit| {
-            let ready = report(emit);
-            emit.jump(after, &[ready]);
-        });
-        self.emit.branch(shortcut, false, miss);
-        self.emit.touch(&mut timed(&mut self.state.timing).data, shortcut);
-        let at_once = self.emit.ins().iconst(I64, 0);
-        self.emit.jump(after, &[at_once]);
+        let machine = self.state.program.machine();
+        let ready = if load.latency(machine) < machine.l1d.latency {
+            report(&mut self.emit)
+        } else {
+            let shortcut = self.data_shortcut(address);
+            let miss = self.emit.rare(|emit| {
+                let ready = report(emit);
+                emit.jump(after, &[ready]);
+            });
+            self.emit.branch(shortcut, false, miss);
+            self.emit.touch(&mut timed(&mut self.state.timing).data, shortcut);
+            at_once
+        };
+        self.emit.jump(after, &[ready]);
         self.emit.switch_to(after);
         self.emit.param(after, I64)
     }

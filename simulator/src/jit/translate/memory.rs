@@ -1,18 +1,14 @@
-//! Loads and stores, and the frame's own storage.
+//! Loads and stores.
 
 use super::Translator;
 use super::emit::{Emitter, Region, host_type};
 use super::tags::Tags;
 use super::values::{Demand, Known, Recipe, Source};
-use crate::jit::runtime::NOWHERE;
-use crate::state::FrameLayout;
-use crate::timing::Layout;
-use beltsim_machine::conasm::Code;
-use beltsim_machine::conasm::resolved::{Issue, ResolvedCode, ValueId};
-use beltsim_machine::ops::{Access, Action, Address, Base, Storage, Trap, Type, Width};
-
-use cranelift_codegen::ir::types::{I8, I32, I64};
-use cranelift_codegen::ir::{self, InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
+use beltsim_machine::conasm::resolved::{Issue, ValueId};
+use beltsim_machine::ops::{Access, Action, Address, Base, Constant, Trap, Width};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{self, InstBuilder, Value};
 
 /// An address in the program's memory. Its constant part is kept apart, to fold into the access.
 #[derive(Clone)]
@@ -23,33 +19,6 @@ pub struct Pointer {
     pub origin: Value,
     pub offset: u32,
     pub tags: Tags,
-}
-
-/// The scratchpad and frame memory, on the host's stack: a word for each place, then the tags.
-pub struct Places {
-    slot: StackSlot,
-    /// For each place, whether any spill to it may have a tag.
-    tagged: Vec<bool>,
-}
-
-impl Places {
-    pub fn new(
-        emit: &mut Emitter,
-        frame: &FrameLayout,
-        code: &Code,
-        resolved: &ResolvedCode,
-    ) -> Places {
-        let mut tagged = vec![false; frame.places.len()];
-        for (label, block) in &resolved.blocks {
-            for issue in block.issues() {
-                if let Action::Spill(place) = issue.operation_in(&code.blocks[label]).action {
-                    tagged[frame.index(place)] |= block.values[issue.operands[0]].tags.any();
-                }
-            }
-        }
-        let data = StackSlotData::new(StackSlotKind::ExplicitSlot, 9 * tagged.len() as u32, 3);
-        Places { slot: emit.cursor.func.create_sized_stack_slot(data), tagged }
-    }
 }
 
 impl<'t> Translator<'t, '_> {
@@ -88,7 +57,7 @@ impl<'t> Translator<'t, '_> {
         if let Some(shift) = address.shift {
             let index = self.get(operands[address.operands() - 1], demand);
             let scaled = self.emit.ins().ishl_imm_u(index.bits, i64::from(shift));
-            (sum, tags) = (self.emit.ins().iadd(sum, scaled), self.join(tags, index.tags));
+            (sum, tags) = (self.emit.ins().iadd(sum, scaled), self.emit.join(tags, &index.tags));
         }
         Pointer {
             index: self.emit.ins().uextend(I64, sum),
@@ -100,13 +69,6 @@ impl<'t> Translator<'t, '_> {
 
     pub(super) fn whole(&mut self, pointer: &Pointer) -> Value {
         self.emit.ins().iadd_imm_u(pointer.index, i64::from(pointer.offset))
-    }
-
-    /// The pointer, or [`NOWHERE`] if it is bad.
-    fn diverted(&mut self, pointer: &Pointer, bad: Option<Value>) -> Pointer {
-        let Some(bad) = bad else { return pointer.clone() };
-        let nowhere = self.emit.ins().iconst(I64, NOWHERE - i64::from(pointer.offset));
-        Pointer { index: self.emit.ins().select(bad, nowhere, pointer.index), ..pointer.clone() }
     }
 
     fn host_address(&mut self, pointer: &Pointer) -> (Value, i32) {
@@ -123,11 +85,11 @@ impl<'t> Translator<'t, '_> {
         let (value, mut source) = (issue.results[0], Source::Operands(address, &issue.operands));
         if self.state.timing.is_some() {
             let pointer = self.pointer(source, Demand::Any);
-            let outside = self.out_of_bounds(&pointer, access.width).into_iter();
-            let bad = outside.chain(pointer.tags.clone()).reduce(|a, b| self.emit.ins().bor(a, b));
-            let diverted = self.diverted(&pointer, bad);
-            let address = self.whole(&diverted);
-            self.values.flights[value].ready = Some(self.time_load(address, action));
+            let doubts =
+                [self.out_of_bounds(&pointer, access.width), self.emit.whole_tag(&pointer.tags)];
+            let (address, doubts): (_, Vec<_>) =
+                (self.whole(&pointer), doubts.into_iter().flatten().collect());
+            self.values.flights[value].ready = Some(self.time_load(address, &doubts, action));
             source = Source::Computed(pointer);
         }
         self.values.flights[value].source = Some(source);
@@ -142,43 +104,73 @@ impl<'t> Translator<'t, '_> {
         let known = if pointer.tags.is_empty() {
             self.load(access, pointer, Demand::Plain)
         } else {
-            if let Some(failure) = self.out_of_bounds(&pointer, access.width) {
-                let failure = self.unless_tagged(failure, &pointer.tags);
-                self.emit.trap_if(failure, Trap::BadAddress);
-            }
-            Known { tags: pointer.tags.clone(), ..self.load(access, pointer, Demand::Any) }
+            let bits = self.read_or(access, &pointer, |emit| {
+                let tag = emit.whole_tag(&pointer.tags).expect("it has a part");
+                let is_plain = emit.ins().icmp_imm_u(IntCC::Equal, tag, 0);
+                emit.trap_if(is_plain, Trap::BadAddress);
+            });
+            Known::tagged(bits, pointer.tags)
         };
         self.values.define(value, known);
     }
 
+    /// A speculative load. Where a NaR would fault at once, it is the same as an ordinary one.
     pub(super) fn load(&mut self, access: Access, mut pointer: Pointer, demand: Demand) -> Known {
-        let tags = if demand == Demand::Plain {
-            self.fault_on(&pointer.tags, false);
+        if demand == Demand::Plain {
+            self.fault_on(&pointer.tags);
             self.check_bounds(&pointer, access.width);
-            Tags::new()
-        } else {
-            let bad = self.out_of_bounds(&pointer, access.width);
-            pointer = self.diverted(&pointer, bad);
-            self.join(pointer.tags.clone(), bad)
+        }
+        if self.is_in_bounds(&pointer, access.width) {
+            return Known::tagged(self.read(access, &pointer), self.values.untested(pointer.tags));
+        }
+        let mark = self.new_mark();
+        let bits = self.read_or(access, &pointer, |emit| match pointer.tags.byte {
+            Some(byte) => {
+                let is_plain = emit.ins().icmp_imm_u(IntCC::Equal, byte, 0);
+                emit.rarely(is_plain, |emit| emit.set_mark(mark));
+            }
+            None => emit.set_mark(mark),
+        });
+        pointer.tags.marks.grow_and_insert(mark);
+        Known::tagged(bits, pointer.tags)
+    }
+
+    /// If the address is out of bounds, runs `fail` instead and gives zero.
+    fn read_or(
+        &mut self,
+        access: Access,
+        pointer: &Pointer,
+        fail: impl FnOnce(&mut Emitter),
+    ) -> Value {
+        let Some(bad) = self.out_of_bounds(pointer, access.width) else {
+            return self.read(access, pointer);
         };
-        let place = self.host_address(&pointer);
-        let (ty, stored) = (host_type(access.ty), stored_type(access));
-        let bits = match self.emit.load_at(stored, Region::Memory, place) {
+        let after = self.emit.block();
+        let failed = self.emit.rare(|emit| {
+            fail(emit);
+            let zero = emit.constant(Constant::new(access.ty, 0));
+            emit.jump(after, &[zero]);
+        });
+        self.emit.branch(bad, true, failed);
+        let bits = self.read(access, pointer);
+        self.emit.jump(after, &[bits]);
+        self.emit.switch_to(after);
+        self.emit.param(after, host_type(access.ty))
+    }
+
+    fn read(&mut self, access: Access, pointer: &Pointer) -> Value {
+        let (place, ty, stored) =
+            (self.host_address(pointer), host_type(access.ty), stored_type(access));
+        match self.emit.load_at(stored, Region::Memory, place) {
             bits if stored == ty => bits,
             bits if access.signed => self.emit.ins().sextend(ty, bits),
             bits => self.emit.ins().uextend(ty, bits),
-        };
-        Known { bits, tags, loose_nan: false }
+        }
     }
 
+    /// The loads that only this store needs become plain ones, before the others are settled.
     pub(super) fn store(&mut self, access: Access, address: Address, operands: &[ValueId]) {
-        // The loads that only this store needs become plain ones, before the others are settled.
-        let conditional = operands.iter().any(|&operand| self.values.may_be_none(operand));
-        for &operand in operands {
-            self.get(operand, if conditional { Demand::Any } else { Demand::Plain });
-        }
-        self.settle_loads();
-        self.unless_none(operands, |this| {
+        self.unless_none(operands, Self::settle_loads, |this| {
             let pointer = this.pointer(Source::Operands(address, operands), Demand::Any);
             this.check_bounds(&pointer, access.width);
             let (mut bits, stored) =
@@ -193,53 +185,6 @@ impl<'t> Translator<'t, '_> {
                 this.time_store(address);
             }
         });
-    }
-
-    pub(super) fn spill(&mut self, to: Storage, value: ValueId) {
-        let known = self.get(value, Demand::Any);
-        self.write_place(to, &known);
-        if let Some(address) = self.frame_address(to) {
-            self.time_store(address);
-        }
-    }
-
-    pub(super) fn fill(&mut self, action: &Action, value: ValueId) -> Known {
-        let Action::Fill { from, ty } = *action else { unreachable!("not a fill") };
-        if let Some(address) = self.frame_address(from) {
-            self.values.flights[value].ready = Some(self.time_load(address, action));
-        }
-        self.read_place(from, ty, self.values.block.values[value].tags.any())
-    }
-
-    /// Where the caches see a place, relative to the program's memory, if they do.
-    fn frame_address(&mut self, place: Storage) -> Option<Value> {
-        let depth = self.outline.frame.depth(place).filter(|_| self.state.timing.is_some())?;
-        let top = self.emit.ins().band_imm_u(self.stack, i64::from(u32::MAX));
-        Some(self.emit.ins().iadd_imm_s(top, -((depth + Layout::MEMORY) as i64)))
-    }
-
-    pub(super) fn write_place(&mut self, place: Storage, known: &Known) {
-        let ((bits_at, tag_at), bits) = (self.locate_place(place), self.emit.exact(known));
-        self.emit.store_at(Region::Places, bits, bits_at);
-        if let Some(tag_at) = tag_at {
-            let tag = self.tag_or_zero(&known.tags);
-            self.emit.store_at(Region::Places, tag, tag_at);
-        }
-    }
-
-    pub(super) fn read_place(&mut self, place: Storage, ty: Type, with_tag: bool) -> Known {
-        let (bits_at, tag_at) = self.locate_place(place);
-        let tag = tag_at.filter(|_| with_tag).map(|at| self.emit.load_at(I8, Region::Places, at));
-        Known::tagged(self.emit.load_at(host_type(ty), Region::Places, bits_at), tag)
-    }
-
-    fn locate_place(&mut self, place: Storage) -> ((Value, i32), Option<(Value, i32)>) {
-        let (index, Places { slot, tagged }) = (self.outline.frame.index(place), &self.places);
-        let base = self.emit.ins().stack_addr(I64, *slot, 0);
-        (
-            (base, 8 * index as i32),
-            tagged[index].then_some((base, (8 * tagged.len() + index) as i32)),
-        )
     }
 }
 

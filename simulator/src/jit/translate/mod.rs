@@ -7,10 +7,13 @@ mod calls;
 mod emit;
 mod exits;
 mod hits;
+mod labels;
 mod memory;
+mod places;
 mod tags;
 mod values;
 
+use super::marks::{ANY_LOCAL, Mark};
 use super::runtime::{Need, Runtime};
 use crate::state::{Outline, Stack, State, Tag};
 use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedCode, ValueId};
@@ -23,7 +26,8 @@ use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{Block, Function, InstBuilder, Signature, Value};
 use cranelift_entity::SecondaryMap;
 use emit::{Emitter, Region};
-use memory::Places;
+use places::Places;
+use tags::Tags;
 use values::{Known, Values};
 
 /// What compiled code needs to know of its surroundings.
@@ -45,8 +49,10 @@ struct Translator<'t, 'a> {
     /// The [`Stack`] with this frame on it.
     stack: Value,
     places: Places,
-    /// Whether a bad address is the only kind of NaR that can arise. NaRs never leave a function.
-    one_kind_of_nar: bool,
+    /// The first mark that the block has not taken.
+    next_mark: Mark,
+    /// The most that it has been.
+    marks_used: usize,
     labels: SecondaryMap<Label, Option<Block>>,
     /// Labels that are branched to, and not yet translated.
     waiting: Vec<Label>,
@@ -72,12 +78,11 @@ pub fn translate(
     let exhausted = emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, stack, Stack::LIMIT as i64);
     emit.stop_if(exhausted, Need::NoRoom, None);
 
-    let instructions = code.blocks.values().flat_map(|block| &block.instructions);
-    let mut operations = instructions.flat_map(|instruction| &instruction.operations);
+    let places = Places::new(&mut emit, &outline.frame, code, &resolved);
     let mut translator = Translator {
-        places: Places::new(&mut emit, &outline.frame, code, &resolved),
-        one_kind_of_nar: !operations
-            .any(|op| matches!(op.action, Action::Alu { alu, speculative: true, .. } if alu.opcode.can_fail())),
+        next_mark: places.first_local,
+        marks_used: places.first_local,
+        places,
         emit,
         state,
         outline: &outline,
@@ -99,6 +104,9 @@ pub fn translate(
     while let Some(label) = translator.waiting.pop() {
         translator.enter(label);
         translator.events();
+    }
+    if translator.marks_used > ANY_LOCAL + 1 {
+        translator.emit.reserve_marks(translator.marks_used);
     }
     translator.emit.finish();
 }
@@ -144,7 +152,7 @@ impl<'t> Translator<'t, '_> {
                     self.emit.constant(Constant::new(ty, 0)),
                     self.emit.ins().iconst(I8, i64::from(Tag::NONE.0)),
                 );
-                Known::tagged(bits, Some(tag))
+                Known::tagged(bits, Tags::of_byte(Some(tag)))
             }
             Action::GetGlobal(global) => {
                 let ty = self.state.program.module().interface.globals[global].ty;
@@ -165,13 +173,21 @@ impl<'t> Translator<'t, '_> {
             Action::Load { .. } => return self.issue_load(issue, action),
             Action::Call(callee) => return self.call(issue, callee),
             Action::Spill(to) => return self.spill(to, operands[0]),
-            Action::Check => return self.unless_none(operands, |_| {}),
+            Action::Check => return self.unless_none(operands, |_| {}, |_| {}),
             Action::SetGlobal(global) => {
-                return self.unless_none(operands, |this| {
-                    let bits = this.exact(operands[0]);
-                    let word = this.emit.word(bits);
-                    this.emit.store(Region::Globals, word, &raw const this.state.globals[global]);
-                });
+                return self.unless_none(
+                    operands,
+                    |_| {},
+                    |this| {
+                        let bits = this.exact(operands[0]);
+                        let word = this.emit.word(bits);
+                        this.emit.store(
+                            Region::Globals,
+                            word,
+                            &raw const this.state.globals[global],
+                        );
+                    },
+                );
             }
             Action::Store { access, address } => return self.store(access, address, operands),
             Action::Move | Action::Rescue => return,

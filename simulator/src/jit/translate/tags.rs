@@ -1,82 +1,223 @@
-//! NaR and None in compiled code. A value's tag is kept as a list of the tags that flow into it, so
-//! arithmetic spends nothing on it, and a use tests each origin once.
+//! NaR and None in compiled code: how they flow, and the uses that test for them.
 
 use super::Translator;
-use super::values::Demand;
+use super::emit::{Emitter, Region};
+use super::values::{Demand, Known};
+use crate::jit::marks::{self, ANY_LOCAL, MARKS_PER_WORD, Mark, MarkWord, Marks};
 use crate::jit::runtime::Need;
 use crate::state::Tag;
 use beltsim_machine::conasm::resolved::ValueId;
 use beltsim_machine::ops::Trap;
-use cranelift_codegen::ir::types::I8;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
-use smallvec::SmallVec;
 
-/// A longer list is merged into one tag, since each of its entries holds a host register.
-const MAX_TAGS: usize = 3;
+/// A value's [`Tag`], in two parts.
+#[derive(Clone, Default)]
+pub struct Tags {
+    /// It is a NaR from a bad address if one of these is set.
+    pub marks: Marks,
+    /// The rest of the tag, as a byte: None, and the failures of arithmetic.
+    pub byte: Option<Value>,
+}
 
-/// Bytes that each hold a [`Tag`], to be combined in order by [`Tag::then`].
-pub type Tags = SmallVec<[Value; MAX_TAGS + 1]>;
+impl Tags {
+    pub fn of_byte(byte: Option<Value>) -> Tags {
+        Tags { byte, ..Tags::default() }
+    }
 
-impl Translator<'_, '_> {
-    pub(super) fn join(&mut self, mut tags: Tags, more: impl IntoIterator<Item = Value>) -> Tags {
-        for tag in more {
-            if !tags.contains(&tag) {
-                tags.push(tag);
-            }
+    pub fn of_mark(mark: Mark) -> Tags {
+        Tags { marks: marks::only(mark), byte: None }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.byte.is_none() && self.marks.is_clear()
+    }
+}
+
+impl Emitter<'_> {
+    pub fn join(&mut self, mut tags: Tags, more: &Tags) -> Tags {
+        tags.marks.union_with(&more.marks);
+        Tags { byte: self.either(tags.byte, more.byte), ..tags }
+    }
+
+    fn either(&mut self, first: Option<Value>, second: Option<Value>) -> Option<Value> {
+        first.into_iter().chain(second).reduce(|first, second| self.ins().bor(first, second))
+    }
+
+    pub fn marks_address(&mut self) -> Value {
+        self.cursor.ins().stack_addr(I64, self.marks, 0)
+    }
+
+    fn mark_word(&mut self, index: usize) -> (Value, i32) {
+        (self.marks_address(), (index * size_of::<MarkWord>()) as i32)
+    }
+
+    /// 1 if one of the marks is set, which is also the tag of a bad address, and otherwise 0.
+    pub fn any_set(&mut self, marks: &Marks) -> Option<Value> {
+        let (marks, mut set): (Vec<_>, _) = (marks.ones().collect(), None);
+        for marks in marks.chunk_by(|a, b| a / MARKS_PER_WORD == b / MARKS_PER_WORD) {
+            let place = self.mark_word(marks[0] / MARKS_PER_WORD);
+            let word = self.load_at(I32, Region::Marks, place);
+            let mask: MarkWord = marks.iter().copied().map(marks::bit).sum();
+            let own = self.ins().band_imm_u(word, i64::from(mask));
+            set = self.either(set, Some(own));
         }
-        let tags = self.values.untested(tags);
-        if tags.len() > MAX_TAGS { self.tag(&tags).into_iter().collect() } else { tags }
+        set.map(|set| self.ins().icmp_imm_u(IntCC::NotEqual, set, 0))
     }
 
-    /// The list as one tag.
-    pub(super) fn tag(&mut self, tags: &[Value]) -> Option<Value> {
-        tags.iter().copied().reduce(|first, second| {
-            if self.one_kind_of_nar {
-                return self.emit.ins().bor(first, second);
+    /// Sets a local mark.
+    pub fn set_mark(&mut self, mark: Mark) {
+        for mark in [mark, ANY_LOCAL] {
+            let place = self.mark_word(mark / MARKS_PER_WORD);
+            let word = self.load_at(I32, Region::Marks, place);
+            let word = self.ins().bor_imm_u(word, i64::from(marks::bit(mark)));
+            self.store_at(Region::Marks, word, place);
+        }
+    }
+
+    /// Makes room for so many marks, all clear at the function's entry.
+    pub fn reserve_marks(&mut self, count: usize) {
+        let words = count.div_ceil(MARKS_PER_WORD);
+        self.cursor.func.sized_stack_slots[self.marks].size =
+            (words * size_of::<MarkWord>()) as u32;
+        self.at_entry(|emit| {
+            for index in 0..words {
+                let (zero, place) = (emit.ins().iconst(I32, 0), emit.mark_word(index));
+                emit.store_at(Region::Marks, zero, place);
             }
-            let none = self.emit.ins().band_imm_u(second, i64::from(Tag::NONE.0));
-            let first_or_none = self.emit.ins().bor(first, none);
-            self.emit.ins().select(first, first_or_none, second)
-        })
+        });
     }
 
-    pub(super) fn tag_or_zero(&mut self, tags: &[Value]) -> Value {
-        self.tag(tags).unwrap_or_else(|| self.emit.ins().iconst(I8, 0))
+    /// Both parts as one byte.
+    pub fn whole_tag(&mut self, tags: &Tags) -> Option<Value> {
+        let marked = self.any_set(&tags.marks);
+        self.either(marked, tags.byte)
+    }
+
+    pub fn or_zero(&mut self, byte: Option<Value>) -> Value {
+        byte.unwrap_or_else(|| self.ins().iconst(I8, 0))
     }
 
     /// An operation on a tagged operand does not fail by itself.
-    pub(super) fn unless_tagged(&mut self, failure: Value, operands: &[Value]) -> Value {
-        let Some(tag) = self.tag(operands) else { return failure };
-        let zero = self.emit.ins().iconst(I8, 0);
-        self.emit.ins().select(tag, zero, failure)
+    pub fn unless_tagged(&mut self, failure: Value, operands: &Tags) -> Value {
+        let Some(tag) = self.whole_tag(operands) else { return failure };
+        let zero = self.or_zero(None);
+        self.ins().select(tag, zero, failure)
+    }
+}
+
+impl Translator<'_, '_> {
+    pub(super) fn new_mark(&mut self) -> Mark {
+        self.next_mark += 1;
+        self.marks_used = self.marks_used.max(self.next_mark);
+        self.next_mark - 1
     }
 
-    pub(super) fn fault_on(&mut self, tags: &[Value], may_be_none: bool) {
-        if self.one_kind_of_nar && !may_be_none {
-            tags.iter().for_each(|&tag| self.emit.trap_if(tag, Trap::BadAddress));
-        } else if let Some(tag) = self.tag(tags) {
-            self.emit.stop_if(tag, Need::Tagged, Some(tag));
+    /// A new mark that is set if the rare `guard` holds, and then `condition` too.
+    pub(super) fn mark_if(
+        &mut self,
+        guard: Value,
+        condition: impl FnOnce(&mut Emitter) -> Option<Value>,
+    ) -> Tags {
+        let mark = self.new_mark();
+        self.emit.rarely(guard, |emit| match condition(emit) {
+            Some(condition) => emit.rarely(condition, |emit| emit.set_mark(mark)),
+            None => emit.set_mark(mark),
+        });
+        Tags::of_mark(mark)
+    }
+
+    /// From one byte to the two parts.
+    pub(super) fn split_tag(&mut self, tag: Value) -> Tags {
+        let bad_address = i64::from(Tag::nar(Trap::BadAddress).0);
+        let marked = self.emit.ins().band_imm_u(tag, bad_address);
+        Tags { byte: Some(self.emit.ins().bxor(tag, marked)), ..self.mark_if(marked, |_| None) }
+    }
+
+    /// A tagged predicate selects nothing, so its tag wins even over None.
+    pub(super) fn picked_tags(&mut self, predicate: &Known, sides: [Tags; 2]) -> Tags {
+        let select = |emit: &mut Emitter, sides: [Option<Value>; 2]| {
+            let [if_true, if_false] = sides.map(|side| emit.or_zero(side));
+            let selected = emit.ins().select(predicate.bits, if_true, if_false);
+            Some(emit.unless_tagged(selected, &predicate.tags))
+        };
+        let bytes = sides.each_ref().map(|side| side.byte);
+        let byte = bytes.iter().any(Option::is_some).then(|| select(&mut self.emit, bytes));
+        let [first, second] = sides.map(|side| side.marks);
+        let mut marks = &first | &second;
+        // Where the predicate has them too, it makes no difference which side is selected.
+        let matters =
+            first.symmetric_difference(&second).any(|mark| !predicate.tags.marks.contains(mark));
+        if (matters || predicate.tags.byte.is_some())
+            && let Some(guard) = self.emit.any_set(&marks)
+        {
+            let chosen = |emit: &mut Emitter| {
+                let sides = [&first, &second].map(|side| emit.any_set(side));
+                select(emit, sides)
+            };
+            marks = self.mark_if(guard, chosen).marks;
         }
-        tags.iter().for_each(|&tag| self.values.set_tested(tag));
+        self.emit.join(Tags { marks, byte: byte.flatten() }, &predicate.tags)
+    }
+
+    pub(super) fn fault_on(&mut self, tags: &Tags) {
+        if tags.byte.is_some() {
+            let tag = self.emit.whole_tag(tags).expect("it has a part");
+            self.emit.stop_if(tag, Need::Tagged, Some(tag));
+        } else if let Some(marked) = self.emit.any_set(&tags.marks) {
+            self.emit.trap_if(marked, Trap::BadAddress);
+        }
+        self.values.set_tested(tags);
     }
 
     /// An effect that faults if one of its operands is a NaR, and does not happen if one is None.
-    pub(super) fn unless_none(&mut self, operands: &[ValueId], effect: impl FnOnce(&mut Self)) {
-        if !operands.iter().any(|&operand| self.values.may_be_none(operand)) {
-            operands.iter().for_each(|&operand| drop(self.get(operand, Demand::Plain)));
+    /// `prepare` runs in any case, once it is known which operands are needed in any case.
+    pub(super) fn unless_none(
+        &mut self,
+        operands: &[ValueId],
+        prepare: impl FnOnce(&mut Self),
+        effect: impl FnOnce(&mut Self),
+    ) {
+        let require_plain = |this: &mut Self| {
+            operands.iter().for_each(|&operand| _ = this.get(operand, Demand::Plain))
+        };
+        let doubtful = operands.iter().copied().filter(|&value| self.values.may_have_byte(value));
+        let doubtful: Vec<_> = doubtful.collect();
+        if doubtful.is_empty() {
+            require_plain(self);
+            prepare(self);
             return effect(self);
         }
-        let tags: Vec<_> =
-            operands.iter().flat_map(|&operand| self.get(operand, Demand::Any).tags).collect();
-        let (tag, after) = (self.tag_or_zero(&tags), self.emit.block());
-        if operands.iter().any(|&operand| self.values.block.values[operand].tags.nar) {
-            let none = self.emit.ins().band_imm_u(tag, i64::from(Tag::NONE.0));
-            self.emit.branch(none, true, after);
-            self.emit.stop_if(tag, Need::Tagged, Some(tag));
+        let after = self.emit.block();
+        if let [value] = doubtful[..]
+            && let Some((predicate, when, side)) = self.as_predicated(value)
+        {
+            // If-conversion is undone, so what only the effect needs happens only with it.
+            let predicate = self.plain(predicate);
+            prepare(self);
+            self.emit.branch(predicate, !when, after);
+            self.aside(|this| {
+                let side = this.get(side, Demand::Plain);
+                this.values.define(value, side);
+                require_plain(this);
+                effect(this);
+            });
         } else {
-            self.emit.branch(tag, true, after);
+            let tags = operands.iter().fold(Tags::default(), |tags, &operand| {
+                let more = self.get(operand, Demand::Any).tags;
+                self.emit.join(tags, &more)
+            });
+            prepare(self);
+            let byte = self.emit.or_zero(tags.byte);
+            let none = self.emit.ins().band_imm_u(byte, i64::from(Tag::NONE.0));
+            self.emit.branch(none, true, after);
+            let may_fail = doubtful.iter().any(|&value| self.values.tags(value).bad_arithmetic);
+            self.aside(|this| {
+                this.fault_on(&Tags { byte: tags.byte.filter(|_| may_fail), ..tags });
+                effect(this);
+            });
         }
-        self.aside(effect);
         self.emit.jump(after, &[]);
         self.emit.switch_to(after);
     }

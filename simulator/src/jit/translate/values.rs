@@ -6,14 +6,19 @@
 //! path that is not taken, the load never happens. Only a store or a call ends the wait early.
 
 use super::Translator;
+use super::bounds::as_constant;
 use super::memory::Pointer;
+use super::places::has_byte;
 use super::tags::Tags;
+use crate::jit::marks::{Mark, Marks};
+use crate::state::Tag;
 use beltsim_machine::conasm::Block;
-use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedBlock, ValueId};
+use beltsim_machine::conasm::resolved::{self, Event, Issue, ResolvedBlock, ValueId};
 use beltsim_machine::ops::{Access, Action, Address, Alu, Constant};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use cranelift_entity::SecondaryMap;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 /// The longest chain of values that wait for each other, which bounds the recursion here.
 const MAX_WAITING_DEPTH: u32 = 24;
@@ -81,8 +86,10 @@ pub struct Values<'t> {
     needed_until: SecondaryMap<ValueId, usize>,
     /// The loads that have begun to wait since the last store or call.
     waiting_loads: Vec<ValueId>,
-    /// Tags that have been tested, and so are zero.
-    tested: FxHashSet<Value>,
+    /// For the marks of the places that the block has spilled to, those of what they hold now.
+    pub spilled: BTreeMap<Mark, Marks>,
+    /// Marks that have been tested, and so are clear.
+    tested: Marks,
     /// For the origins of pointers, how far past them the memory is known to reach.
     checked: FxHashMap<Value, u64>,
     /// How to forget what a side exit has computed.
@@ -91,17 +98,17 @@ pub struct Values<'t> {
 
 enum Undo<'t> {
     Held(ValueId, Held<'t>),
-    Tested(Value),
+    Tested(Mark),
     Checked(Value, u64),
 }
 
 impl Known {
     pub fn plain(bits: Value) -> Known {
-        Known::tagged(bits, None)
+        Known::tagged(bits, Tags::default())
     }
 
-    pub fn tagged(bits: Value, tag: Option<Value>) -> Known {
-        Known { bits, tags: tag.into_iter().collect(), loose_nan: false }
+    pub fn tagged(bits: Value, tags: Tags) -> Known {
+        Known { bits, tags, loose_nan: false }
     }
 }
 
@@ -138,28 +145,34 @@ impl<'t> Values<'t> {
             now: 0,
             needed_until,
             waiting_loads: Vec::new(),
-            tested: FxHashSet::default(),
+            spilled: BTreeMap::new(),
+            tested: Marks::new(),
             checked: FxHashMap::default(),
             undo: Vec::new(),
         }
     }
 
     pub fn define(&mut self, value: ValueId, mut known: Known) {
-        if !self.block.values[value].tags.any() {
-            known.tags.clear();
+        if !self.tags(value).bad_address {
+            known.tags.marks = Marks::new();
         }
+        known.tags.byte.take_if(|_| !self.may_have_byte(value));
         let former = std::mem::replace(&mut self.held[value], Held::Known(known));
         self.undo.push(Undo::Held(value, former));
     }
 
-    pub fn may_be_none(&self, value: ValueId) -> bool {
-        self.block.values[value].tags.none
+    /// Those that it may have.
+    pub fn tags(&self, value: ValueId) -> resolved::Tags {
+        self.block.values[value].tags
     }
 
-    pub fn set_tested(&mut self, tag: Value) {
-        if self.tested.insert(tag) {
-            self.undo.push(Undo::Tested(tag));
-        }
+    pub fn may_have_byte(&self, value: ValueId) -> bool {
+        has_byte(self.tags(value))
+    }
+
+    pub fn set_tested(&mut self, tags: &Tags) {
+        self.undo.extend(tags.marks.difference(&self.tested).map(Undo::Tested));
+        self.tested.union_with(&tags.marks);
     }
 
     pub fn checked_reach(&self, origin: Value) -> u64 {
@@ -172,7 +185,7 @@ impl<'t> Values<'t> {
     }
 
     pub fn untested(&self, mut tags: Tags) -> Tags {
-        tags.retain(|tag| !self.tested.contains(tag));
+        tags.marks.difference_with(&self.tested);
         tags
     }
 
@@ -194,7 +207,7 @@ impl<'t> Translator<'t, '_> {
         for undo in self.values.undo.drain(mark..).rev() {
             match undo {
                 Undo::Held(value, held) => self.values.held[value] = held,
-                Undo::Tested(tag) => _ = self.values.tested.remove(&tag),
+                Undo::Tested(mark) => self.values.tested.remove(mark),
                 Undo::Checked(origin, reach) => _ = self.values.checked.insert(origin, reach),
             }
         }
@@ -204,12 +217,11 @@ impl<'t> Translator<'t, '_> {
     pub(super) fn compute(&mut self, issue: &'t Issue, action: &Action) {
         let (value, operands) = (issue.results[0], &issue.operands[..]);
         let Action::Alu { alu, immediate, speculative } = *action else {
-            return self.wait_or_make(value, Recipe::Pick(operands), false);
+            return self.wait_or_make(value, Recipe::Pick(operands), self.values.tags(value).any());
         };
         if action.faults_on_retiring() {
             let (known, failure) = self.apply(alu, immediate, operands, Demand::Any);
-            self.values.flights[value].failure =
-                failure.map(|failure| self.unless_tagged(failure, &known.tags));
+            self.values.flights[value].failure = failure;
             self.values.define(value, known);
         } else {
             self.wait_or_make(
@@ -220,15 +232,15 @@ impl<'t> Translator<'t, '_> {
         }
     }
 
-    /// A value waits if it can fail, or if one of its operands waits.
-    pub(super) fn wait_or_make(&mut self, value: ValueId, recipe: Recipe<'t>, can_fail: bool) {
+    /// A value waits if it may make a tag, or if one of its operands waits.
+    pub(super) fn wait_or_make(&mut self, value: ValueId, recipe: Recipe<'t>, makes_tag: bool) {
         let depth = 1 + match recipe {
             Recipe::Alu { operands, .. }
             | Recipe::Pick(operands)
             | Recipe::Load(_, Source::Operands(_, operands)) => self.values.depth(operands),
             Recipe::Load(_, Source::Computed(_)) => 0,
         };
-        if (can_fail || depth > 1) && depth <= MAX_WAITING_DEPTH {
+        if (makes_tag || depth > 1) && depth <= MAX_WAITING_DEPTH {
             if let Recipe::Load(..) = recipe {
                 self.values.waiting_loads.push(value);
             }
@@ -250,10 +262,10 @@ impl<'t> Translator<'t, '_> {
 
     /// With [`Demand::Plain`], the running instruction faults on a tag, and the result has none.
     pub(super) fn get(&mut self, value: ValueId, demand: Demand) -> Known {
-        let may_be_none = self.values.may_be_none(value);
         if let Held::Waiting { recipe, .. } = &self.values.held[value] {
-            // None wins over a NaR, so the first NaR on the way need not be the outcome.
-            let known = self.make(recipe.clone(), if may_be_none { Demand::Any } else { demand });
+            // Where tags of several kinds may meet, the first on the way need not be the outcome.
+            let demand = if self.values.may_have_byte(value) { Demand::Any } else { demand };
+            let known = self.make(recipe.clone(), demand);
             self.values.define(value, known);
         }
         let Held::Known(known) = &self.values.held[value] else {
@@ -261,7 +273,7 @@ impl<'t> Translator<'t, '_> {
         };
         let mut known = Known { tags: self.values.untested(known.tags.clone()), ..*known };
         if demand == Demand::Plain {
-            self.fault_on(&std::mem::take(&mut known.tags), may_be_none);
+            self.fault_on(&std::mem::take(&mut known.tags));
         }
         known
     }
@@ -282,7 +294,7 @@ impl<'t> Translator<'t, '_> {
         match recipe {
             Recipe::Alu { alu, immediate, operands } => {
                 let (known, failure) = self.apply(alu, immediate, operands, demand);
-                Known { tags: self.join(known.tags, failure), ..known }
+                Known { tags: self.emit.join(known.tags, &Tags::of_byte(failure)), ..known }
             }
             Recipe::Pick(operands) => self.pick(operands, demand),
             Recipe::Load(access, source) => {
@@ -309,7 +321,9 @@ impl<'t> Translator<'t, '_> {
             (None, None) => first.clone(),
         };
         let (known, failure) = self.emit.arithmetic(alu, &first, &second);
-        (Known { tags: self.join(first.tags, second.tags), ..known }, failure)
+        let tags = self.emit.join(self.values.untested(first.tags), &second.tags);
+        let failure = failure.map(|failure| self.emit.unless_tagged(failure, &tags));
+        (Known { tags, ..known }, failure)
     }
 
     fn pick(&mut self, operands: &[ValueId], demand: Demand) -> Known {
@@ -319,19 +333,27 @@ impl<'t> Translator<'t, '_> {
         let [if_true, if_false] =
             sides.each_ref().map(|side| if loose_nan { side.bits } else { self.emit.exact(side) });
         let bits = self.emit.ins().select(predicate.bits, if_true, if_false);
+        Known { bits, tags: self.picked_tags(&predicate, sides.map(|side| side.tags)), loose_nan }
+    }
 
-        let [if_true, if_false] = sides.map(|side| side.tags);
-        let mut tags = if if_true == if_false {
-            if_true
-        } else {
-            let [if_true, if_false] = [if_true, if_false].map(|tags| self.tag_or_zero(&tags));
-            Tags::from_elem(self.emit.ins().select(predicate.bits, if_true, if_false), 1)
+    /// If a value that still waits picks between None and a value that is never None: its
+    /// predicate, the truth that selects that value, and that value.
+    pub(super) fn as_predicated(&self, value: ValueId) -> Option<(ValueId, bool, ValueId)> {
+        let Held::Waiting { recipe: Recipe::Pick(&[predicate, if_true, if_false]), .. } =
+            self.values.held[value]
+        else {
+            return None;
         };
-        // A tagged predicate selects nothing, so its tag wins even over None.
-        if let Some(own) = self.tag(&predicate.tags) {
-            let selected = self.tag_or_zero(&tags);
-            tags = Tags::from_elem(self.emit.ins().select(own, own, selected), 1);
-        }
-        Known { bits, tags, loose_nan }
+        let is_none = |side| {
+            let Held::Known(known) = &self.values.held[side] else { return false };
+            let byte =
+                known.tags.byte.and_then(|byte| as_constant(&self.emit.cursor.func.dfg, byte));
+            byte == Some(Tag::NONE.0.into())
+        };
+        let (when, side, other) =
+            if is_none(if_false) { (true, if_true, if_false) } else { (false, if_false, if_true) };
+        let is_simple =
+            ![predicate, side].into_iter().any(|value| self.values.may_have_byte(value));
+        (is_simple && is_none(other)).then_some((predicate, when, side))
     }
 }
