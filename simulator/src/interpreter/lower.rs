@@ -30,8 +30,7 @@ struct Lowering<'l, 'a> {
 
 pub fn lower(state: &mut State, function: FunctionId) -> Function {
     let outline = state.outline(function);
-    let code = state.program.module().bodies[function].code().expect("only code is lowered");
-    let resolved = state.program.resolve(function);
+    let (code, resolved) = state.resolve(function);
     let values = resolved.blocks.values().map(|block| block.values.len()).max().unwrap_or(0);
     let first_spare = Cell::of_value(&outline.frame, values);
     let mut lowering = Lowering {

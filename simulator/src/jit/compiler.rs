@@ -2,11 +2,9 @@
 
 use super::runtime::Runtime;
 use super::translate::{Links, translate};
-use super::{Attend, Entry};
+use super::{Attend, Entry, Version, attend, retreat};
 use crate::Cause;
 use crate::state::State;
-use beltsim_machine::conasm::Label;
-use beltsim_machine::module::FunctionId;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Type};
@@ -31,13 +29,12 @@ pub struct Compiled {
 pub struct Compiler {
     module: ManuallyDrop<JITModule>,
     context: Context,
-    attend: Attend,
-    /// The address of [`Compiler::define_shield`]'s code, from the first compilation on.
+    /// The address of [`Compiler::define_shield`]'s code, once it is needed.
     shield: Option<usize>,
 }
 
 impl Compiler {
-    pub fn new(attend: Attend) -> Result<Compiler, Cause> {
+    pub fn new() -> Result<Compiler, Cause> {
         let mut flags = settings::builder();
         for (name, value) in [
             ("opt_level", "speed"),
@@ -56,7 +53,6 @@ impl Compiler {
         Ok(Compiler {
             context: module.make_context(),
             module: ManuallyDrop::new(module),
-            attend,
             shield: None,
         })
     }
@@ -67,15 +63,19 @@ impl Compiler {
         state: &mut State,
         runtime: &mut Runtime,
         anchor: usize,
-        start: (FunctionId, Option<Label>),
+        start: Version,
     ) -> Result<Compiled, Cause> {
         let convention = self.module.isa().default_call_conv();
-        let shield = self.shield.map_or_else(|| self.define_shield(convention), Ok)?;
+        let shield = match self.shield {
+            None if state.timing.is_some() => self.define_shield(convention)?,
+            shield => shield.unwrap_or(0),
+        };
         self.shield = Some(shield);
         let links = Links {
             anchor,
             entry: signature(convention, &[I64; 4], &[I64]),
-            attend: (self.attend as usize, attend_signature(convention)),
+            retreat: retreat as Entry as usize,
+            attend: (attend as Attend as usize, attend_signature(convention)),
             shield: (shield, attend_signature(CallConv::PreserveAll)),
         };
         self.context.clear();
@@ -101,7 +101,7 @@ impl Compiler {
         let arguments = ATTEND_PARAMS.map(|ty| function.dfg.append_block_param(block, ty));
         let mut cursor = FuncCursor::new(function);
         cursor.insert_block(block);
-        let address = cursor.ins().iconst(I64, self.attend as usize as i64);
+        let address = cursor.ins().iconst(I64, attend as Attend as usize as i64);
         cursor.ins().call_indirect(callee, address, &arguments);
         cursor.ins().return_(&[]);
         Ok(self.define()?.addr())

@@ -17,8 +17,9 @@ use beltsim_machine::conasm::Label;
 use beltsim_machine::module::FunctionId;
 use compiler::{Compiled, Compiler};
 use cranelift_entity::EntityRef;
+use marks::Style;
 use runtime::{Call, Runtime};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ptr::null_mut;
 
 /// Every function has this form. It takes the clock and returns it advanced, and its arguments and
@@ -39,22 +40,33 @@ const RUST_STACK_BYTES: u64 = 4 << 20;
 /// Host stack that is taken beyond the need, so that nested dispatches seldom take more.
 const SPARE_STACK_BYTES: u64 = 32 << 20;
 
+/// One compilation of a function: from its entry, or of what can be reached from a label.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Version {
+    function: FunctionId,
+    label: Option<Label>,
+    style: Style,
+}
+
 /// Compiled code holds addresses within this and within the [`State`], so neither may move.
 pub struct Jit<'a> {
     runtime: Runtime,
     compiler: Compiler,
-    compiled: FxHashMap<(FunctionId, Option<Label>), Compiled>,
+    compiled: FxHashMap<Version, Compiled>,
+    /// The functions that have had to retreat.
+    careful: FxHashSet<FunctionId>,
     /// Lent for the innermost run.
     lent: (*mut Interpreter, *mut State<'a>),
 }
 
 impl<'a> Jit<'a> {
     pub fn new(state: &State<'a>) -> Result<Box<Jit<'a>>, Cause> {
-        let (runtime, compiler) = (Runtime::new(state, dispatch), Compiler::new(attend)?);
+        let (runtime, compiler) = (Runtime::new(state, dispatch), Compiler::new()?);
         Ok(Box::new(Jit {
             runtime,
             compiler,
             compiled: FxHashMap::default(),
+            careful: FxHashSet::default(),
             lent: (null_mut(), null_mut()),
         }))
     }
@@ -63,19 +75,23 @@ impl<'a> Jit<'a> {
         &mut self,
         state: &mut State,
         Start { function, label, callers }: Start,
+        frame: &[u64],
     ) -> Result<Compiled, Cause> {
-        if let Some(&compiled) = self.compiled.get(&(function, label)) {
+        let has_retreated = self.careful.contains(&function);
+        let style = if has_retreated { Style::Careful } else { Style::for_frame(frame) };
+        let version = Version { function, label, style };
+        if let Some(&compiled) = self.compiled.get(&version) {
             return Ok(compiled);
         }
         let anchor = std::ptr::from_mut(self).addr();
         let compiled = with_stack(callers, 0, || {
-            self.compiler.compile(state, &mut self.runtime, anchor, (function, label))
+            self.compiler.compile(state, &mut self.runtime, anchor, version)
         })?;
         let allowed = HOST_BYTES_PER_CHARGED_BYTE * state.outline(function).frame.charge;
         if label.is_none() && compiled.frame_bytes <= allowed && state.measure != Some(function) {
             self.runtime.entries[function.index()] = compiled.entry;
         }
-        self.compiled.insert((function, label), compiled);
+        self.compiled.insert(version, compiled);
         Ok(compiled)
     }
 
@@ -118,7 +134,7 @@ impl<'a> Accelerator<'a> for Jit<'a> {
         // SAFETY: all three are borrowed for the whole call, and are used only through pointers.
         // By this method's contract, the values are a whole frame if there is a label.
         let clock =
-            unsafe { enter(self, start, clock, values.as_ptr().expose_provenance() as u64) };
+            unsafe { enter(self, start, clock, if start.label.is_some() { values } else { &[] }) };
         self.lent = outer;
         if let Some(stop) = self.runtime.stop.take() {
             return Err(stop);
@@ -149,12 +165,26 @@ unsafe extern "C" fn dispatch(jit: *mut Jit, clock: u64, callers: Stack, call: u
         return this.runtime.call_host(state, Call(call), clock);
     }
     // SAFETY: `jit` is running, and a call takes over no frame.
-    unsafe { enter(jit, Start { function, label: None, callers }, clock, 0) }
+    unsafe { enter(jit, Start { function, label: None, callers }, clock, &[]) }
+}
+
+/// Finishes a call whose hopeful code has met a bad address.
+unsafe extern "C" fn retreat(jit: *mut Jit, clock: u64, callers: Stack, index: u64) -> u64 {
+    // SAFETY: only compiled code gets here, and this borrow ends before `enter`.
+    let Jit { runtime, careful, .. } = unsafe { borrow(jit) }.0;
+    let retreat = &runtime.retreats[index as usize];
+    let frame = runtime.depots[retreat.depot].collect(retreat);
+    if careful.insert(retreat.function) {
+        runtime.entries[retreat.function.index()] = dispatch;
+    }
+    let start = Start { function: retreat.function, label: Some(retreat.label), callers };
+    // SAFETY: `jit` is running, and a depot has room for the frame at any label of its function.
+    unsafe { enter(jit, start, clock, &frame) }
 }
 
 /// # Safety
-/// `jit` must be running. If the start is a label, `frame` must be the address of the frame's words.
-unsafe fn enter(jit: *mut Jit, start: Start, clock: u64, frame: u64) -> u64 {
+/// `jit` must be running. If the start is a label, `frame` must be all of the frame's words.
+unsafe fn enter(jit: *mut Jit, start: Start, clock: u64, frame: &[u64]) -> u64 {
     // SAFETY: it is running, and these borrows end before compiled code is called.
     let (this, interpreter, state) = unsafe { borrow(jit) };
     let was_counting = state.ledger.is_counting();
@@ -162,11 +192,13 @@ unsafe fn enter(jit: *mut Jit, start: Start, clock: u64, frame: u64) -> u64 {
     let clock = if start.label.is_none() && interpreter.takes(start.function) {
         this.interpret(interpreter, state, start, clock)
     } else {
-        match this.compile(state, start) {
+        match this.compile(state, start, frame) {
             Ok(Compiled { entry, frame_bytes }) => with_stack(start.callers, frame_bytes, || {
                 // SAFETY: the code was compiled for this `jit` and its state, and checks every
                 // access that it makes for the program. The stack has room for its direct calls.
-                unsafe { entry(jit, clock, start.callers, frame) }
+                unsafe {
+                    entry(jit, clock, start.callers, frame.as_ptr().expose_provenance() as u64)
+                }
             }),
             Err(cause) => this.runtime.stop_outside(state, cause, clock),
         }
@@ -186,6 +218,5 @@ fn with_stack<T>(callers: Stack, frame_bytes: u64, work: impl FnOnce() -> T) -> 
 unsafe extern "C" fn attend(jit: *mut Jit, request: u32, clock: u64, operand: u64) {
     // SAFETY: only compiled code gets here, and the borrows end before it goes on.
     let (this, _, state) = unsafe { borrow(jit) };
-    // SAFETY: the translator wrote both the request and the code that gives its operand.
-    unsafe { this.runtime.attend(state, request, clock, operand) };
+    this.runtime.attend(state, request, clock, operand);
 }

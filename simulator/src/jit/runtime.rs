@@ -1,6 +1,6 @@
 //! The tables that compiled code reads, and what Rust does when that code asks for help.
 
-use super::marks::Remarking;
+use super::marks::{Depot, Retreat};
 use super::{Entry, STOPPED};
 use crate::state::{Site, State, Tag};
 use crate::timing::{Choice, Layout, Tick, Timing};
@@ -24,7 +24,8 @@ pub struct Runtime {
     pub ready: u64,
     pub stop: Option<Stop>,
     requests: Vec<Request>,
-    remarkings: Vec<Remarking>,
+    pub retreats: Vec<Retreat>,
+    pub depots: Vec<Depot>,
     host_values: Vec<u64>,
     state_address: usize,
 }
@@ -55,8 +56,6 @@ pub enum Need {
     /// The callee has stopped.
     Unwind,
     Time(Event),
-    /// The index of a [`Remarking`]. The operand is the address of the marks.
-    Remark(u32),
 }
 
 /// An event that is no plain hit. An address is relative to the program's memory.
@@ -112,7 +111,8 @@ impl Runtime {
             ready: 0,
             stop: None,
             requests: Vec::new(),
-            remarkings: Vec::new(),
+            retreats: Vec::new(),
+            depots: Vec::new(),
             host_values: Vec::new(),
             state_address: std::ptr::from_ref(state).addr(),
         }
@@ -125,11 +125,6 @@ impl Runtime {
     pub fn register(&mut self, request: Request) -> u32 {
         self.requests.push(request);
         self.requests.len() as u32 - 1
-    }
-
-    pub fn remarking(&mut self, remarking: Remarking) -> Need {
-        self.remarkings.push(remarking);
-        Need::Remark(self.remarkings.len() as u32 - 1)
     }
 
     pub fn pass(&mut self, values: &[u64]) {
@@ -165,9 +160,7 @@ impl Runtime {
         STOPPED
     }
 
-    /// # Safety
-    /// The operand must be what the request's [`Need`] says.
-    pub unsafe fn attend(&mut self, state: &mut State, request: u32, clock: u64, operand: u64) {
+    pub fn attend(&mut self, state: &mut State, request: u32, clock: u64, operand: u64) {
         let Request { site, lag, need } = self.requests[request as usize];
         let clock = clock + u64::from(lag);
         let cause = match need {
@@ -175,13 +168,6 @@ impl Runtime {
                 self.ready =
                     state.time(site, clock, |timing, tick| event.report(timing, tick, operand));
                 return;
-            }
-            Need::Remark(index) => {
-                let remarking = &self.remarkings[index as usize];
-                let words = std::ptr::with_exposed_provenance_mut(operand as usize);
-                // SAFETY: the caller's frame has room for every mark that its function uses.
-                return remarking
-                    .apply(unsafe { std::slice::from_raw_parts_mut(words, remarking.words()) });
             }
             Need::Trap(trap) => Some(trap.into()),
             Need::Tagged => Tag(operand as u8).require_plain().err().map(Cause::Trap),

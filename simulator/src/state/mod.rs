@@ -1,5 +1,6 @@
 //! All that a run changes apart from its frames, and the rules that both engines share.
 
+mod dataflow;
 mod frame;
 mod ledger;
 mod memory;
@@ -15,7 +16,9 @@ pub use tag::Tag;
 use crate::host::{Host, HostFunctions};
 use crate::timing::{Tick, Timing};
 use crate::{Cause, Error, Options};
+use beltsim_machine::conasm::Code;
 use beltsim_machine::conasm::Verified;
+use beltsim_machine::conasm::resolved::ResolvedCode;
 use beltsim_machine::module::{Body, FunctionId, GlobalId, Signature, SignatureId};
 use beltsim_machine::ops::{Callee, Trap};
 use cranelift_entity::PrimaryMap;
@@ -64,6 +67,14 @@ impl<'a> State<'a> {
     /// Works the outline out at the function's first call, and opens its account in the ledger.
     pub fn outline(&mut self, function: FunctionId) -> Rc<Outline> {
         self.ledger.open(function, || Outline::new(self.program, function, self.timing.as_ref()))
+    }
+
+    /// A function's code as written, and in the form that runs without a belt.
+    pub fn resolve(&mut self, function: FunctionId) -> (&'a Code, ResolvedCode) {
+        let code = self.program.module().bodies[function].code().expect("only code is run");
+        let mut resolved = self.program.resolve(function);
+        dataflow::simplify(&mut resolved, code, &self.outline(function).frame);
+        (code, resolved)
     }
 
     pub fn has_code(&self, function: FunctionId) -> bool {

@@ -16,9 +16,16 @@ impl Emitter<'_> {
             return known.bits;
         }
         let ty = if self.type_of(known.bits) == F32 { Type::F32 } else { Type::F64 };
-        let canonical = self.constant(Constant::new(ty, ty.canonical_nan()));
-        let is_nan = self.ins().fcmp(FloatCC::Unordered, known.bits, known.bits);
-        self.ins().select(is_nan, canonical, known.bits)
+        // A select of floats would be a branch too, and one that is usually taken.
+        let (is_nan, after) =
+            (self.ins().fcmp(FloatCC::Unordered, known.bits, known.bits), self.block());
+        let rare = self.rare(|emit| {
+            let canonical = emit.constant(Constant::new(ty, ty.canonical_nan()));
+            emit.jump(after, &[canonical]);
+        });
+        self.ins().brif(is_nan, rare, &[], after, &[known.bits.into()]);
+        self.switch_to(after);
+        self.param(after, host_type(ty))
     }
 
     /// The result without tags, and the tag of its failure if it can fail. No input traps the host.

@@ -41,6 +41,7 @@ impl Translator<'_, '_> {
         (self.emit.clock, self.emit.lag) = (self.emit.cursor.func.dfg.first_result(inst), 0);
         let stopped = self.emit.rare(|emit| emit.stop(unwind, None));
         self.emit.branch(self.emit.clock, false, stopped);
+        self.emit.renew_anchor();
 
         for (index, (&value, &ty)) in issue.results.iter().zip(&signature.results).enumerate() {
             let bits = self.receive(index, ty);

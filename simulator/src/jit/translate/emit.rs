@@ -3,7 +3,7 @@
 
 use super::Links;
 use crate::jit::STOPPED;
-use crate::jit::runtime::{Need, Request, Runtime};
+use crate::jit::runtime::{Event, Need, Request, Runtime};
 use crate::state::Site;
 use beltsim_machine::ops::{Constant, Trap, Type};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -34,7 +34,9 @@ pub struct Emitter<'t> {
     pub runtime: &'t mut Runtime,
     pub anchor: Value,
     anchor_address: usize,
+    anchor_home: StackSlot,
     pub entry_signature: SigRef,
+    retreat: usize,
     attend: (usize, SigRef),
     shield: (usize, SigRef),
     regions: Vec<AliasRegion>,
@@ -75,17 +77,23 @@ impl<'t> Emitter<'t> {
             [I64; 4].map(|ty| function.dfg.append_block_param(entry, ty));
         function.layout.append_block(entry);
         let region = |region| AliasRegionData { user_id: region as u32, description: "".into() };
-        let emitter = Emitter {
+        let mut emitter = Emitter {
             regions: Region::iter()
                 .map(|each| function.dfg.alias_regions.push(region(each)))
                 .collect(),
             entry_signature: function.import_signature(links.entry),
+            retreat: links.retreat,
             attend: (links.attend.0, function.import_signature(links.attend.1)),
             shield: (links.shield.0, function.import_signature(links.shield.1)),
             marks: function.create_sized_stack_slot(StackSlotData::new(
                 StackSlotKind::ExplicitSlot,
                 0,
                 2,
+            )),
+            anchor_home: function.create_sized_stack_slot(StackSlotData::new(
+                StackSlotKind::ExplicitSlot,
+                8,
+                3,
             )),
             cursor: FuncCursor::new(function).at_bottom(entry),
             runtime,
@@ -98,16 +106,29 @@ impl<'t> Emitter<'t> {
             stop,
             last_trap: None,
         };
+        let home = emitter.slot_address(emitter.anchor_home);
+        emitter.store_at(Region::Records, anchor, (home, 0));
         (emitter, stack, word)
     }
 
     pub fn finish(mut self) {
         let [request, clock, operand] = [I32, I64, I64].map(|ty| self.param(self.stop, ty));
-        self.is_rare = true;
-        self.switch_to(self.stop);
+        self.switch_to_rare(self.stop);
+        self.renew_anchor();
         self.call_rust(self.attend, request, clock, operand);
         let stopped = self.ins().iconst(I64, STOPPED as i64);
         self.ins().return_(&[stopped]);
+    }
+
+    /// Cranelift's allocator gives up on a value that lives through a whole large function, and
+    /// loads it again for every use. A copy for each stretch of code stays in a register.
+    pub fn renew_anchor(&mut self) {
+        let home = self.slot_address(self.anchor_home);
+        self.anchor = self.load_at(I64, Region::Records, (home, 0));
+    }
+
+    pub fn slot_address(&mut self, slot: StackSlot) -> Value {
+        self.ins().stack_addr(I64, slot, 0)
     }
 
     pub fn ins(&mut self) -> impl InstBuilder<'_> {
@@ -129,6 +150,12 @@ impl<'t> Emitter<'t> {
         if self.is_rare {
             self.cursor.func.layout.set_cold(block);
         }
+    }
+
+    /// For the blocks at the end of the function.
+    pub fn switch_to_rare(&mut self, block: Block) {
+        self.is_rare = true;
+        self.switch_to(block);
     }
 
     /// Writes code at the very start of the function.
@@ -278,11 +305,19 @@ impl<'t> Emitter<'t> {
         self.ins().call_indirect(signature, callee, &[anchor, request, clock, operand]);
     }
 
-    /// Asks Rust for something after which the code goes on.
-    pub fn ask(&mut self, need: Need, operand: Option<Value>) {
-        let request = self.request(need);
+    /// Hands an event to the timing model.
+    pub fn report(&mut self, event: Event, operand: Option<Value>) {
+        let request = self.request(Need::Time(event));
         let [request, clock, operand] = self.arguments(request, operand);
         self.call_rust(self.shield, request, clock, operand);
+    }
+
+    pub fn leave_to_retreat(&mut self, clock: Value, callers: Value, retreat: Value) {
+        let address = self.cursor.ins().iconst(I64, self.retreat as i64);
+        let inputs = [self.anchor, clock, callers, retreat];
+        let call = self.cursor.ins().call_indirect(self.entry_signature, address, &inputs);
+        let clock = self.cursor.func.dfg.first_result(call);
+        self.ins().return_(&[clock]);
     }
 
     /// Ends the block with a stop.

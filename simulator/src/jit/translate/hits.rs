@@ -3,7 +3,7 @@
 
 use super::Translator;
 use super::emit::{Emitter, Region};
-use crate::jit::runtime::{Event, Need};
+use crate::jit::runtime::Event;
 use crate::timing::{FirstLevel, Predictor, Timing, Way};
 use beltsim_machine::ops::Action;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -22,7 +22,7 @@ impl Emitter<'_> {
     ) {
         let after = self.block();
         let miss = self.rare(|emit| {
-            emit.ask(Need::Time(event), operand);
+            emit.report(event, operand);
             emit.jump(after, &[]);
         });
         self.branch(condition, !when, miss);
@@ -78,7 +78,7 @@ impl Translator<'_, '_> {
     /// the load makes no access.
     pub(super) fn time_load(&mut self, address: Value, doubts: &[Value], load: &Action) -> Value {
         let report = |emit: &mut Emitter| {
-            emit.ask(Need::Time(Event::Load), Some(address));
+            emit.report(Event::Load, Some(address));
             emit.load(I64, Region::Runtime, &raw const emit.runtime.ready)
         };
         let (after, at_once) = (self.emit.block(), self.emit.ins().iconst(I64, 0));

@@ -72,6 +72,12 @@ impl<'t> Translator<'t, '_> {
     }
 
     fn host_address(&mut self, pointer: &Pointer) -> (Value, i32) {
+        if !self.state.memory.can_grow() {
+            let (base, offset) = self
+                .emit
+                .locate(self.emit.runtime.memory_base.wrapping_add(pointer.offset as usize));
+            return (self.emit.ins().iadd(base, pointer.index), offset);
+        }
         let base = self.moving_address(&raw const self.emit.runtime.memory_base);
         let (index, offset) = match i32::try_from(pointer.offset) {
             Ok(offset) => (pointer.index, offset),

@@ -10,15 +10,16 @@ mod hits;
 mod labels;
 mod memory;
 mod places;
+mod retreat;
 mod tags;
 mod values;
 
-use super::marks::{ANY_LOCAL, Mark};
+use super::Version;
+use super::marks::{Mark, Style};
 use super::runtime::{Need, Runtime};
 use crate::state::{Outline, Stack, State, Tag};
 use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedCode, ValueId};
 use beltsim_machine::conasm::{Code, Label, Pending};
-use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::{Action, Constant, Storage};
 
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -27,6 +28,7 @@ use cranelift_codegen::ir::{Block, Function, InstBuilder, Signature, Value};
 use cranelift_entity::SecondaryMap;
 use emit::{Emitter, Region};
 use places::Places;
+use retreat::Rear;
 use tags::Tags;
 use values::{Known, Values};
 
@@ -35,6 +37,8 @@ pub struct Links {
     /// The address that every function gets as its first argument.
     pub anchor: usize,
     pub entry: Signature,
+    /// Has the signature of an entry.
+    pub retreat: usize,
     pub attend: (usize, Signature),
     /// `attend` behind a convention that preserves every register.
     pub shield: (usize, Signature),
@@ -49,6 +53,8 @@ struct Translator<'t, 'a> {
     /// The [`Stack`] with this frame on it.
     stack: Value,
     places: Places,
+    style: Style,
+    rear: Option<Rear>,
     /// The first mark that the block has not taken.
     next_mark: Mark,
     /// The most that it has been.
@@ -68,21 +74,21 @@ pub fn translate(
     links: Links,
     state: &mut State,
     runtime: &mut Runtime,
-    (function, label): (FunctionId, Option<Label>),
+    Version { function, label, style }: Version,
 ) {
-    let (program, outline) = (state.program, state.outline(function));
-    let code = program.module().bodies[function].code().expect("only code is compiled");
-    let (resolved, entry) = (program.resolve(function), Label::from_u32(0));
+    let (outline, entry) = (state.outline(function), Label::from_u32(0));
+    let (code, resolved) = state.resolve(function);
     let (mut emit, callers, frame) = Emitter::new(target, links, runtime, outline.site(entry, 0));
     let stack = emit.ins().iadd_imm_u(callers, outline.frame.word() as i64);
     let exhausted = emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, stack, Stack::LIMIT as i64);
     emit.stop_if(exhausted, Need::NoRoom, None);
 
-    let places = Places::new(&mut emit, &outline.frame, code, &resolved);
     let mut translator = Translator {
-        next_mark: places.first_local,
-        marks_used: places.first_local,
-        places,
+        places: Places::new(&mut emit, &outline.frame, code, &resolved, style),
+        style,
+        rear: None,
+        next_mark: 0,
+        marks_used: 0,
         emit,
         state,
         outline: &outline,
@@ -93,7 +99,7 @@ pub fn translate(
         waiting: Vec::new(),
         label: entry,
         issued: 0,
-        values: Values::new(&code.blocks[entry], &resolved.blocks[entry]),
+        values: Values::new(&code.blocks[entry], &resolved.blocks[entry], style),
     };
     if let Some(label) = label {
         translator.take_over(label, frame);
@@ -105,9 +111,8 @@ pub fn translate(
         translator.enter(label);
         translator.events();
     }
-    if translator.marks_used > ANY_LOCAL + 1 {
-        translator.emit.reserve_marks(translator.marks_used);
-    }
+    translator.finish_retreats();
+    translator.emit.reserve_marks(translator.marks_used);
     translator.emit.finish();
 }
 

@@ -4,28 +4,20 @@ use super::Translator;
 use super::emit::{Emitter, Region, host_type};
 use super::tags::Tags;
 use super::values::{Demand, Known};
-use crate::jit::marks::{self, ANY_LOCAL, Mark};
+use crate::jit::marks::Style;
 use crate::state::FrameLayout;
 use crate::timing::Layout;
 use beltsim_machine::conasm::Code;
-use beltsim_machine::conasm::resolved::{self, ResolvedCode, ValueId};
+use beltsim_machine::conasm::resolved::{ResolvedCode, ValueId};
 use beltsim_machine::ops::{Action, Storage, Type};
-use cranelift_codegen::ir::types::{I8, I64};
+use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
 
 pub struct Places {
     /// A word for each place, and then a byte for each.
     slot: StackSlot,
-    tags: Vec<PlaceTags>,
-    /// The marks before this one are the places'.
-    pub first_local: Mark,
-}
-
-/// A place keeps the parts of a tag that some fill from it may find.
-#[derive(Clone, Copy, Default)]
-struct PlaceTags {
-    mark: Option<Mark>,
-    has_byte: bool,
+    /// For each place, whether any spill to it needs that byte.
+    has_byte: Vec<bool>,
 }
 
 impl Places {
@@ -34,38 +26,20 @@ impl Places {
         frame: &FrameLayout,
         code: &Code,
         resolved: &ResolvedCode,
+        style: Style,
     ) -> Places {
-        let (mut tags, mut marks) =
-            (vec![PlaceTags::default(); frame.places.len()], ANY_LOCAL + 1..);
+        let mut has_byte = vec![false; frame.places.len()];
         for (label, block) in &resolved.blocks {
             for issue in block.issues() {
-                let (place, value) = match issue.operation_in(&code.blocks[label]).action {
-                    Action::Fill { from, .. } => (from, issue.results[0]),
-                    // Calls and returns read these without a fill.
-                    Action::Spill(to @ (Storage::Incoming(_) | Storage::Outgoing(_))) => {
-                        (to, issue.operands[0])
-                    }
-                    _ => continue,
-                };
-                let (kept, found) = (&mut tags[frame.index(place)], block.values[value].tags);
-                kept.has_byte |= has_byte(found);
-                if found.bad_address && kept.mark.is_none() {
-                    kept.mark = marks.next();
+                if let Action::Spill(place) = issue.operation_in(&code.blocks[label]).action {
+                    has_byte[frame.index(place)] |=
+                        style.keeps_byte(block.values[issue.operands[0]].tags);
                 }
             }
         }
-        let data = StackSlotData::new(StackSlotKind::ExplicitSlot, 9 * tags.len() as u32, 3);
-        Places {
-            slot: emit.cursor.func.create_sized_stack_slot(data),
-            tags,
-            first_local: marks.start,
-        }
+        let data = StackSlotData::new(StackSlotKind::ExplicitSlot, 9 * has_byte.len() as u32, 3);
+        Places { slot: emit.cursor.func.create_sized_stack_slot(data), has_byte }
     }
-}
-
-/// Whether a value with these possible tags needs [`Tags::byte`].
-pub fn has_byte(tags: resolved::Tags) -> bool {
-    tags.none || tags.bad_arithmetic
 }
 
 impl Translator<'_, '_> {
@@ -93,32 +67,37 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn write_place(&mut self, place: Storage, known: Known) {
-        let ([bits_at, byte_at], kept) = self.locate_place(place);
-        let bits = self.emit.exact(&known);
+        let index = self.outline.frame.index(place);
+        let ((bits_at, byte_at), bits) = (self.locate_place(index), self.emit.exact(&known));
         self.emit.store_at(Region::Places, bits, bits_at);
-        if kept.has_byte {
-            let byte = self.emit.or_zero(known.tags.byte);
+        if let Some(byte_at) = byte_at {
+            let byte = self.lasting_byte(&known.tags);
             self.emit.store_at(Region::Places, byte, byte_at);
         }
-        if let Some(mark) = kept.mark {
-            self.values.spilled.insert(mark, known.tags.marks);
+        if known.tags.marks.is_clear() {
+            self.values.spilled.remove(&index);
+        } else {
+            self.values.spilled.insert(index, known.tags.marks);
         }
     }
 
     pub(super) fn read_place(&mut self, place: Storage, ty: Type) -> Known {
-        let ([bits_at, byte_at], kept) = self.locate_place(place);
-        let marks = kept.mark.map(|mark| {
-            self.values.spilled.get(&mark).cloned().unwrap_or_else(|| marks::only(mark))
-        });
-        let byte = kept.has_byte.then(|| self.emit.load_at(I8, Region::Places, byte_at));
-        let bits = self.emit.load_at(host_type(ty), Region::Places, bits_at);
-        Known::tagged(bits, Tags { marks: marks.unwrap_or_default(), byte })
+        let index = self.outline.frame.index(place);
+        let (bits_at, byte_at) = self.locate_place(index);
+        let tags = Tags {
+            marks: self.values.spilled.get(&index).cloned().unwrap_or_default(),
+            byte: byte_at.map(|at| self.emit.load_at(I8, Region::Places, at)),
+        };
+        Known::tagged(self.emit.load_at(host_type(ty), Region::Places, bits_at), tags)
     }
 
     /// Where its bits lie, and its byte.
-    fn locate_place(&mut self, place: Storage) -> ([(Value, i32); 2], PlaceTags) {
-        let (index, Places { slot, tags, .. }) = (self.outline.frame.index(place), &self.places);
-        let base = self.emit.ins().stack_addr(I64, *slot, 0);
-        ([8 * index, 8 * tags.len() + index].map(|offset| (base, offset as i32)), tags[index])
+    fn locate_place(&mut self, index: usize) -> ((Value, i32), Option<(Value, i32)>) {
+        let Places { slot, ref has_byte } = self.places;
+        let base = self.emit.slot_address(slot);
+        (
+            (base, 8 * index as i32),
+            has_byte[index].then_some((base, (8 * has_byte.len() + index) as i32)),
+        )
     }
 }

@@ -3,13 +3,13 @@
 use super::Translator;
 use super::emit::{Emitter, Region};
 use super::values::{Demand, Known};
-use crate::jit::marks::{self, ANY_LOCAL, MARKS_PER_WORD, Mark, MarkWord, Marks};
+use crate::jit::marks::{self, MARKS_PER_WORD, Mark, MarkWord, Marks, Style};
 use crate::jit::runtime::Need;
 use crate::state::Tag;
-use beltsim_machine::conasm::resolved::ValueId;
+use beltsim_machine::conasm::resolved::{self, ValueId};
 use beltsim_machine::ops::Trap;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I8, I32, I64};
+use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
 /// A value's [`Tag`], in two parts.
@@ -17,17 +17,13 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 pub struct Tags {
     /// It is a NaR from a bad address if one of these is set.
     pub marks: Marks,
-    /// The rest of the tag, as a byte: None, and the failures of arithmetic.
+    /// The rest of the tag, as a byte. Only careful code has bad addresses here too.
     pub byte: Option<Value>,
 }
 
 impl Tags {
     pub fn of_byte(byte: Option<Value>) -> Tags {
         Tags { byte, ..Tags::default() }
-    }
-
-    pub fn of_mark(mark: Mark) -> Tags {
-        Tags { marks: marks::only(mark), byte: None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -45,12 +41,8 @@ impl Emitter<'_> {
         first.into_iter().chain(second).reduce(|first, second| self.ins().bor(first, second))
     }
 
-    pub fn marks_address(&mut self) -> Value {
-        self.cursor.ins().stack_addr(I64, self.marks, 0)
-    }
-
-    fn mark_word(&mut self, index: usize) -> (Value, i32) {
-        (self.marks_address(), (index * size_of::<MarkWord>()) as i32)
+    pub fn mark_word(&mut self, index: usize) -> (Value, i32) {
+        (self.slot_address(self.marks), (index * size_of::<MarkWord>()) as i32)
     }
 
     /// 1 if one of the marks is set, which is also the tag of a bad address, and otherwise 0.
@@ -66,27 +58,25 @@ impl Emitter<'_> {
         set.map(|set| self.ins().icmp_imm_u(IntCC::NotEqual, set, 0))
     }
 
-    /// Sets a local mark.
     pub fn set_mark(&mut self, mark: Mark) {
-        for mark in [mark, ANY_LOCAL] {
-            let place = self.mark_word(mark / MARKS_PER_WORD);
-            let word = self.load_at(I32, Region::Marks, place);
-            let word = self.ins().bor_imm_u(word, i64::from(marks::bit(mark)));
-            self.store_at(Region::Marks, word, place);
+        let place = self.mark_word(mark / MARKS_PER_WORD);
+        let word = self.load_at(I32, Region::Marks, place);
+        let word = self.ins().bor_imm_u(word, i64::from(marks::bit(mark)));
+        self.store_at(Region::Marks, word, place);
+    }
+
+    pub fn clear_marks(&mut self, count: usize) {
+        for index in 0..count.div_ceil(MARKS_PER_WORD) {
+            let (zero, place) = (self.ins().iconst(I32, 0), self.mark_word(index));
+            self.store_at(Region::Marks, zero, place);
         }
     }
 
     /// Makes room for so many marks, all clear at the function's entry.
     pub fn reserve_marks(&mut self, count: usize) {
-        let words = count.div_ceil(MARKS_PER_WORD);
-        self.cursor.func.sized_stack_slots[self.marks].size =
-            (words * size_of::<MarkWord>()) as u32;
-        self.at_entry(|emit| {
-            for index in 0..words {
-                let (zero, place) = (emit.ins().iconst(I32, 0), emit.mark_word(index));
-                emit.store_at(Region::Marks, zero, place);
-            }
-        });
+        let bytes = count.div_ceil(MARKS_PER_WORD) * size_of::<MarkWord>();
+        self.cursor.func.sized_stack_slots[self.marks].size = bytes as u32;
+        self.at_entry(|emit| emit.clear_marks(count));
     }
 
     /// Both parts as one byte.
@@ -114,25 +104,13 @@ impl Translator<'_, '_> {
         self.next_mark - 1
     }
 
-    /// A new mark that is set if the rare `guard` holds, and then `condition` too.
-    pub(super) fn mark_if(
-        &mut self,
-        guard: Value,
-        condition: impl FnOnce(&mut Emitter) -> Option<Value>,
-    ) -> Tags {
-        let mark = self.new_mark();
-        self.emit.rarely(guard, |emit| match condition(emit) {
-            Some(condition) => emit.rarely(condition, |emit| emit.set_mark(mark)),
-            None => emit.set_mark(mark),
-        });
-        Tags::of_mark(mark)
-    }
-
-    /// From one byte to the two parts.
-    pub(super) fn split_tag(&mut self, tag: Value) -> Tags {
-        let bad_address = i64::from(Tag::nar(Trap::BadAddress).0);
-        let marked = self.emit.ins().band_imm_u(tag, bad_address);
-        Tags { byte: Some(self.emit.ins().bxor(tag, marked)), ..self.mark_if(marked, |_| None) }
+    /// The byte that a label or a place keeps.
+    pub(super) fn lasting_byte(&mut self, tags: &Tags) -> Value {
+        let byte = match self.style {
+            Style::Hopeful => tags.byte,
+            Style::Careful => self.emit.whole_tag(tags),
+        };
+        self.emit.or_zero(byte)
     }
 
     /// A tagged predicate selects nothing, so its tag wins even over None.
@@ -140,7 +118,7 @@ impl Translator<'_, '_> {
         let select = |emit: &mut Emitter, sides: [Option<Value>; 2]| {
             let [if_true, if_false] = sides.map(|side| emit.or_zero(side));
             let selected = emit.ins().select(predicate.bits, if_true, if_false);
-            Some(emit.unless_tagged(selected, &predicate.tags))
+            emit.unless_tagged(selected, &predicate.tags)
         };
         let bytes = sides.each_ref().map(|side| side.byte);
         let byte = bytes.iter().any(Option::is_some).then(|| select(&mut self.emit, bytes));
@@ -152,13 +130,15 @@ impl Translator<'_, '_> {
         if (matters || predicate.tags.byte.is_some())
             && let Some(guard) = self.emit.any_set(&marks)
         {
-            let chosen = |emit: &mut Emitter| {
+            let mark = self.new_mark();
+            self.emit.rarely(guard, |emit| {
                 let sides = [&first, &second].map(|side| emit.any_set(side));
-                select(emit, sides)
-            };
-            marks = self.mark_if(guard, chosen).marks;
+                let is_marked = select(emit, sides);
+                emit.rarely(is_marked, |emit| emit.set_mark(mark));
+            });
+            marks = Marks::from_iter([mark]);
         }
-        self.emit.join(Tags { marks, byte: byte.flatten() }, &predicate.tags)
+        self.emit.join(Tags { marks, byte }, &predicate.tags)
     }
 
     pub(super) fn fault_on(&mut self, tags: &Tags) {
@@ -182,7 +162,7 @@ impl Translator<'_, '_> {
         let require_plain = |this: &mut Self| {
             operands.iter().for_each(|&operand| _ = this.get(operand, Demand::Plain))
         };
-        let doubtful = operands.iter().copied().filter(|&value| self.values.may_have_byte(value));
+        let doubtful = operands.iter().copied().filter(|&value| self.values.may_mix(value));
         let doubtful: Vec<_> = doubtful.collect();
         if doubtful.is_empty() {
             require_plain(self);
@@ -212,7 +192,8 @@ impl Translator<'_, '_> {
             let byte = self.emit.or_zero(tags.byte);
             let none = self.emit.ins().band_imm_u(byte, i64::from(Tag::NONE.0));
             self.emit.branch(none, true, after);
-            let may_fail = doubtful.iter().any(|&value| self.values.tags(value).bad_arithmetic);
+            let nars = |&value| resolved::Tags { none: false, ..self.values.tags(value) };
+            let may_fail = operands.iter().map(nars).any(|tags| self.style.keeps_byte(tags));
             self.aside(|this| {
                 this.fault_on(&Tags { byte: tags.byte.filter(|_| may_fail), ..tags });
                 effect(this);

@@ -8,9 +8,8 @@
 use super::Translator;
 use super::bounds::as_constant;
 use super::memory::Pointer;
-use super::places::has_byte;
 use super::tags::Tags;
-use crate::jit::marks::{Mark, Marks};
+use crate::jit::marks::{Mark, Marks, Style};
 use crate::state::Tag;
 use beltsim_machine::conasm::Block;
 use beltsim_machine::conasm::resolved::{self, Event, Issue, ResolvedBlock, ValueId};
@@ -78,6 +77,7 @@ pub enum Demand {
 
 pub struct Values<'t> {
     pub block: &'t ResolvedBlock,
+    style: Style,
     held: SecondaryMap<ValueId, Held<'t>>,
     pub flights: SecondaryMap<ValueId, Flight<'t>>,
     /// The index of the event that is being translated.
@@ -86,8 +86,8 @@ pub struct Values<'t> {
     needed_until: SecondaryMap<ValueId, usize>,
     /// The loads that have begun to wait since the last store or call.
     waiting_loads: Vec<ValueId>,
-    /// For the marks of the places that the block has spilled to, those of what they hold now.
-    pub spilled: BTreeMap<Mark, Marks>,
+    /// The marks of what the block has spilled, by the index of the place.
+    pub spilled: BTreeMap<usize, Marks>,
     /// Marks that have been tested, and so are clear.
     tested: Marks,
     /// For the origins of pointers, how far past them the memory is known to reach.
@@ -113,7 +113,7 @@ impl Known {
 }
 
 impl<'t> Values<'t> {
-    pub fn new(written: &Block, block: &'t ResolvedBlock) -> Values<'t> {
+    pub fn new(written: &Block, block: &'t ResolvedBlock, style: Style) -> Values<'t> {
         let mut needed_until = SecondaryMap::with_capacity(block.values.len());
         for (index, event) in block.events.iter().enumerate().rev() {
             let mut until = index;
@@ -140,6 +140,7 @@ impl<'t> Values<'t> {
         }
         Values {
             block,
+            style,
             held: SecondaryMap::with_capacity(block.values.len()),
             flights: SecondaryMap::new(),
             now: 0,
@@ -156,7 +157,7 @@ impl<'t> Values<'t> {
         if !self.tags(value).bad_address {
             known.tags.marks = Marks::new();
         }
-        known.tags.byte.take_if(|_| !self.may_have_byte(value));
+        known.tags.byte.take_if(|_| !self.style.keeps_byte(self.tags(value)));
         let former = std::mem::replace(&mut self.held[value], Held::Known(known));
         self.undo.push(Undo::Held(value, former));
     }
@@ -166,8 +167,9 @@ impl<'t> Values<'t> {
         self.block.values[value].tags
     }
 
-    pub fn may_have_byte(&self, value: ValueId) -> bool {
-        has_byte(self.tags(value))
+    /// Whether it may have a tag other than that of a bad address.
+    pub fn may_mix(&self, value: ValueId) -> bool {
+        self.tags(value).none || self.tags(value).bad_arithmetic
     }
 
     pub fn set_tested(&mut self, tags: &Tags) {
@@ -264,7 +266,7 @@ impl<'t> Translator<'t, '_> {
     pub(super) fn get(&mut self, value: ValueId, demand: Demand) -> Known {
         if let Held::Waiting { recipe, .. } = &self.values.held[value] {
             // Where tags of several kinds may meet, the first on the way need not be the outcome.
-            let demand = if self.values.may_have_byte(value) { Demand::Any } else { demand };
+            let demand = if self.values.may_mix(value) { Demand::Any } else { demand };
             let known = self.make(recipe.clone(), demand);
             self.values.define(value, known);
         }
@@ -352,8 +354,7 @@ impl<'t> Translator<'t, '_> {
         };
         let (when, side, other) =
             if is_none(if_false) { (true, if_true, if_false) } else { (false, if_false, if_true) };
-        let is_simple =
-            ![predicate, side].into_iter().any(|value| self.values.may_have_byte(value));
+        let is_simple = ![predicate, side].into_iter().any(|value| self.values.may_mix(value));
         (is_simple && is_none(other)).then_some((predicate, when, side))
     }
 }
