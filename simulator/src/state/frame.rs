@@ -12,15 +12,12 @@ pub const MAX_CALL_DEPTH: u64 = 1 << 17;
 const PASSED_BYTES: u64 = 8;
 
 /// The frames up to and including the running one, in one word that compiled code keeps in a
-/// register. The high half is their charge against the limit, and the low half their frame memory.
+/// register. The low half is their charge against the limit, and the high half their frame memory.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(transparent)]
 pub struct Stack(pub u64);
 
 impl Stack {
-    /// The greatest word that is within the limit.
-    pub const LIMIT: u64 = MAX_STACK_BYTES << 32 | u32::MAX as u64;
-
     /// Below the first frame lies only what is passed to it or from it.
     pub fn empty(signature: &Signature, riders: usize) -> Stack {
         let bytes = passed(signature, riders) as u64 * PASSED_BYTES;
@@ -28,8 +25,8 @@ impl Stack {
     }
 
     pub fn push(self, frame: &FrameLayout) -> Result<Stack, Trap> {
-        let pushed = self.0 + frame.word();
-        (pushed <= Stack::LIMIT).then_some(Stack(pushed)).ok_or(Trap::StackExhausted)
+        let pushed = Stack(self.0 + frame.word());
+        (pushed.charge() <= MAX_STACK_BYTES).then_some(pushed).ok_or(Trap::StackExhausted)
     }
 
     pub fn pop(self, frame: &FrameLayout) -> Stack {
@@ -37,12 +34,16 @@ impl Stack {
     }
 
     pub fn bytes_left(self) -> u64 {
-        MAX_STACK_BYTES.saturating_sub(self.0 >> 32)
+        MAX_STACK_BYTES.saturating_sub(self.charge())
+    }
+
+    fn charge(self) -> u64 {
+        self.0 & u64::from(u32::MAX)
     }
 
     /// The end of the running frame's memory.
     pub fn top(self) -> u64 {
-        self.0 & u64::from(u32::MAX)
+        self.0 >> 32
     }
 }
 
@@ -94,7 +95,7 @@ impl FrameLayout {
 
     /// What this frame adds to a [`Stack`].
     pub fn word(&self) -> u64 {
-        self.charge << 32 | self.memory_bytes
+        self.memory_bytes << 32 | self.charge
     }
 
     pub fn index(&self, place: Storage) -> usize {

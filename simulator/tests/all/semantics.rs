@@ -43,15 +43,14 @@ fn tags_flow_until_they_are_used() {
 }
 
 #[test]
-fn none_wins_over_a_nar_and_the_first_nar_over_the_second() {
+fn none_wins_over_a_nar_and_a_bad_address_over_a_division_by_zero() {
     assert_eq!(with_tags("add(b0, b1), retn(b0);").trap(), Trap::NoneUsed);
     let text =
         r#"memory 0; F("main"); rd(0), divu?(b0, b0), load?([0]); nop; nop; add(X), retn(b0);"#;
-    assert_eq!(
-        run(&text.replace('X', "b1, b0"), "latency.divide=3", &[]).trap(),
-        Trap::DivideByZero
-    );
-    assert_eq!(run(&text.replace('X', "b0, b1"), "latency.divide=3", &[]).trap(), Trap::BadAddress);
+    for operands in ["b1, b0", "b0, b1"] {
+        let run = run(&text.replace('X', operands), "latency.divide=3", &[]);
+        assert_eq!(run.trap(), Trap::BadAddress);
+    }
 }
 
 #[test]

@@ -67,6 +67,8 @@ fn upper_bound(dfg: &DataFlowGraph, value: Value, depth: u32) -> u64 {
     let count = || as_constant(dfg, operands[1]).map(|count| count % u64::from(bits));
     let found = match dfg.insts[inst].opcode() {
         Opcode::Iconst => as_constant(dfg, value),
+        Opcode::Uload8 => Some(u8::MAX.into()),
+        Opcode::Uload16 => Some(u16::MAX.into()),
         Opcode::Uextend => Some(bound(0)),
         Opcode::Band => Some(bound(0).min(bound(1))),
         Opcode::Iadd => bound(0).checked_add(bound(1)),

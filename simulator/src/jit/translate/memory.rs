@@ -165,12 +165,17 @@ impl<'t> Translator<'t, '_> {
     }
 
     fn read(&mut self, access: Access, pointer: &Pointer) -> Value {
-        let (place, ty, stored) =
-            (self.host_address(pointer), host_type(access.ty), stored_type(access));
-        match self.emit.load_at(stored, Region::Memory, place) {
-            bits if stored == ty => bits,
-            bits if access.signed => self.emit.ins().sextend(ty, bits),
-            bits => self.emit.ins().uextend(ty, bits),
+        let ((base, offset), ty) = (self.host_address(pointer), host_type(access.ty));
+        let flags = self.emit.flags(Region::Memory);
+        let ins = self.emit.ins();
+        match (access.width, access.signed) {
+            (width, _) if width == Width::of(access.ty) => ins.load(ty, flags, base, offset),
+            (Width::One, false) => ins.uload8(ty, flags, base, offset),
+            (Width::One, true) => ins.sload8(ty, flags, base, offset),
+            (Width::Two, false) => ins.uload16(ty, flags, base, offset),
+            (Width::Two, true) => ins.sload16(ty, flags, base, offset),
+            (_, false) => ins.uload32(flags, base, offset),
+            (_, true) => ins.sload32(flags, base, offset),
         }
     }
 
@@ -179,10 +184,10 @@ impl<'t> Translator<'t, '_> {
         self.unless_none(operands, Self::settle_loads, |this| {
             let pointer = this.pointer(Source::Operands(address, operands), Demand::Any);
             this.check_bounds(&pointer, access.width);
-            let (mut bits, stored) =
-                (this.exact(operands[address.operands()]), stored_type(access));
-            if stored != host_type(access.ty) {
-                bits = this.emit.ins().ireduce(stored, bits);
+            let mut bits = this.exact(operands[address.operands()]);
+            if access.width != Width::of(access.ty) {
+                let narrow = ir::Type::int_with_byte_size(access.width.bytes() as u16);
+                bits = this.emit.ins().ireduce(narrow.expect("it is an integer's width"), bits);
             }
             let place = this.host_address(&pointer);
             this.emit.store_at(Region::Memory, bits, place);
@@ -192,10 +197,4 @@ impl<'t> Translator<'t, '_> {
             }
         });
     }
-}
-
-/// The type of the bytes in memory.
-fn stored_type(access: Access) -> ir::Type {
-    let narrow = ir::Type::int_with_byte_size(access.width.bytes() as u16);
-    narrow.filter(|_| access.width != Width::of(access.ty)).unwrap_or(host_type(access.ty))
 }

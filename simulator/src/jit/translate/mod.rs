@@ -17,7 +17,7 @@ mod values;
 use super::Version;
 use super::marks::{Mark, Style};
 use super::runtime::{Need, Runtime};
-use crate::state::{Outline, Stack, State, Tag};
+use crate::state::{MAX_STACK_BYTES, Outline, State, Tag};
 use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedCode, ValueId};
 use beltsim_machine::conasm::{Code, Label, Pending};
 use beltsim_machine::ops::{Action, Constant, Storage};
@@ -50,7 +50,7 @@ struct Translator<'t, 'a> {
     outline: &'t Outline,
     code: &'a Code,
     resolved: &'t ResolvedCode,
-    /// The [`Stack`] with this frame on it.
+    /// The [`crate::state::Stack`] with this frame on it.
     stack: Value,
     places: Places,
     style: Style,
@@ -80,7 +80,9 @@ pub fn translate(
     let (code, resolved) = state.resolve(function);
     let (mut emit, callers, frame) = Emitter::new(target, links, runtime, outline.site(entry, 0));
     let stack = emit.ins().iadd_imm_u(callers, outline.frame.word() as i64);
-    let exhausted = emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, stack, Stack::LIMIT as i64);
+    let charge = emit.ins().ireduce(I32, stack);
+    let exhausted =
+        emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, charge, MAX_STACK_BYTES as i64);
     emit.stop_if(exhausted, Need::NoRoom, None);
 
     let mut translator = Translator {

@@ -62,7 +62,7 @@ impl Translator<'_, '_> {
     /// Where the caches see a place, relative to the program's memory, if they do.
     fn frame_address(&mut self, place: Storage) -> Option<Value> {
         let depth = self.outline.frame.depth(place).filter(|_| self.state.timing.is_some())?;
-        let top = self.emit.ins().band_imm_u(self.stack, i64::from(u32::MAX));
+        let top = self.emit.ins().ushr_imm_u(self.stack, 32);
         Some(self.emit.ins().iadd_imm_s(top, -((depth + Layout::MEMORY) as i64)))
     }
 
