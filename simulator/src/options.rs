@@ -42,7 +42,8 @@ pub struct Options {
     /// Counts only this function and its callees. The rest warms up the caches and the predictor.
     pub measure: Option<FunctionId>,
     /// [`Engine::Auto`] compiles a function once it has issued this many times as many instructions
-    /// as it has. By default that takes about as long as compiling it.
+    /// as it has, or twice that with stalls. By default that takes about three times as long as
+    /// compiling it.
     pub compile_after: u32,
 }
 

@@ -48,7 +48,7 @@ pub enum Error {
     UnknownImport { module: String, name: String },
     #[error("the program imports `{name}` with a signature other than WASI's")]
     ImportSignature { name: String },
-    #[error("the program starts with {} MiB of memory, and the limit is {} MiB", bytes >> 20, crate::MAX_MEMORY_BYTES >> 20)]
+    #[error("the program starts with {} MiB of memory, and the limit is {} MiB", bytes.div_ceil(1 << 20), crate::MAX_MEMORY_BYTES >> 20)]
     MemoryLimit { bytes: u64 },
     #[error("the host has too little memory for the program")]
     OutOfMemory,

@@ -5,7 +5,7 @@ use crate::Program;
 use crate::point::{Call, Ending, FunctionCounts, Recorder};
 use crate::results::{Outcome, Results, Status};
 use anyhow::{Result, anyhow};
-use beltsim_machine::conasm::Module;
+use beltsim_machine::conasm::Verified;
 use beltsim_machine::config::ConfigError;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
@@ -40,10 +40,10 @@ impl Plan {
         progress.set_length(points.len() as u64);
         let run_group = |group: Vec<PointId>| {
             let (program, target) = self.parts(group[0]);
-            let schedule = guarded(|| program.schedule(target))?;
+            let schedule = guarded(|| program.specialize(target))?;
             let run_point = |point| {
                 let run = match &schedule {
-                    Ok(module) => guarded(|| self.simulate(point, module))?,
+                    Ok(code) => guarded(|| self.simulate(point, code))?,
                     Err(failure) => Err(failure.clone()),
                 };
                 let (outcome, functions) =
@@ -84,10 +84,10 @@ impl Plan {
         (&self.programs[point.program], &self.variants[point.variant].target)
     }
 
-    fn simulate(&self, point: PointId, module: &Module) -> Result<(Outcome, Vec<FunctionCounts>)> {
+    fn simulate(&self, point: PointId, code: &Verified) -> Result<(Outcome, Vec<FunctionCounts>)> {
         let (program, target) = self.parts(point);
         let mut recorder = Recorder::default();
-        let code = program.verify(module.clone(), target)?;
+        let code = code.retimed(&target.machine).expect("a group differs only in timing");
         let run = program.run(&code, &self.study.run_options(), recorder.streams(program))?;
         let (status, answer) = match &run.ending {
             Ending::Finished { status, values } => {

@@ -286,12 +286,11 @@ impl<'f> Frame<'f, '_> {
 /// A failure gives a NaR.
 #[inline(always)]
 fn compute(apply: Arithmetic, first: Word, second: Word) -> Word {
-    if first.tag != Tag::PLAIN || second.tag != Tag::PLAIN {
-        std::hint::cold_path();
-        return Word { bits: 0, tag: first.tag.with(second.tag) };
+    let tag = first.tag.with(second.tag);
+    match apply(first.bits, second.bits) {
+        Ok(bits) => Word { bits, tag },
+        Err(kind) => Word { bits: 0, tag: if tag == Tag::PLAIN { Tag::nar(kind) } else { tag } },
     }
-    let outcome = apply(first.bits, second.bits);
-    outcome.map_or_else(|kind| Word { bits: 0, tag: Tag::nar(kind) }, Word::plain)
 }
 
 impl Cells<'_> {

@@ -25,11 +25,11 @@ pub struct Interpreter {
     spare: Vec<Vec<Word>>,
     depth: usize,
     /// See [`crate::Options::compile_after`]. With `None` it runs nothing.
-    compile_after: Option<u32>,
+    compile_after: Option<u64>,
 }
 
 impl Interpreter {
-    pub fn new(compile_after: Option<u32>) -> Interpreter {
+    pub fn new(compile_after: Option<u64>) -> Interpreter {
         Interpreter { functions: SecondaryMap::new(), spare: Vec::new(), depth: 0, compile_after }
     }
 
@@ -43,7 +43,7 @@ impl Interpreter {
 
     /// How many instructions a function may issue here before compiling it pays.
     fn allowance(&self, function: &Function) -> u64 {
-        function.outline.instructions as u64 * u64::from(self.compile_after.unwrap_or(0))
+        function.outline.instructions as u64 * self.compile_after.unwrap_or(0)
     }
 
     /// Runs a function that has code. Its results replace its arguments in `values`.

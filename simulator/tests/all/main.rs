@@ -6,5 +6,6 @@ mod limits;
 mod probes;
 mod semantics;
 mod support;
+mod tags;
 mod timing;
 mod trace;

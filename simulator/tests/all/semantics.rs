@@ -4,61 +4,6 @@ use crate::support::{ideal, load, run, run_with, silver};
 use beltsim_machine::ops::Trap;
 use beltsim_simulator::{Options, SlotCounts};
 
-/// Runs the instructions after three others, which leave a NaR in `b0`, None in `b1` and 8 in `b2`.
-fn with_tags(instructions: &str) -> crate::support::Run {
-    let start = r#"memory 1; global g0 w 5; opaque "f" (w); F("main"); con(8), rd(None), load?([70000]); nop; nop;"#;
-    run(&format!("{start} {instructions}"), "", &[])
-}
-
-#[test]
-fn a_use_that_needs_the_bits_faults_on_either_tag() {
-    for usage in [
-        "brtr(X, $1); br($1); L($1); retn();",
-        "brtab(X, [$1]); L($1); retn();",
-        r#"call0("f", X), retn();"#,
-        "retn(X);",
-    ] {
-        assert_eq!(with_tags(&usage.replace('X', "b0")).trap(), Trap::BadAddress, "{usage}");
-        assert_eq!(with_tags(&usage.replace('X', "b1")).trap(), Trap::NoneUsed, "{usage}");
-    }
-}
-
-#[test]
-fn an_effect_faults_on_a_nar_and_does_not_happen_on_none() {
-    for effect in ["store([b2], X)", "store([X], b2)", "wr(g0, X)", "check(X)"] {
-        let text = format!("{effect}; load([8]), load([0]); nop; rd(g0), retn(b2, b1, b0);");
-        let run = with_tags(&text.replace('X', "b0"));
-        assert_eq!((run.trap(), run.stopped_at()), (Trap::BadAddress, (0, 3)), "{effect}");
-        assert_eq!(with_tags(&text.replace('X', "b1")).results(), [5, 0, 0], "{effect}");
-    }
-}
-
-#[test]
-fn tags_flow_until_they_are_used() {
-    // Through arithmetic, an address, the scratchpad and a label.
-    let run = with_tags(
-        "add(b0, b2); load([b0]); nop; scratchf(s[3]), spill(s[0], b0); nop; nop; fill(s[0]), br($1, b0); L($1) %0; retn(b0);",
-    );
-    assert_eq!((run.trap(), run.stopped_at()), (Trap::BadAddress, (1, 0)));
-}
-
-#[test]
-fn none_wins_over_a_nar_and_a_bad_address_over_a_division_by_zero() {
-    assert_eq!(with_tags("add(b0, b1), retn(b0);").trap(), Trap::NoneUsed);
-    let text =
-        r#"memory 0; F("main"); rd(0), divu?(b0, b0), load?([0]); nop; nop; add(X), retn(b0);"#;
-    for operands in ["b1, b0", "b0, b1"] {
-        let run = run(&text.replace('X', operands), "latency.divide=3", &[]);
-        assert_eq!(run.trap(), Trap::BadAddress);
-    }
-}
-
-#[test]
-fn pick_ignores_the_side_that_it_does_not_select() {
-    assert_eq!(with_tags("pick(b2, b2, b0), retn(b0);").results(), [8]);
-    assert_eq!(with_tags("pick(b0, b1, b1), retn(b0);").trap(), Trap::BadAddress);
-}
-
 #[test]
 fn an_operation_faults_when_it_retires() {
     let run = run(r#"F("main"); rd(0), divu(b0, b0); nop; nop; retn();"#, "latency.divide=3", &[]);

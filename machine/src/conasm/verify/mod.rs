@@ -39,11 +39,12 @@ use super::{Code, Label, Module};
 use crate::config::Machine;
 use crate::module::{FunctionId, Interface, Signature};
 use error::Checked;
+use std::sync::Arc;
 
 /// A module that is known to be legal on a machine. Only such code can be run.
 #[derive(Clone, Debug)]
 pub struct Verified {
-    module: Module,
+    module: Arc<Module>,
     machine: Machine,
 }
 
@@ -56,7 +57,7 @@ pub fn verify(module: Module, machine: &Machine) -> Result<Verified, VerifyError
             ..*error
         })?;
     }
-    Ok(Verified { module, machine: machine.clone() })
+    Ok(Verified { module: Arc::new(module), machine: machine.clone() })
 }
 
 fn check_whole(module: &Module, machine: &Machine) -> Checked {
@@ -72,6 +73,14 @@ impl Verified {
 
     pub fn machine(&self) -> &Machine {
         &self.machine
+    }
+
+    /// The same code on another machine. `None` unless that is possible, and differs only in what
+    /// no rule looks at: its caches, memory, predictor and spiller.
+    pub fn retimed(&self, machine: &Machine) -> Option<Verified> {
+        let is_alike = machine.without_timing() == self.machine.without_timing();
+        (is_alike && machine.validate().is_ok())
+            .then(|| Verified { module: self.module.clone(), machine: machine.clone() })
     }
 
     /// Works out the resolved form of a function that has code. It is not kept, since most
