@@ -3,6 +3,7 @@
 use super::Translator;
 use super::emit::{Emitter, Region};
 use super::labels::Given;
+use super::tags::Tags;
 use crate::interpreter::Handed;
 use crate::jit::marks::{Depot, MARKS_PER_WORD, Retreat};
 use beltsim_machine::conasm::Label;
@@ -19,7 +20,8 @@ pub struct Rear {
 
 impl Translator<'_, '_> {
     pub(super) fn retreat_if_marked(&mut self, label: Label, given: &[Given]) {
-        let Some(marked) = self.emit.any_set(&(0..self.next_mark).collect()) else { return };
+        let taken = self.values.untested(Tags { marks: (0..self.next_mark).collect(), byte: None });
+        let Some(marked) = self.emit.any_set(&taken.marks) else { return };
         let first = self.outline.frame.places.len();
         let values = (first..).zip(given).map(|(index, given)| (index, given.tags.marks.clone()));
         let marks =
