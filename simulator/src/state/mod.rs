@@ -1,4 +1,4 @@
-//! All that a run changes apart from its frames, and the rules that both engines share.
+//! All that a run changes apart from its frames, and the rules that the engines share.
 
 mod dataflow;
 mod frame;

@@ -1,4 +1,4 @@
-//! A function's instructions and exits, numbered in the same way for both engines.
+//! A function's instructions and exits, numbered in the same way for all engines.
 
 use super::{FrameLayout, Site};
 use crate::Location;

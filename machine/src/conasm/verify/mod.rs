@@ -1,4 +1,4 @@
-//! Checks conAsm against a machine. Code that passes runs on either engine with no further check,
+//! Checks conAsm against a machine. Code that passes runs on every engine with no further check,
 //! other than those that the program's own faults need. The invariants, by [`Rule`]:
 //!
 //! - **Machine**: the machine is possible.
