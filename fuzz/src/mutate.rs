@@ -18,7 +18,7 @@ const PHRASES: &str = "? .d .wf .df :d _ ... , ; ( ) [ ] { } -> ^3 é \" /* // #
     retnfl load load8s load32u store store16 value faulting s f out optimized external locals(&1) \
     nop; nop, retn(); fault(overflow); scratchf(s[7]), framef(f[7]), due(0,value) due(1,load?), \
     {at\t5} {join} ,delay\t9 *8 +4 label\t$9: L($9); F(@g); start\t@f0; memory\t0; table[@f0,null]; \
-    grow@g(w)->w; opaque@g(d); export@f0\tas@e; import@g(w)from@wasi_snapshot_preview1@proc_exit;";
+    data\t0\"\\t\\n\\ff\"; grow@g(w)->w; opaque@g(d); export@f0\tas@e; import@g(w)from@wasi_snapshot_preview1@proc_exit;";
 
 pub fn text(text: &str, rng: &mut Rng) -> String {
     let words = words(text);
@@ -44,7 +44,14 @@ pub fn text(text: &str, rng: &mut Rng) -> String {
                 &[&text[next.start.max(line.end)..next.end], &text[line]].concat(),
             )
         }
-        14..22 => {
+        14..16 => {
+            let open = text[word.start..].find('(').map_or(text.len(), |gap| word.start + gap);
+            let bare = text[..open].trim_end_matches('?');
+            let bare =
+                [".d", ".wf", ".df"].iter().find_map(|ty| bare.strip_suffix(ty)).unwrap_or(bare);
+            splice(bare.len()..open, one_of(rng, &["", "", "?", ".d", ".d?", ".wf", ".df"]))
+        }
+        16..24 => {
             let digits = digits_from(text, word.start);
             let old: u64 = text[digits.clone()].parse().unwrap_or(0);
             let near =

@@ -22,8 +22,8 @@ pub fn wasm(bytes: &[u8], machine: &Machine, options: &Options, rng: &mut Rng) -
     let is_valid = |binary: &[u8]| {
         Validator::new_with_features(WasmFeatures::LIME1).validate_all(binary).is_ok()
     };
-    let without_bom = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let valid = wat::parse_bytes(without_bom).ok().filter(|binary| is_valid(binary));
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).filter(|rest| !rest.starts_with(b"\0"));
+    let valid = wat::parse_bytes(text.unwrap_or(bytes)).ok().filter(|binary| is_valid(binary));
     let mut program = match wasm::read(bytes, &[]) {
         Ok(program) => program,
         Err(error) => {

@@ -211,7 +211,12 @@ impl Writer<'_> {
             2 if ty == Type::I32 => format!("(local.get ${}{})", self.word("i i p"), self.loops),
             2..8 => format!("(local.get {})", self.variable(ty)),
             8..16 => {
-                let load = self.word("load load load8_u load8_s load16_u load16_s");
+                let is_half = ty == Type::I64 && self.rng.u8(..4) == 0;
+                let load = self.word(if is_half {
+                    "load32_u load32_s"
+                } else {
+                    "load load load8_u load8_s load16_u load16_s"
+                });
                 format!("({name}.{load} {})", self.address())
             }
             16..25 => {

@@ -48,10 +48,10 @@ impl Writer<'_> {
         }
 
         let kept = rescued.unwrap_or(&self.frame.operands).clone();
-        let goal = goal.filter(|_| self.labels.len() > 5 || self.rng.bool());
+        let goal = goal.filter(|_| self.labels.len() > self.most_labels || self.rng.bool());
         let wanted = match goal {
             Some(goal) => self.labels[goal].clone(),
-            None if self.labels.len() > 5 => return None,
+            None if self.labels.len() > self.most_labels => return None,
             None => self.new_label(&kept),
         };
         wanted
@@ -87,7 +87,11 @@ impl Writer<'_> {
         arrivals.peek().is_none().then_some(())?;
         let target = goal.unwrap_or_else(|| self.labels.push(wanted.clone()));
         let action = if is_table {
-            let other = if self.labels.len() > 7 { target } else { self.labels.push(wanted) };
+            let other = if self.labels.len() > self.most_labels + 2 {
+                target
+            } else {
+                self.labels.push(wanted)
+            };
             Action::Table(
                 (0..3).map(|_| one_of(self.rng, &[target, other])).chain([other, target]).collect(),
             )

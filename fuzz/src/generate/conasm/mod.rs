@@ -42,7 +42,7 @@ fn float_bits(rng: &mut Rng, ty: Type) -> u64 {
 /// The first function has code, as have all but the last two.
 pub fn module(rng: &mut Rng, machine: &Machine) -> Module {
     let mut interface = Interface::default();
-    let with_code = rng.usize(1..4);
+    let with_code = one_of(rng, &[1, 1, 2, 3]);
     for index in 0..with_code + 2 {
         let mut list = |most| (0..rng.usize(..=most)).map(|_| one_of(rng, &TYPES)).collect();
         let signature = match index > with_code {
@@ -100,6 +100,7 @@ struct Writer<'a> {
     signature: &'a Signature,
     /// The chance of an operation that is likely to end the run.
     risk: f32,
+    most_labels: usize,
     labels: PrimaryMap<Label, Frame>,
     frame: Frame,
     operations: Vec<Operation>,
@@ -116,8 +117,19 @@ impl<'a> Writer<'a> {
         let (signature, risk) = (interface.signature_of(id), one_of(rng, &[0.02, 0.1, 0.3]));
         let frame = Frame { operands: vec![None; machine.operands()], ..Frame::default() };
         let (labels, operations, drops) = Default::default();
-        let mut writer =
-            Writer { rng, machine, interface, signature, risk, labels, frame, operations, drops };
+        let most_labels = one_of(rng, &[0, 1, 2, 5, 5]);
+        let mut writer = Writer {
+            rng,
+            machine,
+            interface,
+            signature,
+            risk,
+            most_labels,
+            labels,
+            frame,
+            operations,
+            drops,
+        };
         let riding = writer.receive(&signature.params, Storage::Incoming);
         let register = |index| machine.registers.map(|_| index);
         writer.drops =
