@@ -98,7 +98,8 @@ impl Input {
     }
 
     fn has_roomy_machine(&self) -> bool {
-        matches!(self.target, Target::Conasm | Target::Verifier) && self.machine_seed % 3 > 0
+        matches!(self.target, Target::Conasm | Target::Verifier)
+            && !self.machine_seed.is_multiple_of(3)
     }
 
     fn conasm_text(&self, rng: &mut Rng) -> String {
