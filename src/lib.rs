@@ -68,6 +68,7 @@ pub use beltsim_machine as machine;
 pub use beltsim_simulator as simulator;
 pub use beltsim_specializer as specializer;
 
+pub use explain::breakdown;
 pub use machine::config::Machine;
 pub use point::{Answer, Ending, FunctionCounts, Run, RunOptions, Streams, Totals};
 pub use program::{Grant, Program, ProgramSpec, Provenance, SourceError, Workload, workloads};

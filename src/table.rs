@@ -2,6 +2,9 @@
 
 use comfy_table::{CellAlignment, presets};
 
+/// For headings on a terminal.
+pub const BOLD: anstyle::Style = anstyle::Style::new().bold();
+
 pub struct Table {
     header: Vec<String>,
     rows: Vec<Vec<String>>,

@@ -4,13 +4,14 @@ use crate::program::is_source;
 use crate::study::transform;
 use crate::{
     Axis, Engine, Grant, MachineSpec, Program, ProgramSpec, RunOptions, Setting, Study, Target,
+    files,
 };
 use anyhow::{Context, Result, ensure};
 use beltsim_specializer::Transform;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// One program on one machine.
 #[derive(Args)]
@@ -149,6 +150,11 @@ pub fn cycle_range(text: &str) -> Result<Range<u64>> {
         (end(first.trim(), 0)?, end(last.trim_start_matches('=').trim(), u64::MAX)?);
     ensure!(first <= last, "the range does not rise");
     Ok(first..last.saturating_add(1))
+}
+
+/// The format that an output file's extension names.
+pub fn format_of<F: clap::ValueEnum>(file: Option<&Path>) -> Option<F> {
+    F::from_str(&files::extension(file?), true).ok()
 }
 
 impl PointArgs {

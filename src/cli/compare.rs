@@ -1,13 +1,13 @@
 //! `beltsim compare`.
 
-use super::args::StudyArgs;
+use super::args::{StudyArgs, format_of};
 use super::terminal::{emit, progress_bar, report_failures};
 use super::{Exit, command_line};
 use crate::results::Style;
 use crate::study::Plan;
-use crate::{Results, files, report};
+use crate::{Results, report};
 use anyhow::Result;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 const BELT_PRESETS: [&str; 4] = ["tin", "copper", "silver", "gold"];
 
@@ -50,18 +50,13 @@ impl Compare {
         plan.require_possible()?;
         let results = Results { command: command_line(), ..plan.run_all(&progress_bar())? };
 
-        let by_extension =
-            |file: &Path| clap::ValueEnum::from_str(&files::extension(file), true).ok();
-        let format = self.format.or_else(|| by_extension(self.output.as_deref()?));
-        emit(self.output.as_deref(), |out| {
-            let text = match format.unwrap_or(Format::Text) {
-                Format::Csv => return results.write_csv(out),
-                Format::Json => return results.write_json(out),
-                Format::Text => results.tables(Style::Text),
-                Format::Markdown => results.tables(Style::Markdown),
-                Format::Html => report::html(&results),
-            };
-            Ok(out.write_all(text.as_bytes())?)
+        let output = self.output.as_deref();
+        emit(output, |out| match self.format.or(format_of(output)).unwrap_or(Format::Text) {
+            Format::Text => Ok(out.write_all(results.tables(Style::Text).as_bytes())?),
+            Format::Markdown => Ok(out.write_all(results.tables(Style::Markdown).as_bytes())?),
+            Format::Csv => results.write_csv(out),
+            Format::Json => results.write_json(out),
+            Format::Html => Ok(report::write_html(&results, out)?),
         })?;
         Ok(report_failures(&results))
     }

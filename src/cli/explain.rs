@@ -1,7 +1,7 @@
 //! `beltsim explain`.
 
 use super::args::{OneProgram, RunArgs, TargetArgs, cycle_range};
-use super::terminal::{emit_text, print, progress_bar, tell};
+use super::terminal::{emit, print, progress_bar, tell};
 use super::{Exit, command_line};
 use crate::MachineSpec;
 use crate::explain::Question;
@@ -56,7 +56,7 @@ impl Explain {
         let explanation = question.answer(&progress_bar())?;
         match &self.output {
             Some(file) => {
-                emit_text(Some(file), &explanation.html())?;
+                emit(Some(file), |out| Ok(explanation.write_html(out)?))?;
                 tell(format!("wrote {}", file.display()));
             }
             None => print(explanation.text())?,

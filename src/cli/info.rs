@@ -1,9 +1,9 @@
 //! The commands that run nothing: `machine`, `list` and `completions`.
 
-use super::terminal::{BOLD, emit_text, print};
+use super::terminal::{emit_text, print};
 use super::{Cli, Exit};
 use crate::study::{DISABLE_KEY, OPERANDS_KEY, PROFILE_KEY};
-use crate::table::Table;
+use crate::table::{BOLD, Table};
 use crate::{Machine, MachineSpec, Setting, workloads};
 use anyhow::Result;
 use beltsim_specializer::Transform;

@@ -1,6 +1,6 @@
 //! The command line: a file for each command, over the options and the output that they share.
 
-pub(crate) mod args;
+mod args;
 mod bless;
 mod check;
 mod compare;
@@ -10,7 +10,7 @@ mod run;
 mod specialize;
 mod summary;
 mod sweep;
-pub(crate) mod terminal;
+mod terminal;
 mod trace;
 mod verify;
 
@@ -40,7 +40,7 @@ const THREAD_STACK_BYTES: usize = 16 << 20;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Run this many points at once [default: one for each processor]
+    /// Run this many points or compilers at once [default: one for each processor]
     #[arg(short, long, global = true, value_name = "N", display_order = 900)]
     jobs: Option<NonZeroUsize>,
 }
@@ -67,7 +67,7 @@ enum Command {
 
 /// The exit statuses that scripts rely on.
 #[derive(Clone, Copy)]
-pub(crate) enum Exit {
+enum Exit {
     Success,
     /// A check found a difference, or a point failed.
     Failure,
@@ -114,8 +114,10 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(Cli { command, jobs }: Cli) -> Result<Exit> {
-    // The commands for one point start no threads.
-    if !matches!(command, Command::Run(_) | Command::Specialize(_) | Command::Verify(_)) {
+    // The commands for one point need threads only to wait for clang, and start them then.
+    let is_one_point =
+        matches!(command, Command::Run(_) | Command::Specialize(_) | Command::Verify(_));
+    if jobs.is_some() || !is_one_point {
         let pool = rayon::ThreadPoolBuilder::new().stack_size(THREAD_STACK_BYTES);
         pool.num_threads(jobs.map_or(0, usize::from)).build_global()?;
     }

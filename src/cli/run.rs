@@ -5,12 +5,12 @@ use super::terminal::{self, tell};
 use super::{Exit, summary};
 use crate::explain::write_callgrind;
 use crate::results::SCHEMA;
-use crate::{Ending, FunctionCounts, Machine, Streams, Totals};
+use crate::{Ending, FunctionCounts, Machine, Program, ProgramSpec, Streams, Totals};
 use anyhow::Result;
 use beltsim_specializer::Options;
 use serde::Serialize;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Run a program on a machine, and count what it costs
 #[derive(clap::Args)]
@@ -80,6 +80,9 @@ impl Run {
             let machine = self.point.machine.name();
             tell(summary::of_run(&program, &machine, &target, &run, options.ideal).trim_end());
         }
+        if !self.quiet && !matches!(exit, Exit::Program(0)) && names_an_ungranted_file(&program) {
+            tell("help: a program can open only the files in a folder that --dir grants");
+        }
         if let Some(file) = &self.stats {
             let stats = Stats {
                 schema: SCHEMA,
@@ -101,4 +104,10 @@ impl Run {
         }
         Ok(exit)
     }
+}
+
+/// The C library refuses such a file without asking the host, so the arguments are the only sign.
+fn names_an_ungranted_file(program: &Program) -> bool {
+    let ProgramSpec { args, dirs, .. } = program.spec();
+    dirs.is_empty() && args.iter().any(|arg| Path::new(arg).exists())
 }

@@ -1,9 +1,9 @@
 //! `beltsim specialize`.
 
 use super::Exit;
-use super::args::PointArgs;
-use super::terminal::emit_text;
-use anyhow::Result;
+use super::args::{PointArgs, format_of};
+use super::terminal::emit;
+use anyhow::{Context, Result};
 use beltsim_machine::conasm;
 use beltsim_specializer::genasm;
 use std::path::PathBuf;
@@ -13,11 +13,12 @@ use std::path::PathBuf;
 #[command(after_help = "\
 Examples:
   beltsim specialize saturation -m tin
-  beltsim specialize prog.c --emit genasm -o prog.genasm")]
+  beltsim specialize prog.c --emit genasm -o prog.genasm
+  beltsim specialize src/*.c -o prog.wasm")]
 pub struct Specialize {
-    /// Which form to print
-    #[arg(long, value_enum, default_value = "conasm", ignore_case = true)]
-    emit: Form,
+    /// Which form to print [default: by the extension of the file, or else conasm]
+    #[arg(long, value_enum, ignore_case = true)]
+    emit: Option<Form>,
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -31,16 +32,20 @@ enum Form {
     Conasm,
     /// The optimised SSA, which is the same for every machine
     Genasm,
+    /// The module that clang built, which runs without compiling again
+    Wasm,
 }
 
 impl Specialize {
     pub fn run(self) -> Result<Exit> {
         let (program, target) = self.point.load()?;
-        let text = match self.emit {
-            Form::Conasm => conasm::print(program.specialize(&target)?.module()),
-            Form::Genasm => genasm::print(&*program.optimized(&target.options)?),
+        let output = self.output.as_deref();
+        let bytes = match self.emit.or(format_of(output)).unwrap_or(Form::Conasm) {
+            Form::Conasm => conasm::print(program.specialize(&target)?.module()).into_bytes(),
+            Form::Genasm => genasm::print(&*program.optimized(&target.options)?).into_bytes(),
+            Form::Wasm => program.wasm().context("a text program has no binary module")?.into(),
         };
-        emit_text(self.output.as_deref(), &text)?;
+        emit(output, |out| Ok(out.write_all(&bytes)?))?;
         Ok(Exit::Success)
     }
 }

@@ -1,9 +1,8 @@
 //! The summary of one run.
 
-use super::terminal::BOLD;
 use crate::point::resource_name;
 use crate::results::machine_rows;
-use crate::table::{grouped, percent};
+use crate::table::{BOLD, grouped, percent};
 use crate::{Ending, Program, Run, Target, Totals};
 use std::fmt::Write;
 

@@ -127,9 +127,7 @@ fn finish(sweep: Sweep, folder: &Path, command: String) -> Result<Exit> {
 /// The report has the rest of the answer.
 fn fastest(results: &Results) -> Option<String> {
     let means = results.means();
-    let cycles = means.variants.iter().map(|&variant| (means.cycles(variant), variant));
-    let (cycles, variant) = cycles.min_by(|a, b| a.0.total_cmp(&b.0))?;
-    let (label, mean) = (results.label(variant), grouped(cycles.round() as u64));
-    (!means.programs.is_empty() && means.variants.len() > 1)
-        .then(|| format!("{label} takes the fewest cycles, with a geometric mean of {mean}."))
+    let variant = means.fastest().filter(|_| means.variants.len() > 1)?;
+    let (label, mean) = (results.label(variant), grouped(means.cycles(variant).round() as u64));
+    Some(format!("{label} takes the fewest cycles, with a geometric mean of {mean}."))
 }

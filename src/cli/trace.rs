@@ -1,12 +1,11 @@
 //! `beltsim trace`.
 
 use super::Exit;
-use super::args::{PointArgs, RunArgs, cycle_range};
+use super::args::{PointArgs, RunArgs, cycle_range, format_of};
 use super::terminal::emit;
+use crate::Ending;
 use crate::explain::{Trace, TraceFormat};
-use crate::{Ending, files};
 use anyhow::{Result, anyhow};
-use clap::ValueEnum;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -42,8 +41,7 @@ impl TraceCommand {
         program.inherit_stdin();
         let code = program.specialize(&target)?;
         let output = self.output.as_deref();
-        let by_extension = || TraceFormat::from_str(&files::extension(output?), true).ok();
-        let format = self.format.or_else(by_extension).unwrap_or(TraceFormat::Text);
+        let format = self.format.or(format_of(output)).unwrap_or(TraceFormat::Text);
         let trace = Trace { cycles: self.cycles, function: self.function.as_deref(), format };
         let (options, mut ending) = (self.simulation.options(), Ending::TraceEnded);
         let written =

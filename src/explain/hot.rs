@@ -1,15 +1,15 @@
 //! The functions, loops, lines and blocks that take the cycles, within a budget for the page.
 
+use super::Context;
 use super::attribution::by_line;
+use super::breakdown::{Cause, causes};
 use super::grid::Grid;
 use super::loops::{Loop, loops};
 use super::operands::OperandUse;
 use super::source::Line;
-use super::{Context, words};
 use crate::{Counts, page};
 use beltsim_machine::conasm::{Code, Label, size};
 use beltsim_machine::module::FunctionId;
-use beltsim_machine::ops::Action;
 use beltsim_simulator::{FunctionProfile, Profile, lower_bound};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -57,15 +57,6 @@ pub struct SourceLine {
     stalls: u64,
 }
 
-/// The spills, rescues and moves that have one reason.
-#[derive(Default, Serialize)]
-pub struct Cause {
-    pub reason: &'static str,
-    pub spills: u64,
-    pub rescues: u64,
-    pub moves: u64,
-}
-
 impl Context<'_> {
     pub fn body(&self, function: FunctionId) -> &Code {
         self.code.module().bodies[function].code().expect("only code runs")
@@ -88,7 +79,7 @@ impl Context<'_> {
         loops.sort_by_key(|found| Reverse(found.cycles));
         loops.truncate(MAX_LOOPS);
         let (unlisted, operands) = (ranked.len() - functions.len(), self.operand_use(profile));
-        Hot { functions, loops, reasons: self.reasons(profile), unlisted, operands }
+        Hot { functions, loops, reasons: causes(self.code, profile), unlisted, operands }
     }
 
     fn summary(&self, profile: &FunctionProfile) -> Function {
@@ -153,30 +144,5 @@ impl Context<'_> {
             }
         }
         operands
-    }
-
-    fn reasons(&self, profile: &Profile) -> Vec<Cause> {
-        let mut causes = BTreeMap::<_, Cause>::new();
-        for function in &profile.functions {
-            let code = self.body(function.function).blocks.values().flat_map(|b| &b.instructions);
-            let counted = function.blocks.values().flat_map(|block| &block.instructions);
-            for (instruction, counts) in code.zip(counted).filter(|(_, c)| c.instructions > 0) {
-                for operation in &instruction.operations {
-                    let field: fn(&mut Cause) -> &mut u64 = match operation.action {
-                        Action::Spill(_) => |cause| &mut cause.spills,
-                        Action::Rescue => |cause| &mut cause.rescues,
-                        Action::Move => |cause| &mut cause.moves,
-                        _ => continue,
-                    };
-                    let reason = words::reason(operation.note.reason, self.code.machine());
-                    let cause =
-                        causes.entry(reason).or_insert(Cause { reason, ..Cause::default() });
-                    *field(cause) += counts.instructions;
-                }
-            }
-        }
-        let mut causes: Vec<_> = causes.into_values().collect();
-        causes.sort_by_key(|cause| Reverse(cause.spills + cause.rescues + cause.moves));
-        causes
     }
 }

@@ -4,7 +4,9 @@
 //! here or in the page's scripts simulates.
 
 mod attribution;
+pub mod breakdown;
 mod callgrind;
+mod changes;
 mod grid;
 mod hot;
 mod loops;
@@ -32,6 +34,7 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 use serde::Serialize;
 use source::Sources;
+use std::io::{self, Write};
 use std::ops::Range;
 use strum::IntoEnumIterator;
 use what_if::Measured;
@@ -86,7 +89,7 @@ struct Side {
     totals: Totals,
     figures: Vec<Figure>,
     verdict: verdict::Verdict,
-    parts: Vec<verdict::Part>,
+    parts: Vec<breakdown::Part>,
     what_ifs: Vec<what_if::WhatIf>,
     hot: hot::Hot,
     replay: Option<replay::Replay>,
@@ -125,7 +128,7 @@ impl Question<'_> {
                 [a, b] if a.finished() && b.finished() => Some(verdict::comparison(a, b)),
                 _ => None,
             },
-            notes: self.notes(&sides),
+            notes: self.notes(&sides, &runs),
             sides,
             command: self.command,
         })
@@ -146,7 +149,7 @@ impl Question<'_> {
         let names = names::demangled(&code.module().interface);
         let context = Context { program, code, names, sources: Sources::new(program) };
         let replay = || context.replay(&run.profile, options, self.cycles.clone());
-        let parts = verdict::parts(run);
+        let parts = breakdown::parts(run);
 
         Ok(Side {
             machine: names::readable(name),
@@ -164,7 +167,7 @@ impl Question<'_> {
         })
     }
 
-    fn notes(&self, sides: &[Side]) -> Vec<String> {
+    fn notes(&self, sides: &[Side], runs: &[Measured]) -> Vec<String> {
         let mut notes = Vec::new();
         for Side { machine, ending, .. } in sides {
             let ending_text = names::readable(&ending.to_string());
@@ -184,6 +187,16 @@ impl Question<'_> {
         if self.targets.iter().any(|(_, target)| target.profile_guided) {
             notes.push("The schedule is profile-guided.".into());
         }
+        let is_estimate = |(side, run): (&Side, &Measured)| {
+            !side.what_ifs.is_empty() && run.skips_idle_code(self.program, &self.options)
+        };
+        if !self.options.ideal && sides.iter().zip(runs).any(is_estimate) {
+            notes.push(
+                "The what-ifs schedule only the functions that ran, so their stalls can differ a \
+                 little from those of `run`."
+                    .into(),
+            );
+        }
         notes
     }
 }
@@ -196,8 +209,8 @@ impl Side {
 
 impl Explanation {
     /// One file that works offline.
-    pub fn html(&self) -> String {
-        PAGE.render(self)
+    pub fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
+        PAGE.write(out, self)
     }
 
     /// Of the first run that did not finish.

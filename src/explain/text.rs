@@ -3,8 +3,7 @@
 use super::names::clipped;
 use super::operands::OperandUse;
 use super::{Explanation, Side};
-use crate::cli::terminal::BOLD;
-use crate::table::{Table, grouped, percent};
+use crate::table::{BOLD, Table, grouped, percent};
 
 const ROWS: usize = 5;
 const NAME_CHARACTERS: usize = 48;

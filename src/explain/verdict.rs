@@ -1,7 +1,8 @@
-//! Where a run's cycles go, and what that means, in a few sentences.
+//! What a run's parts and what-ifs mean, in a few sentences.
 
+use super::Side;
+use super::breakdown::Part;
 use super::what_if::WhatIf;
-use super::{Side, words};
 use crate::Run;
 use crate::table::{grouped, percent};
 use serde::Serialize;
@@ -9,39 +10,10 @@ use serde::Serialize;
 /// A change that saves less than this share of the cycles is not worth recommending.
 const WORTHWHILE: f64 = 0.01;
 
-/// Every cycle of a run belongs to exactly one part.
-#[derive(Serialize)]
-pub struct Part {
-    pub name: String,
-    /// `bound`, `excess`, or the cause of a stall.
-    pub kind: &'static str,
-    pub cycles: u64,
-}
-
 #[derive(Serialize)]
 pub struct Verdict {
     pub headline: String,
     pub sentences: Vec<String>,
-}
-
-/// The largest comes first.
-pub fn parts(run: &Run) -> Vec<Part> {
-    let counts = &run.totals.counts;
-    let mut left = counts.instructions;
-    let mut parts = Vec::new();
-    for (resource, bound) in run.profile.lower_bound() {
-        let cycles = bound.min(left);
-        left -= cycles;
-        parts.push(Part { name: words::resource(resource), kind: "bound", cycles });
-    }
-    let name =
-        if parts.is_empty() { "issuing instructions" } else { "instructions above the bound" };
-    parts.push(Part { name: name.into(), kind: "excess", cycles: left });
-    let stalls = counts.stalls.by_cause().into_iter();
-    parts.extend(stalls.map(|(kind, cycles)| Part { name: words::stall(kind), kind, cycles }));
-    parts.retain(|part| part.cycles > 0);
-    parts.sort_by_key(|part| std::cmp::Reverse(part.cycles));
-    parts
 }
 
 pub fn verdict(run: &Run, parts: &[Part], what_ifs: &[WhatIf]) -> Verdict {

@@ -1,17 +1,20 @@
 //! What a little more of each resource would gain, measured by running the program again.
 
+use super::changes::{Change, core_changes, timing_changes};
 use crate::point::Recorder;
 use crate::program::Format;
 use crate::{Answer, Ending, Program, Run, RunOptions, Setting, Target};
 use anyhow::{Result, ensure};
-use beltsim_machine::conasm::{Resource, Verified};
-use beltsim_machine::config::{Machine, Slots};
-use beltsim_machine::ops::{Limit, Slot};
+use beltsim_machine::conasm::Verified;
+use beltsim_machine::module::Body;
+use beltsim_specializer::{specialize, ssa};
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use serde::Serialize;
-use std::fmt::Display;
-use strum::IntoEnumIterator;
+
+/// Up to this much code that never ran is scheduled again all the same. That keeps the rest where a
+/// run would have it in the caches, so the stalls are exact.
+const IDLE_BYTES: u64 = 64 << 10;
 
 /// A run, with the code that ran and what it computed, if it finished.
 pub struct Measured {
@@ -28,11 +31,6 @@ pub struct WhatIf {
     pub cycles: u64,
     /// The share of the cycles that it saves. It can be negative.
     pub gain: f64,
-}
-
-struct Change {
-    words: String,
-    settings: Vec<Setting>,
 }
 
 impl Measured {
@@ -73,8 +71,11 @@ impl Measured {
         });
         let possible: Vec<_> = possible.collect();
         progress.set_length(progress.length().unwrap_or(0) + possible.len() as u64);
-        let measure = |(change, target)| {
-            self.measure(program, change, &target, options).inspect(|_| progress.inc(1))
+        let executed = self.skips_idle_code(program, options);
+        let executed = executed.then(|| self.executed(program, target)).transpose()?;
+        let measure = |(change, target): (Change, Target)| {
+            let code = self.code_for(program, &target, executed.as_ref())?;
+            self.measure(program, change, code, options).inspect(|_| progress.inc(1))
         };
         let all: Vec<_> = possible.into_par_iter().with_max_len(1).map(measure).collect();
         let mut all = all.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
@@ -82,18 +83,49 @@ impl Measured {
         Ok(all)
     }
 
+    /// Whether the what-ifs schedule only the functions that ran. The profile of a measured
+    /// function does not say which those are.
+    pub fn skips_idle_code(&self, program: &Program, options: &RunOptions) -> bool {
+        let ran: u64 = self.run.functions.iter().map(|function| function.code_bytes).sum();
+        (options.ideal || self.run.totals.code_bytes - ran > IDLE_BYTES)
+            && program.spec().measure.is_none()
+            && program.format() != Format::ConAsm
+    }
+
+    /// The program without the code of the functions that never ran.
+    fn executed(&self, program: &Program, target: &Target) -> Result<ssa::Program> {
+        let whole = program.ssa(target)?;
+        let bodies = whole.bodies.iter().map(|(id, body)| match body {
+            Body::Code(_) if self.run.profile.function(id).is_none() => Body::Opaque,
+            _ => body.clone(),
+        });
+        Ok(ssa::Program { interface: whole.interface.clone(), bodies: bodies.collect() })
+    }
+
+    fn code_for(
+        &self,
+        program: &Program,
+        target: &Target,
+        executed: Option<&ssa::Program>,
+    ) -> Result<Verified> {
+        let Target { machine, options, .. } = target;
+        if machine.without_timing() == self.code.machine().without_timing() {
+            return program.verify(self.code.module().clone(), target);
+        }
+        match executed {
+            Some(executed) => program.verify(specialize(executed, machine, options), target),
+            None => program.specialize(target),
+        }
+    }
+
     /// `None` if the change pushed the run past the cycle limit.
     fn measure(
         &self,
         program: &Program,
         Change { words, settings }: Change,
-        target: &Target,
+        code: Verified,
         options: &RunOptions,
     ) -> Result<Option<WhatIf>> {
-        let code = match target.machine.without_timing() == self.code.machine().without_timing() {
-            true => program.verify(self.code.module().clone(), target)?,
-            false => program.specialize(target)?,
-        };
         let changed = Measured::new(program, code, options)?;
         if let Ending::CycleLimit(..) = changed.run.ending {
             return Ok(None);
@@ -111,71 +143,4 @@ impl WhatIf {
         // Adding zero turns a negative zero into a plain one.
         format!("{:.1}%", (1000.0 * self.gain).round() / 10.0 + 0.0)
     }
-}
-
-fn setting(key: impl Into<String>, value: u32) -> Setting {
-    Setting { key: key.into(), value: value.to_string() }
-}
-
-fn doubled(words: &str, key: &str, value: u32) -> Change {
-    Change { words: words.into(), settings: vec![setting(key, value.saturating_mul(2))] }
-}
-
-/// A new slot can do whatever all the others of its kind can. A limit that leaves some out is
-/// raised on its own.
-fn slot_changes(slots: &Slots) -> Vec<Change> {
-    let raised = |kind: &dyn Display, count: u32| setting(format!("slots.{kind}"), count + 1);
-    let mut changes = Vec::new();
-    for slot in Slot::iter() {
-        let (count, first) = (slots.count(slot), changes.len());
-        let words = format!("one more {slot} slot");
-        changes.push(Change { words, settings: vec![raised(&slot, count)] });
-        let inside =
-            |limit: &Limit| slot == if *limit == Limit::Multiply { Slot::Exu } else { Slot::Flow };
-        for limit in Limit::iter().filter(inside) {
-            let setting = raised(&limit, slots.at_most(limit));
-            if slots.at_most(limit) == count {
-                changes[first].settings.push(setting);
-            } else {
-                changes.push(Change {
-                    words: format!("one more {limit} slot"),
-                    settings: vec![setting],
-                });
-            }
-        }
-    }
-    changes
-}
-
-/// Those that need a new schedule.
-fn core_changes(machine: &Machine, run: &Run) -> Vec<Change> {
-    let mut changes = slot_changes(&machine.slots);
-    changes.extend(machine.belt.map(|belt| doubled("a belt twice as long", "belt", belt)));
-    changes
-        .extend(machine.registers.map(|count| doubled("twice the registers", "registers", count)));
-    if run.totals.counts.frame_spills > 0 {
-        let bytes = machine.scratchpad.bytes.max(32);
-        changes.push(doubled("a larger scratchpad", "scratchpad.bytes", bytes));
-    }
-    if run.profile.lower_bound().contains_key(&Resource::RetireStations) {
-        let stations = machine.retire_stations;
-        changes.push(doubled("twice the retire stations", "retire_stations", stations));
-    }
-    changes
-}
-
-/// Those whose part of the machine stalled at all.
-fn timing_changes(machine: &Machine, run: &Run) -> Vec<Change> {
-    let stalls = run.totals.counts.stalls;
-    let data = stalls.load + stalls.store;
-    let Machine { l1d, l1i, l2, predictor, spiller, .. } = machine;
-    let mut changes = vec![
-        (data, doubled("twice the L1 data cache", "l1d.bytes", l1d.bytes)),
-        (stalls.fetch, doubled("twice the L1 code cache", "l1i.bytes", l1i.bytes)),
-        (stalls.mispredict, doubled("twice the predictor", "predictor.entries", predictor.entries)),
-        (stalls.spiller, doubled("twice the spiller", "spiller.bytes", spiller.bytes)),
-    ];
-    let second_level = l2.map(|l2| doubled("twice the L2 cache", "l2.bytes", l2.bytes));
-    changes.extend(second_level.map(|change| (data + stalls.fetch, change)));
-    changes.into_iter().filter(|&(stalled, _)| stalled > 0).map(|(_, change)| change).collect()
 }

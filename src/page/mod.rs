@@ -3,7 +3,8 @@
 //! A page is fixed markup and scripts, plus its data as JSON. The scripts put that data into text
 //! nodes only, so no name can become markup.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use std::io::{self, Write};
 
 const SHARED_SCRIPTS: [&str; 4] = [
     include_str!("dom.js"),
@@ -18,25 +19,61 @@ pub struct Page {
     pub scripts: &'static [&'static str],
 }
 
-/// What a part of a page's data adds to the page.
-pub fn bytes(data: &impl Serialize) -> usize {
-    json(data).len()
+/// A list whose items are made as they are written, so that they are never all in memory.
+pub struct Lazy<'a, T> {
+    length: usize,
+    item: Box<dyn Fn(usize) -> T + 'a>,
 }
 
 /// Only a `<` can end a script element, and JSON has one only inside strings.
-fn json(data: &impl Serialize) -> String {
-    serde_json::to_string(data).expect("it is plain data").replace('<', "\\u003c")
+struct InScript;
+
+/// What a part of a page's data adds to the page.
+pub fn bytes(data: &impl Serialize) -> usize {
+    let mut json = Vec::new();
+    write_json(&mut json, data).expect("it is plain data");
+    json.len()
+}
+
+fn write_json(out: &mut dyn Write, data: &impl Serialize) -> io::Result<()> {
+    Ok(data.serialize(&mut serde_json::Serializer::with_formatter(out, InScript))?)
 }
 
 impl Page {
-    pub fn render(&self, data: &impl Serialize) -> String {
-        format!(
+    pub fn write(&self, out: &mut dyn Write, data: &impl Serialize) -> io::Result<()> {
+        let frame = format!(
             include_str!("shell.html"),
             version = crate::VERSION,
             style = include_str!("style.css"),
             body = self.body,
-            data = json(data),
+            data = '\0',
             scripts = [&SHARED_SCRIPTS, self.scripts].concat().join("\n"),
-        )
+        );
+        let (before, after) = frame.split_once('\0').expect("the shell has a place for data");
+        out.write_all(before.as_bytes())?;
+        write_json(out, data)?;
+        out.write_all(after.as_bytes())
+    }
+}
+
+impl<'a, T> Lazy<'a, T> {
+    pub fn new(length: usize, item: impl Fn(usize) -> T + 'a) -> Lazy<'a, T> {
+        Lazy { length, item: Box::new(item) }
+    }
+}
+
+impl<T: Serialize> Serialize for Lazy<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq((0..self.length).map(&self.item))
+    }
+}
+
+impl serde_json::ser::Formatter for InScript {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        out.write_all(text.replace('<', "\\u003c").as_bytes())
     }
 }

@@ -1,13 +1,13 @@
 //! Compiles C, C++ and LLVM IR to one WebAssembly module, by running clang.
 
 use super::ProgramSpec;
+use super::symbols::Symbols;
 use crate::files;
-use anyhow::{Context, Result, bail, ensure};
-use std::collections::BTreeSet;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rayon::prelude::*;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo};
 
 const INSTALL: &str = "on Debian or Ubuntu, install clang, lld, wasi-libc and \
     libclang-rt-dev-wasm32 (for C++, libc++-dev-wasm32 and libc++abi-dev-wasm32 too); \
@@ -16,8 +16,9 @@ const INSTALL: &str = "on Debian or Ubuntu, install clang, lld, wasi-libc and \
 /// With the stack below the globals, an overflow traps instead of overwriting them.
 const STACK: &str = "-Wl,--stack-first,-z,stack-size=1048576";
 
-/// Clang renames `main` by its parameters.
-pub const NAMES_OF_MAIN: [&str; 4] = ["__main_argc_argv", "__main_void", "__original_main", "main"];
+/// wasi-libc has `clock`, `getrusage`, `signal`, `mmap` and `getpid` only on request, each part
+/// under a macro and in a library of its own. A program that uses none of them gets no code of theirs.
+const EMULATED: [&str; 4] = ["process-clocks", "signal", "mman", "getpid"];
 
 pub fn is_source(path: &Path) -> bool {
     language(path).is_some()
@@ -59,18 +60,28 @@ impl Clang<'_> {
     /// Linking is a step of its own, since how to link depends on what the sources define.
     pub fn build(&self) -> Result<Vec<u8>> {
         let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
-        let mut symbols = Symbols::default();
-        let mut objects = Vec::new();
-        for (index, source) in self.spec.sources.iter().enumerate() {
-            let object = folder.path().join(format!("{index}.o"));
-            self.compile(source, &object)
+        let sources = &self.spec.sources;
+        let objects: Vec<_> =
+            (0..sources.len()).map(|index| folder.path().join(format!("{index}.o"))).collect();
+        let compile = |(source, object): (&PathBuf, &PathBuf)| {
+            self.compile(source, object)
                 .with_context(|| format!("cannot compile {}", source.display()))?;
-            symbols.add(&files::read(&object)?);
-            objects.push(object);
+            files::read(object)
+        };
+        // Collected before the first error is taken, so that it is always the same one.
+        let compiled: Vec<_> = sources.par_iter().zip(&objects).map(compile).collect();
+        let mut symbols = Symbols::default();
+        for object in compiled {
+            symbols.add(&object?);
         }
         let module = folder.path().join("program.wasm");
-        self.link(&objects, &symbols, &module)
-            .with_context(|| format!("cannot link {}", self.spec.name))?;
+        self.link(&objects, &symbols, &module).map_err(|error| {
+            let by_source = |text: String, (object, source): (&PathBuf, &PathBuf)| {
+                text.replace(&*object.to_string_lossy(), &source.to_string_lossy())
+            };
+            let why = objects.iter().zip(sources).fold(format!("{error:#}"), by_source);
+            anyhow!("cannot link {}: {why}", self.spec.name)
+        })?;
         files::read(&module)
     }
 
@@ -91,8 +102,10 @@ impl Clang<'_> {
         let source = files::resolve(source)?;
         let mut command = self.command()?;
         command.args(["-c", "-O2", "-gline-tables-only"]);
+        let emulate = |part: &str| format!("-D_WASI_EMULATED_{}", part.to_uppercase());
+        command.args(EMULATED.map(|part| emulate(&part.replace('-', "_"))));
         if language == "c++" {
-            command.arg("-fno-exceptions");
+            command.arg("-fignore-exceptions");
         }
         // Calls that were inlined would not be counted.
         if let Some(measured) = &self.spec.measure {
@@ -119,17 +132,23 @@ impl Clang<'_> {
         if spec.sources.iter().any(|source| language(source) == Some("c++")) {
             command.arg("--driver-mode=g++");
         }
-        let own_start = symbols.defined.contains("_start");
-        if let Some(entry) = spec.entry.as_deref().or(own_start.then_some("_start")) {
-            let entry = symbols.linked_name(entry);
+        if symbols.need("__cxa_throw") || symbols.need("__cxa_rethrow") {
+            let source = module.with_file_name("throw.cpp");
+            files::write(&source, include_str!("throw.cpp"))?;
+            command.arg(source);
+        }
+        let entry = spec.entry.as_deref().or(symbols.defines("_start").then_some("_start"));
+        if let Some(entry) = entry {
             command.args(["-nostartfiles", "-Wl,--no-entry", "-Xlinker"]);
-            command.arg(format!("--export={entry}"));
-            // With libc, the linker wraps the entry in calls of constructors and destructors.
-            if !symbols.need_library(&spec.opaque) {
-                command.arg("-nostdlib");
-            }
-        } else if !symbols.defined.is_empty() && symbols.main().is_none() {
+            command.arg(format!("--export={}", symbols.linked_name(entry)));
+        } else if symbols.lack_main() {
             bail!("it defines neither main nor _start; name the function to run with --entry");
+        }
+        if symbols.need_library(&spec.opaque) {
+            command.args(EMULATED.map(|part| format!("-lwasi-emulated-{part}")));
+        } else if entry.is_some() {
+            // With libc, the linker wraps the entry in calls of constructors and destructors.
+            command.arg("-nostdlib");
         }
         if !spec.opaque.is_empty() {
             let list = module.with_extension("opaque");
@@ -155,72 +174,22 @@ impl Clang<'_> {
     }
 }
 
+/// What to do about the first of the usual troubles that clang's errors show.
 fn advice(errors: &str) -> String {
-    let missing = ["crt1", "libclang_rt", "library -lc", "\"wasm-ld", "'stdio.h' file not found"];
-    if missing.iter().any(|sign| errors.contains(sign)) {
-        format!("\nhelp: {INSTALL}")
-    } else if errors.contains("undefined symbol") {
-        "\nhelp: add the file that defines it with --link, or make it opaque with --opaque".into()
-    } else {
-        String::new()
-    }
-}
-
-/// The functions and data that the object files define and use.
-#[derive(Default)]
-struct Symbols {
-    defined: BTreeSet<String>,
-    used: BTreeSet<String>,
-}
-
-impl Symbols {
-    /// An object that is not WebAssembly, as under `-flto`, adds nothing.
-    fn add(&mut self, object: &[u8]) {
-        let mut imports = Vec::new();
-        for payload in Parser::new(0).parse_all(object).map_while(Result::ok) {
-            match payload {
-                Payload::ImportSection(section) => imports.extend(
-                    section
-                        .into_imports()
-                        .flatten()
-                        .filter(|import| matches!(import.ty, wasmparser::TypeRef::Func(_)))
-                        .map(|import| import.name),
-                ),
-                Payload::CustomSection(section) => {
-                    let KnownCustom::Linking(linking) = section.as_known() else { continue };
-                    for part in linking.into_iter().map_while(Result::ok) {
-                        let Linking::SymbolTable(table) = part else { continue };
-                        table.into_iter().flatten().for_each(|symbol| self.note(symbol, &imports));
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn note(&mut self, symbol: SymbolInfo, imports: &[&str]) {
-        let (flags, name) = match symbol {
-            SymbolInfo::Func { flags, index, name } => {
-                (flags, name.or(imports.get(index as usize).copied()))
-            }
-            SymbolInfo::Data { flags, name, .. } => (flags, Some(name)),
-            _ => return,
-        };
-        let undefined = flags.contains(SymbolFlags::UNDEFINED);
-        let set = if undefined { &mut self.used } else { &mut self.defined };
-        set.extend(name.map(str::to_owned));
-    }
-
-    fn main(&self) -> Option<&'static str> {
-        NAMES_OF_MAIN.into_iter().find(|&name| self.defined.contains(name))
-    }
-
-    fn linked_name<'a>(&self, function: &'a str) -> &'a str {
-        self.main().filter(|_| function == "main").unwrap_or(function)
-    }
-
-    fn need_library(&self, opaque: &[String]) -> bool {
-        self.defined.is_empty()
-            || self.used.difference(&self.defined).any(|name| !opaque.contains(name))
-    }
+    let not_installed =
+        ["crt1", "libclang_rt", "library -lc", "\"wasm-ld", "'stdio.h' file not found"];
+    let troubles: [(&[&str], &str); 4] = [
+        (&not_installed, INSTALL),
+        (
+            &["setjmp.h", "pthread.h"],
+            "WebAssembly has no setjmp and no threads; build without them",
+        ),
+        (&["file not found"], "name the folder that has the header with -I"),
+        (
+            &["undefined symbol"],
+            "add the file that defines it with --link, or make it opaque with --opaque",
+        ),
+    ];
+    let found = troubles.iter().find(|(signs, _)| signs.iter().any(|sign| errors.contains(sign)));
+    found.map_or_else(String::new, |(_, help)| format!("\nhelp: {help}"))
 }

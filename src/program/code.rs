@@ -88,12 +88,15 @@ impl Program {
         if let Parsed::Scheduled(module, _) = self.parsed()? {
             return Ok(module.clone());
         }
-        let optimized = if target.profile_guided {
-            self.guided(&target.options)?
-        } else {
-            self.optimized(&target.options)?
-        };
-        Ok(beltsim_specializer::specialize(&optimized, &target.machine, &target.options))
+        Ok(specializer::specialize(&*self.ssa(target)?, &target.machine, &target.options))
+    }
+
+    /// What is scheduled for the target.
+    pub(crate) fn ssa(&self, target: &Target) -> Result<Arc<ssa::Program>> {
+        match target.profile_guided {
+            true => self.guided(&target.options),
+            false => self.optimized(&target.options),
+        }
     }
 
     pub(crate) fn verify(&self, module: conasm::Module, target: &Target) -> Result<Verified> {

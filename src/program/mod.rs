@@ -8,13 +8,15 @@ mod provenance;
 mod saturation;
 mod spec;
 mod suite;
+mod symbols;
 
-pub(crate) use clang::{NAMES_OF_MAIN, is_source};
+pub(crate) use clang::is_source;
 pub use code::SourceError;
 pub use provenance::Provenance;
 pub use spec::{Grant, ProgramSpec};
-pub(crate) use suite::bundled_source;
 pub use suite::{Workload, workloads};
+pub(crate) use suite::{bundled_source, is_test};
+pub(crate) use symbols::NAMES_OF_MAIN;
 
 use crate::files;
 use anyhow::{Context, Result, bail, ensure};
@@ -174,7 +176,7 @@ fn read(path: &Path) -> Result<Image> {
         match &*extension {
             "" if !path.exists() => bail!(unknown(&name.to_string())),
             "ron" => bail!("{name} is no program: name a study with --study, a machine with -m"),
-            "rs" | "zig" => bail!("compile {name} to a .wasm file first, for wasm32-wasi"),
+            "rs" | "zig" => bail!("compile {name} to a .wasm file first"),
             _ => bail!("{name} is not a .c, .cpp, .ll, .wasm, .wat, .genasm or .conasm file"),
         }
     };

@@ -32,6 +32,12 @@ pub fn find(name: &str) -> Option<&'static str> {
     names().find(|known| known.eq_ignore_ascii_case(name))
 }
 
+/// Whether a workload is a test of a few instructions. Its stalls are those of starting cold, and
+/// say nothing about programs.
+pub fn is_test(name: &str) -> bool {
+    name == saturation::NAME
+}
+
 pub fn module(name: &str) -> Option<&'static [u8]> {
     MODULES.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)).map(|&(_, bytes, _)| bytes)
 }

@@ -3,17 +3,18 @@
 //! Rust works out the figures, their means and the findings. The scripts beside this file draw
 //! them, and compute only what depends on the reader's choices, such as a machine's size.
 
-mod findings;
+mod dimensions;
 mod operands;
 mod size;
 
-use crate::page::Page;
+use crate::page::{Lazy, Page};
 use crate::point::resource_name;
 use crate::results::{Figure, Means, figures};
 use crate::{Machine, Results, Totals};
-use findings::Dimension;
+use dimensions::{Dimension, dimensions};
 use serde::Serialize;
 use serde_json::Number;
+use std::io::{self, Write};
 
 const PAGE: Page = Page {
     body: include_str!("report.html"),
@@ -35,15 +36,15 @@ struct Report<'a> {
     figures: Vec<Figure>,
     dimensions: Vec<Dimension>,
     /// The label of each variant.
-    machines: Vec<String>,
+    machines: Lazy<'a, String>,
     /// The variant with the fewest cycles in the mean.
     best: Option<usize>,
     /// For each variant, the mean of each figure.
-    means: Vec<Option<Values>>,
+    means: Lazy<'a, Option<Values>>,
     programs_in_means: usize,
     programs: Vec<Program<'a>>,
     families: Vec<operands::Family>,
-    size: Vec<size::Term>,
+    size: Vec<size::Term<'a>>,
 }
 
 /// One for each figure.
@@ -53,7 +54,7 @@ type Values = Vec<Option<Number>>;
 struct Program<'a> {
     name: &'a str,
     /// One for each variant.
-    points: Vec<Point<'a>>,
+    points: Lazy<'a, Point<'a>>,
 }
 
 #[derive(Serialize)]
@@ -65,26 +66,29 @@ struct Point<'a> {
 
 /// One file that works offline.
 pub fn html(results: &Results) -> String {
-    let means = results.means();
-    let variants = 0..results.variants.len();
-    let has_mean =
-        |v: &usize| !means.programs.is_empty() && means.variants.binary_search(v).is_ok();
-    let cycles: Vec<_> = variants.clone().map(|v| has_mean(&v).then(|| means.cycles(v))).collect();
-    let best = findings::fewest(cycles.iter().copied());
-    PAGE.render(&Report {
+    let mut page = Vec::new();
+    write_html(results, &mut page).expect("it is plain data");
+    String::from_utf8(page).expect("it is all text")
+}
+
+/// The same as [`html`], without holding the page in memory.
+pub fn write_html(results: &Results, out: &mut dyn Write) -> io::Result<()> {
+    let (means, variants) = (results.means(), results.variants.len());
+    let report = Report {
         command: &results.command,
         ideal: results.ideal,
         notes: notes(results, &means),
         figures: figures(&Totals::default(), &Machine::default(), results.ideal),
-        dimensions: findings::dimensions(results, &cycles, best),
-        machines: variants.clone().map(|variant| results.label(variant)).collect(),
-        best,
-        means: variants.map(|v| has_mean(&v).then(|| values(&means.figures(v)))).collect(),
+        dimensions: dimensions(results, &means),
+        machines: Lazy::new(variants, |variant| results.label(variant)),
+        best: means.fastest(),
+        means: Lazy::new(variants, |v| means.covers(v).then(|| values(&means.figures(v)))),
         programs_in_means: means.programs.len(),
         programs: (0..results.programs.len()).map(|index| program(results, index)).collect(),
         families: operands::families(results),
         size: size::terms(results),
-    })
+    };
+    PAGE.write(out, &report)
 }
 
 fn notes(results: &Results, means: &Means) -> Vec<String> {
@@ -102,16 +106,17 @@ fn notes(results: &Results, means: &Means) -> Vec<String> {
 }
 
 fn program(results: &Results, index: usize) -> Program<'_> {
-    let points = results.row(index).iter().map(|point| {
+    let points = Lazy::new(results.variants.len(), move |variant| {
+        let point = &results.row(index)[variant];
         let totals = point.outcome.succeeded();
-        let machine = &results.variants[point.variant].target.machine;
+        let machine = &results.variants[variant].target.machine;
         Point {
             status: point.outcome.describe(),
             values: totals.map(|totals| values(&figures(totals, machine, results.ideal))),
             limit: totals.and_then(|totals| totals.limited_by).map(resource_name),
         }
     });
-    Program { name: &results.programs[index].name, points: points.collect() }
+    Program { name: &results.programs[index].name, points }
 }
 
 /// Whole numbers stay exact, and the others keep five decimals, which halves the page.

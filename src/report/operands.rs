@@ -17,6 +17,9 @@ pub struct Family {
 /// The families that have registers, and something to compare them with.
 pub fn families(results: &Results) -> Vec<Family> {
     let mut families = Vec::new();
+    if !results.has_registers() {
+        return families;
+    }
     let mut known = HashMap::new();
     for (index, variant) in results.variants.iter().enumerate() {
         let machine = &variant.target.machine;

@@ -1,17 +1,18 @@
 //! The terms of the formula for a machine's size. The weights are our assumptions, in units of
 //! about one simple ALU, and the reader can change them on the page.
 
+use crate::page::Lazy;
 use crate::{Machine, Results};
 use beltsim_machine::ops::{Limit, Slot};
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
 #[derive(Serialize)]
-pub struct Term {
+pub struct Term<'a> {
     name: &'static str,
     weight: f64,
     /// One for each variant.
-    amounts: Vec<f64>,
+    amounts: Lazy<'a, f64>,
 }
 
 type Part = (&'static str, f64, fn(&Machine) -> f64);
@@ -36,11 +37,11 @@ const TIMING: [Part; 4] = [
     ("Ki predictor entries", 0.4, |m| kibi(m.predictor.entries)),
 ];
 
-pub fn terms(results: &Results) -> Vec<Term> {
+pub fn terms(results: &Results) -> Vec<Term<'_>> {
     let parts = CORE.into_iter().chain(TIMING.into_iter().filter(|_| !results.ideal));
     let term = |(name, weight, amount): Part| {
-        let amounts = results.variants.iter().map(|variant| amount(&variant.target.machine));
-        Term { name, weight, amounts: amounts.collect() }
+        let amount = move |variant: usize| amount(&results.variants[variant].target.machine);
+        Term { name, weight, amounts: Lazy::new(results.variants.len(), amount) }
     };
     parts.map(term).collect()
 }

@@ -4,6 +4,15 @@ use super::{Results, Status};
 use crate::{Answer, Axis, Totals};
 use std::collections::HashMap;
 
+/// Cycles within this share of the fewest count as no more.
+pub const NEGLIGIBLE: f64 = 0.01;
+
+/// Where an axis stops paying: the first of its cycles that exceed the fewest by a negligible share.
+pub fn enough(cycles: &[f64]) -> Option<usize> {
+    let least = cycles.iter().copied().fold(f64::INFINITY, f64::min);
+    cycles.iter().position(|&cycles| cycles <= least * (1.0 + NEGLIGIBLE))
+}
+
 /// The part of the results over which a mean compares like with like.
 #[derive(Clone, Debug)]
 pub struct Means<'a> {
@@ -12,13 +21,14 @@ pub struct Means<'a> {
     pub variants: Vec<usize>,
     /// The programs that succeeded on all of those.
     pub programs: Vec<usize>,
-    /// The other programs.
+    /// The programs that failed on one of them.
     pub left_out: Vec<usize>,
 }
 
 impl Results {
     pub fn means(&self) -> Means<'_> {
-        let (programs, variants) = (0..self.programs.len(), 0..self.variants.len());
+        let programs = (0..self.programs.len()).filter(|&p| !self.programs[p].outside_means);
+        let variants = 0..self.variants.len();
         let ok = |program, variant| self.totals(program, variant).is_some();
         let variants: Vec<_> = variants.filter(|&v| programs.clone().any(|p| ok(p, v))).collect();
         let everywhere = |&p: &usize| !variants.is_empty() && variants.iter().all(|&v| ok(p, v));
@@ -78,5 +88,17 @@ impl Means<'_> {
     /// The figures of one of [`Means::variants`], for each of [`Means::programs`].
     pub fn totals(&self, variant: usize) -> impl Iterator<Item = &Totals> {
         self.programs.iter().filter_map(move |&program| self.results.totals(program, variant))
+    }
+
+    /// Whether the variant has means.
+    pub fn covers(&self, variant: usize) -> bool {
+        !self.programs.is_empty() && self.variants.binary_search(&variant).is_ok()
+    }
+
+    /// The variant with the fewest cycles in the mean; of equal ones, the first.
+    pub fn fastest(&self) -> Option<usize> {
+        let variants = self.variants.iter().filter(|&&variant| self.covers(variant));
+        let cycles = variants.map(|&variant| (self.cycles(variant), variant));
+        cycles.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, variant)| variant)
     }
 }

@@ -67,7 +67,19 @@ pub fn figures(totals: &Totals, machine: &Machine, ideal: bool) -> Vec<Figure> {
 impl Means<'_> {
     /// The geometric mean of the cycles.
     pub fn cycles(&self, variant: usize) -> f64 {
-        geometric(self.totals(variant).map(|totals| totals.counts.cycles as f64))
+        self.geometric(variant, |totals| totals.counts.cycles)
+    }
+
+    /// The geometric mean of any count that no program has at zero.
+    pub fn geometric(&self, variant: usize, count: impl Fn(&Totals) -> u64) -> f64 {
+        geometric(self.totals(variant).map(|totals| count(totals) as f64))
+    }
+
+    /// The arithmetic mean of any count per thousand operations.
+    pub fn rate(&self, variant: usize, count: impl Fn(&Totals) -> u64) -> f64 {
+        let rate =
+            |totals: &Totals| 1000.0 * count(totals) as f64 / totals.counts.operations as f64;
+        average(self.totals(variant).map(rate))
     }
 
     /// The mean of each of [`figures`], for one of [`Means::variants`].

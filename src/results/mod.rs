@@ -5,11 +5,12 @@ mod export;
 mod figures;
 mod tables;
 
-pub use analysis::Means;
+pub use analysis::{Means, NEGLIGIBLE, enough};
 pub(crate) use export::flatten;
 pub use figures::{Figure, Unit, figures};
 pub(crate) use tables::{Style, machine_rows};
 
+use crate::program::is_test;
 use crate::study::Plan;
 use crate::{Answer, Axis, Provenance, Target, Totals};
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,9 @@ pub struct Results {
 pub struct ProgramInfo {
     pub name: String,
     pub built: Provenance,
+    /// It came with the suite and is a test, not a program, so it is in no mean.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outside_means: bool,
 }
 
 /// One machine of a study, with one value on each axis.
@@ -92,11 +96,12 @@ pub enum Status {
 
 impl Results {
     /// The outcomes are in the order of [`Plan::points`].
-    pub(crate) fn new(plan: &Plan, outcomes: Vec<Outcome>) -> Results {
+    pub(crate) fn new(plan: &Plan, outcomes: impl IntoIterator<Item = Outcome>) -> Results {
         let programs = plan.programs.iter().zip(&plan.provenance);
         let programs = programs.map(|(program, built)| ProgramInfo {
             name: program.name().into(),
             built: built.clone(),
+            outside_means: plan.study.programs.is_empty() && is_test(program.name()),
         });
         let points = plan.points().into_iter().zip(outcomes);
         let points =

@@ -1,6 +1,6 @@
 //! Results for people: the tables that `compare` prints.
 
-use super::{Figure, Means, Results, Unit};
+use super::{Figure, Means, ProgramInfo, Results, Unit};
 use crate::table::{Table, grouped, markdown_text};
 use crate::{Counts, Machine};
 use beltsim_machine::ops::Slot;
@@ -79,6 +79,9 @@ impl Results {
             let names: Vec<_> = means.left_out.iter().map(|&p| &*self.programs[p].name).collect();
             notes.push(format!("The means leave out what failed somewhere: {}.", names.join(", ")));
         }
+        for ProgramInfo { name, .. } in self.programs.iter().filter(|p| p.outside_means) {
+            notes.push(format!("The means leave out {name}, which is a test and not a program."));
+        }
         if self.variants.iter().all(|variant| variant.target.profile_guided) {
             notes.push("The schedules are profile-guided.".into());
         }
@@ -87,7 +90,7 @@ impl Results {
         notes
     }
 
-    fn has_registers(&self) -> bool {
+    pub(crate) fn has_registers(&self) -> bool {
         self.variants.iter().any(|variant| variant.target.machine.registers.is_some())
     }
 

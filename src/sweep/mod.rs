@@ -6,9 +6,10 @@ mod store;
 pub use slurm::{Slurm, run_task};
 
 use crate::files;
+use crate::report::write_html;
 use crate::results::Results;
 use crate::study::{Axis, Plan, PointId, Study};
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Error, Result, bail, ensure};
 use indicatif::ProgressBar;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -107,13 +108,13 @@ impl Sweep {
 
     /// Writes the results, once no point is missing.
     pub fn finish(self, command: String) -> Result<Results> {
-        let outcomes = self.plan.points().into_iter().map(|point| self.store.get(point).cloned());
-        let outcomes = outcomes.collect::<Option<_>>().context("saved points have disappeared")?;
+        ensure!(self.missing(Shard::WHOLE).is_empty(), "some points have yet to run");
+        let outcomes = self.plan.points().into_iter().filter_map(|p| self.store.get(p).cloned());
         let results = Results { command, ..Results::new(&self.plan, outcomes) };
         drop((self.store, self.plan));
         files::write_with(&self.folder.join(CSV_FILE), |out| results.write_csv(out))?;
         files::write_with(&self.folder.join(JSON_FILE), |out| results.write_json(out))?;
-        files::write(&self.folder.join(REPORT_FILE), crate::report::html(&results))?;
+        files::write_with(&self.folder.join(REPORT_FILE), |out| Ok(write_html(&results, out)?))?;
         Ok(results)
     }
 }

@@ -28,7 +28,8 @@ pub struct Store {
     folder: PathBuf,
     programs: Vec<blake3::Hash>,
     variants: Vec<blake3::Hash>,
-    finished: HashMap<Key, Outcome>,
+    /// Boxed, since a table has room to spare and an outcome is large.
+    finished: HashMap<Key, Box<Outcome>>,
     /// How much of each log has been read.
     read: BTreeMap<PathBuf, u64>,
     log: Mutex<Option<File>>,
@@ -66,7 +67,7 @@ impl Store {
     }
 
     pub fn get(&self, point: PointId) -> Option<&Outcome> {
-        self.finished.get(&self.key(point))
+        self.finished.get(&self.key(point)).map(Box::as_ref)
     }
 
     /// Those of the points that have yet to run. Of several that are the same, the first.

@@ -41,6 +41,17 @@ fn means_leave_out_a_program_that_failed_on_some_machine() {
 }
 
 #[test]
+fn the_means_of_the_suite_are_those_of_its_programs() {
+    let scratch = Scratch::new();
+    scratch.beltsim("compare -m gold --ideal -o suite.json").exits(0);
+    let results: beltsim::Results = serde_json::from_value(scratch.json("suite.json")).unwrap();
+    let means = results.means();
+    let names = means.programs.iter().map(|&program| &*results.programs[program].name);
+    let missing = results.programs.iter().filter(|p| !names.clone().any(|name| name == p.name));
+    assert_eq!(missing.map(|program| &*program.name).collect::<Vec<_>>(), ["saturation"]);
+}
+
+#[test]
 fn machines_that_disagree_on_a_result_fail_loudly() {
     let scratch = Scratch::new();
     // `b1` is the product if that drops before the 7, and the 7 if it drops after.

@@ -1,6 +1,6 @@
 //! Programs that go through clang, and the folders that they read.
 
-use crate::support::{Ran, Scratch, has_clang_for, has_tool};
+use crate::support::{Ran, Scratch, has_clang_for, has_tool, skip};
 use std::process::Command;
 
 const SORTED: &str = r#"
@@ -64,6 +64,57 @@ fn cpp_runs_with_its_constructors_and_library() {
 }
 
 #[test]
+fn cpp_that_may_throw_runs_until_it_does() {
+    if has_clang_for("cpp") {
+        let scratch = Scratch::new();
+        let source = "#include <vector>
+            int main(int n, char **) {
+                try { return std::vector<int>{4, 5}.at(n); } catch (...) { throw; }
+            }";
+        scratch.file("at.cpp", source);
+        scratch.beltsim("specialize at.cpp -o at.wasm").exits(0);
+        scratch.beltsim("run at.wasm").exits(5);
+        scratch.beltsim("run at.wasm -- more").exits(134).says("__cxa_allocate_exception");
+    }
+}
+
+#[test]
+fn a_benchmark_may_time_itself_and_catch_signals() {
+    if has_clang_for("c") {
+        let scratch = Scratch::new();
+        let source = "#include <signal.h>
+            #include <sys/resource.h>
+            #include <time.h>
+            int main(void) {
+                signal(SIGINT, SIG_IGN);
+                clock_t start = clock();
+                return (clock() - start) / CLOCKS_PER_SEC;
+            }";
+        scratch.file("timed.c", source);
+        // The clock advances one second at each reading.
+        scratch.beltsim("run timed.c").exits(1).says("timed on silver");
+    }
+}
+
+#[test]
+fn rust_gives_the_result_of_the_same_function_run_here() {
+    let scratch = Scratch::new();
+    let source = r#"#[no_mangle]
+        pub extern "C" fn digits(n: u32) -> u32 {
+            (0..n).map(|i| i.to_string().len() as u32).sum()
+        }"#;
+    scratch.file("lib.rs", source);
+    // The toolchain in use may lack the target, and the system's own have it.
+    let build = "-O --target wasm32-unknown-unknown --crate-type cdylib lib.rs";
+    if scratch.shell(&format!("rustc {build} || /usr/bin/rustc {build}")).status != Some(0) {
+        return skip("a rustc that builds for wasm32-unknown-unknown");
+    }
+    let digits: usize = (0..1234).map(|i| i.to_string().len()).sum();
+    let ran = scratch.beltsim("run lib.wasm -m tin --entry digits -- 1234");
+    ran.exits(0).prints(&format!("{digits}\n"));
+}
+
+#[test]
 fn several_files_includes_and_defines_make_one_program() {
     if !has_clang_for("c") {
         return;
@@ -77,9 +128,9 @@ fn several_files_includes_and_defines_make_one_program() {
     scratch
         .beltsim("run MAIN.C -I inc -D A=2")
         .exits(2)
-        .says("undefined symbol: part")
+        .says("MAIN.C: undefined symbol: part")
         .says("--link");
-    scratch.beltsim("run MAIN.C").exits(2).says("'part.h' file not found");
+    scratch.beltsim("run MAIN.C").exits(2).says("'part.h' file not found").says("with -I");
     scratch.beltsim("run part.c -D B=4").exits(2).says("--entry");
     scratch.beltsim("run part.c -D B=4 --entry part").exits(0).prints("4\n");
     scratch

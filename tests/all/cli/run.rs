@@ -11,6 +11,16 @@ fn counts<const N: usize>(stats: &Value, names: [&str; N]) -> [u64; N] {
 const CONTRACT: [&str; 6] = ["cycles", "instructions", "operations", "spills", "fills", "rescues"];
 
 #[test]
+fn a_failure_with_a_file_among_the_arguments_points_to_dir() {
+    let scratch = programs();
+    scratch.file("fails.wat", returning("main", 1));
+    scratch.beltsim("run fails.wat -- cat.wat").exits(1).says("--dir");
+    for args in ["fails.wat -- absent", "fails.wat --dir . -- cat.wat", "squares.wat -- cat.wat"] {
+        assert!(!scratch.beltsim(&format!("run {args}")).stderr.contains("--dir"), "{args}");
+    }
+}
+
+#[test]
 fn the_published_listings_give_the_published_counts() {
     let Some(folder) = shared("published") else { return };
     let scratch = Scratch::new();

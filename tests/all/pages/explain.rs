@@ -43,6 +43,30 @@ fn each_what_if_is_what_a_run_with_that_change_takes() {
 }
 
 #[test]
+fn what_ifs_leave_out_code_that_never_ran_and_say_when_that_shows() {
+    let scratch = Scratch::new();
+    let call = "(call $f (i32.const 123456) (i32.const 654321))";
+    let module = |idle_calls| {
+        let (idle, calls) = (call.repeat(idle_calls), call.repeat(9));
+        format!(
+            r#"(module (func $f (param i32 i32))
+                (func (export "idle") {idle}) (func (export "_start") {calls}))"#
+        )
+    };
+    scratch.file("small.wat", module(9));
+    scratch.file("large.wat", module(9000));
+    for (args, is_exact) in [("small.wat", true), ("large.wat --ideal", true), ("large.wat", false)]
+    {
+        let data = explained(&scratch, &format!("{args} -m tin"));
+        assert_eq!(data["notes"].to_string().contains("only the functions that ran"), !is_exact);
+        let what_ifs = data["sides"][0]["what_ifs"].as_array().unwrap();
+        let flow = what_ifs.iter().find(|w| w["change"] == "one more flow slot").unwrap();
+        let stats = scratch.stats(&format!("{args} -m tin:{}", flow["setting"].as_str().unwrap()));
+        assert!(!is_exact || flow["cycles"] == stats["cycles"], "{args}");
+    }
+}
+
+#[test]
 fn every_breakdown_adds_up_to_the_counts_of_the_run() {
     let scratch = Scratch::new();
     let stats = scratch.stats("sort -m tin");

@@ -1,10 +1,8 @@
 //! The dimensions of a study, and where each stops paying.
 
 use crate::Results;
+use crate::results::{Means, enough};
 use serde::Serialize;
-
-/// An axis stops paying at the first value whose cycles are within this share of its fewest.
-const NEGLIGIBLE: f64 = 0.01;
 
 /// An axis, or the list of machines.
 #[derive(Serialize)]
@@ -22,18 +20,9 @@ pub struct Dimension {
 /// One value of a dimension, and the mean cycles there.
 type Step<'a> = (&'a str, f64);
 
-/// The index of the least of the cycles that are known; of equal ones, the first.
-pub fn fewest(cycles: impl Iterator<Item = Option<f64>>) -> Option<usize> {
-    let known = cycles.enumerate().filter_map(|(index, cycles)| Some((index, cycles?)));
-    known.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
-}
-
-/// `cycles` has the mean of each variant.
-pub fn dimensions(
-    results: &Results,
-    cycles: &[Option<f64>],
-    best: Option<usize>,
-) -> Vec<Dimension> {
+pub fn dimensions(results: &Results, means: &Means) -> Vec<Dimension> {
+    let best = means.fastest();
+    let cycles = |variant| means.covers(variant).then(|| means.cycles(variant));
     let per_machine = results.axes.iter().map(|axis| axis.values.len()).product();
     let machines = results.variants.iter().step_by(per_machine).map(|v| v.machine.clone());
     let axes = results.axes.iter().map(|axis| (axis.key.clone(), axis.values.clone()));
@@ -45,7 +34,7 @@ pub fn dimensions(
         order.sort_by_key(|&index| numbers.as_ref().map(|numbers| numbers[index]));
         let finding = best.and_then(|best| {
             let first = best - best / stride % values.len() * stride;
-            let step = |&index: &usize| Some((&*values[index], cycles[first + index * stride]?));
+            let step = |&index: &usize| Some((&*values[index], cycles(first + index * stride)?));
             finding(order.iter().filter_map(step).collect(), numbers.is_some())
         });
         Dimension { key, values, stride, order, finding }
@@ -83,8 +72,8 @@ fn ranking(mut steps: Vec<Step>) -> String {
 
 fn knee(steps: &[Step]) -> String {
     let least = steps.iter().map(|step| step.1).fold(f64::INFINITY, f64::min);
-    let enough = steps.iter().position(|step| step.1 <= least * (1.0 + NEGLIGIBLE));
-    let index = enough.expect("the least is one of them");
+    let cycles: Vec<_> = steps.iter().map(|step| step.1).collect();
+    let index = enough(&cycles).expect("there are steps");
     let (value, cycles) = steps[index];
     let saving = |from: f64, to: f64| share(1.0 - to / from);
     let rest = match cycles == least {

@@ -1,0 +1,79 @@
+//! The functions and data that object files define and use.
+
+use std::collections::BTreeSet;
+use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo};
+
+/// Clang renames `main` by its parameters.
+pub const NAMES_OF_MAIN: [&str; 4] = ["__main_argc_argv", "__main_void", "__original_main", "main"];
+
+#[derive(Default)]
+pub struct Symbols {
+    defined: BTreeSet<String>,
+    used: BTreeSet<String>,
+}
+
+impl Symbols {
+    /// An object that is not WebAssembly, as under `-flto`, adds nothing.
+    pub fn add(&mut self, object: &[u8]) {
+        let mut imports = Vec::new();
+        for payload in Parser::new(0).parse_all(object).map_while(Result::ok) {
+            match payload {
+                Payload::ImportSection(section) => imports.extend(
+                    section
+                        .into_imports()
+                        .flatten()
+                        .filter(|import| matches!(import.ty, wasmparser::TypeRef::Func(_)))
+                        .map(|import| import.name),
+                ),
+                Payload::CustomSection(section) => {
+                    let KnownCustom::Linking(linking) = section.as_known() else { continue };
+                    for part in linking.into_iter().map_while(Result::ok) {
+                        let Linking::SymbolTable(table) = part else { continue };
+                        table.into_iter().flatten().for_each(|symbol| self.note(symbol, &imports));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn note(&mut self, symbol: SymbolInfo, imports: &[&str]) {
+        let (flags, name) = match symbol {
+            SymbolInfo::Func { flags, index, name } => {
+                (flags, name.or(imports.get(index as usize).copied()))
+            }
+            SymbolInfo::Data { flags, name, .. } => (flags, Some(name)),
+            _ => return,
+        };
+        let undefined = flags.contains(SymbolFlags::UNDEFINED);
+        let set = if undefined { &mut self.used } else { &mut self.defined };
+        set.extend(name.map(str::to_owned));
+    }
+
+    pub fn defines(&self, name: &str) -> bool {
+        self.defined.contains(name)
+    }
+
+    /// Whether it is used and not defined.
+    pub fn need(&self, name: &str) -> bool {
+        self.used.contains(name) && !self.defines(name)
+    }
+
+    /// Whether it is known that there is no `main`.
+    pub fn lack_main(&self) -> bool {
+        !self.defined.is_empty() && self.main().is_none()
+    }
+
+    fn main(&self) -> Option<&'static str> {
+        NAMES_OF_MAIN.into_iter().find(|&name| self.defined.contains(name))
+    }
+
+    pub fn linked_name<'a>(&self, function: &'a str) -> &'a str {
+        self.main().filter(|_| function == "main").unwrap_or(function)
+    }
+
+    pub fn need_library(&self, opaque: &[String]) -> bool {
+        self.defined.is_empty()
+            || self.used.difference(&self.defined).any(|name| !opaque.contains(name))
+    }
+}
