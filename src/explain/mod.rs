@@ -188,14 +188,12 @@ impl Question<'_> {
             notes.push("The schedule is profile-guided.".into());
         }
         let is_estimate = |(side, run): (&Side, &Measured)| {
-            !side.what_ifs.is_empty() && run.skips_idle_code(self.program, &self.options)
+            !side.what_ifs.is_empty() && run.keeps_stalls(self.program)
         };
-        if !self.options.ideal && sides.iter().zip(runs).any(is_estimate) {
-            notes.push(
-                "The what-ifs schedule only the functions that ran, so their stalls can differ a \
-                 little from those of `run`."
-                    .into(),
-            );
+        if sides.iter().zip(runs).any(is_estimate) {
+            let note = "The program is large, so a what-if that needs a new schedule counts its \
+                instructions anew and keeps this run's stalls.";
+            notes.push(note.into());
         }
         notes
     }

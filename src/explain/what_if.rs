@@ -3,7 +3,7 @@
 use super::changes::{Change, core_changes, timing_changes};
 use crate::point::Recorder;
 use crate::program::Format;
-use crate::{Answer, Ending, Program, Run, RunOptions, Setting, Target};
+use crate::{Answer, Ending, Program, Run, RunOptions, Setting, Target, Totals};
 use anyhow::{Result, ensure};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::module::Body;
@@ -12,9 +12,9 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 use serde::Serialize;
 
-/// Up to this much code that never ran is scheduled again all the same. That keeps the rest where a
-/// run would have it in the caches, so the stalls are exact.
-const IDLE_BYTES: u64 = 64 << 10;
+/// In more code than this, where the functions happen to lie in the caches moves the stalls by as
+/// much as a slot saves. So the changes that need a new schedule are run without stalls.
+const LARGE_BYTES: u64 = 128 << 10;
 
 /// A run, with the code that ran and what it computed, if it finished.
 pub struct Measured {
@@ -31,6 +31,15 @@ pub struct WhatIf {
     pub cycles: u64,
     /// The share of the cycles that it saves. It can be negative.
     pub gain: f64,
+}
+
+/// What the runs of all the changes share.
+struct Trial<'a> {
+    base: &'a Measured,
+    program: &'a Program,
+    options: &'a RunOptions,
+    /// The program without the code that never ran, where that can change no count.
+    executed: Option<ssa::Program>,
 }
 
 impl Measured {
@@ -71,11 +80,9 @@ impl Measured {
         });
         let possible: Vec<_> = possible.collect();
         progress.set_length(progress.length().unwrap_or(0) + possible.len() as u64);
-        let executed = self.skips_idle_code(program, options);
-        let executed = executed.then(|| self.executed(program, target)).transpose()?;
+        let trial = Trial::new(self, program, target, options)?;
         let measure = |(change, target): (Change, Target)| {
-            let code = self.code_for(program, &target, executed.as_ref())?;
-            self.measure(program, change, code, options).inspect(|_| progress.inc(1))
+            trial.measure(change, &target).inspect(|_| progress.inc(1))
         };
         let all: Vec<_> = possible.into_par_iter().with_max_len(1).map(measure).collect();
         let mut all = all.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
@@ -83,57 +90,59 @@ impl Measured {
         Ok(all)
     }
 
-    /// Whether the what-ifs schedule only the functions that ran. The profile of a measured
-    /// function does not say which those are.
-    pub fn skips_idle_code(&self, program: &Program, options: &RunOptions) -> bool {
-        let ran: u64 = self.run.functions.iter().map(|function| function.code_bytes).sum();
-        (options.ideal || self.run.totals.code_bytes - ran > IDLE_BYTES)
-            && program.spec().measure.is_none()
-            && program.format() != Format::ConAsm
+    /// Whether a change that needs a new schedule is taken to leave the stalls as they are.
+    pub fn keeps_stalls(&self, program: &Program) -> bool {
+        let Totals { code_bytes, counts, .. } = self.run.totals;
+        code_bytes > LARGE_BYTES && counts.stalls.total() > 0 && program.format() != Format::ConAsm
     }
+}
 
-    /// The program without the code of the functions that never ran.
-    fn executed(&self, program: &Program, target: &Target) -> Result<ssa::Program> {
-        let whole = program.ssa(target)?;
-        let bodies = whole.bodies.iter().map(|(id, body)| match body {
-            Body::Code(_) if self.run.profile.function(id).is_none() => Body::Opaque,
-            _ => body.clone(),
-        });
-        Ok(ssa::Program { interface: whole.interface.clone(), bodies: bodies.collect() })
-    }
-
-    fn code_for(
-        &self,
-        program: &Program,
+impl<'a> Trial<'a> {
+    fn new(
+        base: &'a Measured,
+        program: &'a Program,
         target: &Target,
-        executed: Option<&ssa::Program>,
-    ) -> Result<Verified> {
-        let Target { machine, options, .. } = target;
-        if machine.without_timing() == self.code.machine().without_timing() {
-            return program.verify(self.code.module().clone(), target);
-        }
-        match executed {
-            Some(executed) => program.verify(specialize(executed, machine, options), target),
-            None => program.specialize(target),
-        }
+        options: &'a RunOptions,
+    ) -> Result<Trial<'a>> {
+        let is_ideal = options.ideal || base.keeps_stalls(program);
+        // The profile of a measured function does not say what else ran.
+        let is_known = program.spec().measure.is_none() && program.format() != Format::ConAsm;
+        let executed = (is_ideal && is_known).then(|| program.ssa(target)).transpose()?;
+        let executed = executed.map(|whole| {
+            let bodies = whole.bodies.iter().map(|(id, body)| match body {
+                Body::Code(_) if base.run.profile.function(id).is_none() => Body::Opaque,
+                _ => body.clone(),
+            });
+            ssa::Program { interface: whole.interface.clone(), bodies: bodies.collect() }
+        });
+        Ok(Trial { base, program, options, executed })
     }
 
     /// `None` if the change pushed the run past the cycle limit.
     fn measure(
         &self,
-        program: &Program,
         Change { words, settings }: Change,
-        code: Verified,
-        options: &RunOptions,
+        target: &Target,
     ) -> Result<Option<WhatIf>> {
-        let changed = Measured::new(program, code, options)?;
+        let Trial { base, program, options, .. } = *self;
+        let is_timing = target.machine.without_timing() == base.code.machine().without_timing();
+        let module = match &self.executed {
+            _ if is_timing => base.code.module().clone(),
+            Some(executed) => specialize(executed, &target.machine, &target.options),
+            None => program.schedule(target)?,
+        };
+        let keeps_stalls = !is_timing && base.keeps_stalls(program);
+        let options = RunOptions { ideal: options.ideal || keeps_stalls, ..*options };
+        let changed = Measured::new(program, program.verify(module, target)?, &options)?;
         if let Ending::CycleLimit(..) = changed.run.ending {
             return Ok(None);
         }
         let setting = settings.iter().map(Setting::to_string).collect::<Vec<_>>().join(",");
-        ensure!(changed.answer == self.answer, "with {setting}, the program's result is another");
-        let cycles = changed.run.totals.counts.cycles;
-        let gain = 1.0 - cycles as f64 / self.run.totals.counts.cycles.max(1) as f64;
+        ensure!(changed.answer == base.answer, "with {setting}, the program's result is another");
+        let before = base.run.totals.counts;
+        let kept = if keeps_stalls { before.stalls.total() } else { 0 };
+        let cycles = changed.run.totals.counts.cycles + kept;
+        let gain = 1.0 - cycles as f64 / before.cycles.max(1) as f64;
         Ok(Some(WhatIf { change: words, setting, cycles, gain }))
     }
 }

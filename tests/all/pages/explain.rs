@@ -43,26 +43,25 @@ fn each_what_if_is_what_a_run_with_that_change_takes() {
 }
 
 #[test]
-fn what_ifs_leave_out_code_that_never_ran_and_say_when_that_shows() {
+fn the_what_ifs_of_a_large_program_count_instructions_and_keep_the_stalls() {
     let scratch = Scratch::new();
     let call = "(call $f (i32.const 123456) (i32.const 654321))";
-    let module = |idle_calls| {
-        let (idle, calls) = (call.repeat(idle_calls), call.repeat(9));
-        format!(
-            r#"(module (func $f (param i32 i32))
-                (func (export "idle") {idle}) (func (export "_start") {calls}))"#
-        )
-    };
-    scratch.file("small.wat", module(9));
-    scratch.file("large.wat", module(9000));
-    for (args, is_exact) in [("small.wat", true), ("large.wat --ideal", true), ("large.wat", false)]
+    let (idle, calls) = (call.repeat(15_000), call.repeat(9));
+    let functions = format!(r#"(func (export "idle") {idle}) (func (export "_start") {calls})"#);
+    scratch.file("large.wat", format!("(module (func $f (param i32 i32)) {functions})"));
+    let data = explained(&scratch, "large.wat -m tin");
+    assert!(data["notes"].to_string().contains("keeps this run's stalls"));
+    let side = &data["sides"][0];
+    let count = |counts: &Value, name: &str| counts[name].as_u64().unwrap();
+    let stalls = count(&side["totals"], "cycles") - count(&side["totals"], "instructions");
+    for (change, options, kept) in
+        [("one more flow slot", "--ideal", stalls), ("twice the L1 code cache", "", 0)]
     {
-        let data = explained(&scratch, &format!("{args} -m tin"));
-        assert_eq!(data["notes"].to_string().contains("only the functions that ran"), !is_exact);
-        let what_ifs = data["sides"][0]["what_ifs"].as_array().unwrap();
-        let flow = what_ifs.iter().find(|w| w["change"] == "one more flow slot").unwrap();
-        let stats = scratch.stats(&format!("{args} -m tin:{}", flow["setting"].as_str().unwrap()));
-        assert!(!is_exact || flow["cycles"] == stats["cycles"], "{args}");
+        let what_ifs = side["what_ifs"].as_array().unwrap();
+        let what_if = what_ifs.iter().find(|what_if| what_if["change"] == change).unwrap();
+        let setting = what_if["setting"].as_str().unwrap();
+        let stats = scratch.stats(&format!("large.wat -m tin:{setting} {options}"));
+        assert_eq!(count(what_if, "cycles"), count(&stats, "cycles") + kept, "{change}");
     }
 }
 
