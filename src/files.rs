@@ -1,8 +1,9 @@
 //! Reading and writing users' files: whole or not at all, with errors that name the file.
 
 use anyhow::{Context, Result, anyhow, ensure};
+use ron::error::SpannedError;
 use ron::extensions::Extensions;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -46,27 +47,41 @@ fn ron_options() -> ron::Options {
     ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME)
 }
 
-fn parse_ron<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
-    ensure!(!text.trim().is_empty(), "{} is empty", path.display());
-    ron_options().from_str(text).map_err(|error| {
-        let start = error.span.start;
-        anyhow!("{}:{}:{}: {}", path.display(), start.line, start.col, error.code)
-    })
+/// A RON file that later releases must read too.
+pub trait Stored: DeserializeOwned {
+    /// What messages call such a file.
+    const KIND: &str;
+    /// The newest version of the format.
+    const VERSION: u32;
+
+    fn version(&self) -> u32;
 }
 
-/// Reads a stored format. Its version is looked at first, since a later release's file would
-/// otherwise fail on some field that this one doesn't know.
-pub fn read_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
-    let text = read_text(path)?;
-    let version =
-        |line: &str| line.trim().strip_prefix("version:")?.trim().strip_suffix(',')?.parse().ok();
-    let version: u32 = text.lines().find_map(version).unwrap_or(newest);
+pub fn read_stored<T: Stored>(path: &Path) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    // RON ends a comment only at a line feed.
+    let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
+    let name = path.display();
+    ensure!(!text.trim().is_empty(), "{name} is empty");
+    let parsed = ron_options().from_str::<T>(&text);
+    // A later release's file may fail on some field that this one doesn't know.
+    let stated = |_| ron_options().from_str(&text).map_or(0, |file: Versioned| file.version);
+    let (version, newest) = (parsed.as_ref().map_or_else(stated, T::version), T::VERSION);
     ensure!(
         version <= newest,
-        "{} has version {version} of its format, and this beltsim reads up to {newest}",
-        path.display()
+        "{name} has version {version} of its format, and this beltsim reads up to {newest}"
     );
-    parse_ron(&text, path)
+    parsed.map_err(|SpannedError { code, span }| {
+        anyhow!(
+            "{name}:{}:{}: {code}, in what should be a {}",
+            span.start.line,
+            span.start.col,
+            T::KIND
+        )
+    })
 }
 
 /// Values nested deeper than `depth` stay on one line.
@@ -107,6 +122,16 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Resu
     fill(temporary.as_file())?;
     temporary.as_file().sync_all()?;
     temporary.persist(&path).map_err(|failed| failed.error)?;
+    Ok(())
+}
+
+/// For a command to ask before its work, and not learn after it, that it cannot write a file.
+pub fn require_folders<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    for file in files {
+        let (name, folder) = (file.display(), folder_of(file));
+        ensure!(folder.is_dir(), "cannot write {name}: there is no folder {}", folder.display());
+        ensure!(!file.is_dir(), "cannot write {name}: it is a folder");
+    }
     Ok(())
 }
 

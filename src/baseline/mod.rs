@@ -7,7 +7,7 @@ mod tolerance;
 pub use check::Check;
 pub use tolerance::{Rules, Tolerance};
 
-use crate::files;
+use crate::files::{self, Stored};
 use crate::point::{Answer, FunctionCounts};
 use crate::program::Provenance;
 use crate::results::{ProgramInfo, Results, Status, flatten};
@@ -18,7 +18,6 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-const VERSION: u32 = 1;
 const HEADER: &str = "// Written by `beltsim bless`, for `beltsim check`.\n";
 
 /// Counts and fields are stored by name, so that a later release may have more of them.
@@ -59,9 +58,18 @@ struct Share {
     rescues: u64,
 }
 
+impl Stored for Baseline {
+    const KIND: &str = "baseline";
+    const VERSION: u32 = 1;
+
+    fn version(&self) -> u32 {
+        self.version
+    }
+}
+
 impl Baseline {
     pub fn read(path: &Path) -> Result<Baseline> {
-        let baseline: Baseline = files::read_versioned(path, VERSION)?;
+        let baseline: Baseline = files::read_stored(path)?;
         Ok(Baseline { study: baseline.study.loaded_from(path), ..baseline })
     }
 
@@ -94,7 +102,7 @@ impl Baseline {
         });
         let machines = plan.study.machines_or_default().into_iter().map(fields);
         let baseline = Baseline {
-            version: VERSION,
+            version: Self::VERSION,
             beltsim: crate::VERSION.into(),
             study: plan.study.clone(),
             programs: results.programs.iter().enumerate().map(pin).collect(),

@@ -19,7 +19,7 @@ pub struct PointArgs {
     #[command(flatten)]
     pub program: OneProgram,
     /// A preset or a RON file
-    #[arg(short, long, default_value = "silver")]
+    #[arg(short, long, default_value = "silver", help_heading = "Machine")]
     pub machine: MachineSpec,
     #[command(flatten)]
     pub target: TargetArgs,
@@ -43,10 +43,10 @@ pub struct StudyArgs {
     #[arg(value_name = "PROGRAM")]
     programs: Vec<PathBuf>,
     /// A preset or a RON file, with optional changes as in silver:belt=24,slots.exu=2
-    #[arg(short, long = "machine", value_name = "MACHINE")]
+    #[arg(short, long = "machine", value_name = "MACHINE", help_heading = "Machine")]
     machines: Vec<MachineSpec>,
     /// An axis: a key of --set, with values or ranges such as 4..8, 8..32:4 and 8..256:x2
-    #[arg(long, value_name = "KEY=V1,V2,...")]
+    #[arg(long, value_name = "KEY=V1,V2,...", help_heading = "Machine")]
     vary: Vec<Axis>,
     /// Start from a study file. Programs and machines that are named here replace its own
     #[arg(long, value_name = "FILE")]
@@ -68,7 +68,7 @@ pub struct StudyArgs {
 #[derive(Args, Default, PartialEq)]
 pub struct TargetArgs {
     /// Change a field of the machine, as in belt=24 or slots.exu=2. `beltsim list` has the keys
-    #[arg(long, value_name = "KEY=VALUE")]
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Machine")]
     set: Vec<Setting>,
     /// Schedule the program as it is written, block by block
     #[arg(long, help_heading = "Specializer")]

@@ -4,6 +4,7 @@ use super::Exit;
 use super::args::StudyArgs;
 use super::terminal::{print, progress_bar, report_failures, tell};
 use crate::baseline::{Baseline, Check, Rules};
+use crate::files;
 use crate::study::Plan;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ pub struct Bless {
 
 impl Bless {
     pub fn run(self) -> Result<Exit> {
+        files::require_folders([&self.baseline])?;
         let file = self.baseline.display();
         let has_contents = self.baseline.metadata().is_ok_and(|file| file.len() > 0);
         let old = has_contents.then(|| Baseline::read(&self.baseline)).transpose();

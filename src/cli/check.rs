@@ -2,9 +2,9 @@
 
 use super::Exit;
 use super::terminal::{BAD, GOOD, WARN, emit_text, print, progress_bar};
-use crate::Totals;
 use crate::baseline::{Baseline, Check, Rules, Tolerance};
 use crate::study::Plan;
+use crate::{Totals, files};
 use anyhow::Result;
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -44,6 +44,7 @@ impl CheckCommand {
             accept_improvements: self.accept_improvements,
         };
         rules.validate(&Totals::names())?;
+        files::require_folders(self.junit.iter().chain(&self.markdown))?;
         let before = Baseline::read(&self.baseline)?;
         let (now, results) = Baseline::measure(&Plan::new(&before.study)?, &progress_bar())?;
         let check = Check::new(&before, &now, &results, &rules);

@@ -5,7 +5,7 @@ use super::terminal::{emit, progress_bar, report_failures};
 use super::{Exit, command_line};
 use crate::results::Style;
 use crate::study::Plan;
-use crate::{Results, report};
+use crate::{Results, files, report};
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -42,6 +42,7 @@ enum Format {
 
 impl Compare {
     pub fn run(self) -> Result<Exit> {
+        files::require_folders(&self.output)?;
         let mut study = self.study.study()?;
         if study.machines.is_empty() && !self.study.is_from_file() {
             study.machines = BELT_PRESETS.into_iter().map(str::parse).collect::<Result<_, _>>()?;

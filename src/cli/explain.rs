@@ -3,8 +3,8 @@
 use super::args::{OneProgram, RunArgs, TargetArgs, cycle_range};
 use super::terminal::{emit, print, progress_bar, tell};
 use super::{Exit, command_line};
-use crate::MachineSpec;
 use crate::explain::Question;
+use crate::{MachineSpec, files};
 use anyhow::{Result, ensure};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -19,6 +19,7 @@ Examples:
 pub struct Explain {
     /// A preset or a RON file. Name two to set them side by side
     #[arg(short, long = "machine", value_name = "MACHINE", default_value = "silver")]
+    #[arg(help_heading = "Machine")]
     machines: Vec<MachineSpec>,
     /// Write a page with every hot schedule and a belt to step through
     #[arg(short, long, value_name = "FILE.html")]
@@ -40,6 +41,7 @@ pub struct Explain {
 impl Explain {
     pub fn run(self) -> Result<Exit> {
         ensure!(self.machines.len() <= 2, "explain takes one machine or two; `compare` takes more");
+        files::require_folders(&self.output)?;
         let targets = self.machines.iter().map(|spec| Ok((spec.name(), self.target.on(spec)?)));
         let targets = targets.collect::<Result<_>>()?;
         let mut program = self.program.load()?;

@@ -5,7 +5,7 @@ use super::terminal::{self, tell};
 use super::{Exit, summary};
 use crate::explain::write_callgrind;
 use crate::results::SCHEMA;
-use crate::{Ending, FunctionCounts, Machine, Program, ProgramSpec, Streams, Totals};
+use crate::{Ending, FunctionCounts, Machine, Program, ProgramSpec, Streams, Totals, files};
 use anyhow::Result;
 use beltsim_specializer::Options;
 use serde::Serialize;
@@ -52,6 +52,7 @@ struct Stats<'a> {
 
 impl Run {
     pub fn run(self) -> Result<Exit> {
+        files::require_folders(self.stats.iter().chain(&self.callgrind))?;
         let (mut program, target) = self.point.load()?;
         program.inherit_stdin();
         let options = self.simulation.options();

@@ -10,6 +10,7 @@ pub(crate) use plan::{Plan, PointId};
 pub(crate) use target::{DISABLE_KEY, OPERANDS_KEY, PROFILE_KEY, transform};
 pub use target::{MachineSpec, Target};
 
+use crate::files::Stored;
 use crate::point::RunOptions;
 use crate::program::{ProgramSpec, workloads};
 use crate::results::Results;
@@ -21,7 +22,6 @@ use std::path::{Path, PathBuf};
 
 /// The most points that a study may have.
 pub const MAX_POINTS: usize = 1_000_000;
-const VERSION: u32 = 1;
 
 /// What `compare`, `sweep` and `bless` run. As a RON file, every field is optional.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ pub struct Study {
 impl Default for Study {
     fn default() -> Study {
         Study {
-            version: VERSION,
+            version: Self::VERSION,
             programs: Vec::new(),
             machines: Vec::new(),
             set: Vec::new(),
@@ -66,10 +66,19 @@ impl Default for Study {
     }
 }
 
+impl Stored for Study {
+    const KIND: &str = "study";
+    const VERSION: u32 = 1;
+
+    fn version(&self) -> u32 {
+        self.version
+    }
+}
+
 impl Study {
     /// Reads a study file. The paths in it start from its own folder.
     pub fn read(path: &Path) -> Result<Study> {
-        Ok(files::read_versioned::<Study>(path, VERSION)?.loaded_from(path))
+        Ok(files::read_stored::<Study>(path)?.loaded_from(path))
     }
 
     /// Writes a study file, with paths that start from its own folder.

@@ -109,7 +109,8 @@ impl Sweep {
     /// Writes the results, once no point is missing.
     pub fn finish(self, command: String) -> Result<Results> {
         ensure!(self.missing(Shard::WHOLE).is_empty(), "some points have yet to run");
-        let outcomes = self.plan.points().into_iter().filter_map(|p| self.store.get(p).cloned());
+        let saved = |point| self.store.get(point).expect("none is missing").clone();
+        let outcomes = self.plan.points().into_iter().map(saved);
         let results = Results { command, ..Results::new(&self.plan, outcomes) };
         drop((self.store, self.plan));
         files::write_with(&self.folder.join(CSV_FILE), |out| results.write_csv(out))?;

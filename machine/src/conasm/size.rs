@@ -28,7 +28,7 @@ pub fn instruction_bytes(instruction: &Instruction, machine: &Machine) -> u32 {
     (header + operations.sum::<u32>()).div_ceil(8)
 }
 
-fn operation_bits(operation: &Operation, machine: &Machine) -> u32 {
+pub fn operation_bits(operation: &Operation, machine: &Machine) -> u32 {
     let action = &operation.action;
     let opcode = match action.slot() {
         Slot::Exu => 8,

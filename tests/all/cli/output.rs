@@ -53,6 +53,15 @@ fn a_write_that_fails_leaves_the_old_file_and_a_sweep_resumes() {
 }
 
 #[test]
+fn a_file_that_cannot_be_written_is_refused_before_the_work() {
+    let scratch = programs();
+    for args in ["run --stats", "run --callgrind", "compare -o", "explain -o", "bless"] {
+        let ran = scratch.beltsim(&format!("{args} absent/out divide.wat")).exits(2);
+        assert_eq!(ran.stderr, "error: cannot write absent/out: there is no folder absent\n");
+    }
+}
+
+#[test]
 fn colour_reaches_only_terminals() {
     let scratch = programs();
     scratch.file("broken.conasm", "F(");

@@ -221,3 +221,19 @@ fn a_wrong_or_huge_sweep_is_refused_before_anything_is_written() {
         assert!(!scratch.path("out").exists(), "{axes}");
     }
 }
+
+#[test]
+fn a_study_is_read_with_any_line_ends_and_a_later_one_is_refused_by_its_version() {
+    let scratch = Scratch::new();
+    for end in ["\n", "\r\n", "\r"] {
+        let lines = ["// One.", "(programs: [(name: \"saturation\")], // Two.", "ideal: true)"];
+        scratch.file("study.ron", lines.join(end));
+        scratch.beltsim("compare --study study.ron -m tin --format csv").exits(0).says(",ok,19,");
+    }
+    for later in ["(version: 2)", "(shiny: [true], version: 2, // New.\n)"] {
+        scratch.file("study.ron", later);
+        scratch.beltsim("compare --study study.ron").exits(2).says("has version 2");
+    }
+    scratch.file("study.ron", "(programs: [])");
+    scratch.beltsim("check study.ron").exits(2).says("should be a baseline");
+}
