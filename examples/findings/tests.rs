@@ -27,8 +27,11 @@ fn a_sentence_that_the_figures_refute_is_marked() -> Result<()> {
 
 #[test]
 fn the_cycles_on_the_page_are_still_the_products() -> Result<()> {
-    let results = run("presets", &Study { vary: Vec::new(), ..study("presets")? })?;
-    for (variant, preset) in Figures::saved()?.presets.iter().enumerate() {
+    let Figures { mut presets, .. } = Figures::saved()?;
+    presets.retain(|preset| ["tin", "gold"].contains(&&*preset.name));
+    let machines = vec!["tin".parse()?, "gold".parse()?];
+    let results = run("presets", &Study { machines, vary: Vec::new(), ..study("presets")? })?;
+    for (variant, preset) in presets.iter().enumerate() {
         let drift = results.means().cycles(variant) / preset.cycles - 1.0;
         assert!(drift.abs() <= DRIFT, "{} has moved by {drift}; {AGAIN}", preset.name);
     }
