@@ -114,7 +114,7 @@ impl<'f> Frame<'f, '_> {
                 cells[to] = if tag == Tag::PLAIN { picked } else { Word { bits, tag } };
             }
             Op::IssueLoad { to, width, pointer } => {
-                let (address, mut ready) = (cells.address(pointer), 0);
+                let (address, mut ready) = (cells.address(pointer), Timing::NO_ACCESS);
                 if address.tag == Tag::PLAIN && self.state.memory.holds(address.bits, width) {
                     let address = Layout::MEMORY + address.bits;
                     ready = self.time(now, |timing, tick| timing.load(tick, address));

@@ -1,7 +1,7 @@
 //! The form in which the interpreter keeps a function: one flat list of small operations on cells.
 
 use crate::state::{FrameLayout, Outline, Tag};
-use crate::timing::Choice;
+use crate::timing::{Choice, Line};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::module::GlobalId;
 use beltsim_machine::ops::{Access, Address, Callee, Trap, Width};
@@ -131,7 +131,7 @@ pub enum Op {
     Fault(Trap),
     // Only a run with stalls has the rest. A depth is that of a place in frame memory.
     Fetch {
-        line: u64,
+        line: Line,
     },
     TimeSpill {
         depth: u64,

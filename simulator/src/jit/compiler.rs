@@ -2,7 +2,7 @@
 
 use super::runtime::Runtime;
 use super::translate::{Links, translate};
-use super::{Attend, Entry, Version, attend, retreat};
+use super::{Attend, Entry, Version, attend, report, retreat};
 use crate::Cause;
 use crate::state::State;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -29,8 +29,6 @@ pub struct Compiled {
 pub struct Compiler {
     module: ManuallyDrop<JITModule>,
     context: Context,
-    /// The address of [`Compiler::define_shield`]'s code, once it is needed.
-    shield: Option<usize>,
 }
 
 impl Compiler {
@@ -50,11 +48,7 @@ impl Compiler {
             .and_then(|isa| isa.finish(settings::Flags::new(flags)).ok());
         let isa = isa.ok_or(Cause::Host(ErrorKind::Unsupported))?;
         let module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));
-        Ok(Compiler {
-            context: module.make_context(),
-            module: ManuallyDrop::new(module),
-            shield: None,
-        })
+        Ok(Compiler { context: module.make_context(), module: ManuallyDrop::new(module) })
     }
 
     /// `anchor` is the address that the function will get as its first argument.
@@ -66,17 +60,15 @@ impl Compiler {
         start: Version,
     ) -> Result<Compiled, Cause> {
         let convention = self.module.isa().default_call_conv();
-        let shield = match self.shield {
-            None if state.timing.is_some() => self.define_shield(convention)?,
-            shield => shield.unwrap_or(0),
-        };
-        self.shield = Some(shield);
+        if state.timing.is_some() && runtime.shield == 0 {
+            runtime.shield = self.define_shield(convention)?;
+        }
         let links = Links {
             anchor,
             entry: signature(convention, &[I64; 4], &[I64]),
             retreat: retreat as Entry as usize,
             attend: (attend as Attend as usize, attend_signature(convention)),
-            shield: (shield, attend_signature(CallConv::PreserveAll)),
+            shield: attend_signature(CallConv::PreserveAll),
         };
         self.context.clear();
         translate(&mut self.context.func, links, state, runtime, start);
@@ -90,7 +82,7 @@ impl Compiler {
         Ok(Compiled { entry, frame_bytes })
     }
 
-    /// Code that calls `attend` and restores every register. Calling it from a rare path does not
+    /// Code that calls `report` and restores every register. Calling it from a rare path does not
     /// disturb the register allocation of the usual one.
     fn define_shield(&mut self, convention: CallConv) -> Result<usize, Cause> {
         self.context.clear();
@@ -101,7 +93,7 @@ impl Compiler {
         let arguments = ATTEND_PARAMS.map(|ty| function.dfg.append_block_param(block, ty));
         let mut cursor = FuncCursor::new(function);
         cursor.insert_block(block);
-        let address = cursor.ins().iconst(I64, attend as Attend as usize as i64);
+        let address = cursor.ins().iconst(I64, report as Attend as usize as i64);
         cursor.ins().call_indirect(callee, address, &arguments);
         cursor.ins().return_(&[]);
         Ok(self.define()?.addr())

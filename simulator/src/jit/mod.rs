@@ -1,7 +1,7 @@
 //! The `jit` engine: compiles functions with Cranelift, each when it is first needed.
 //!
-//! Compiled code reaches Rust in two ways. It calls every function through a table, whose entries
-//! start as [`dispatch`]; and on its rare paths, such as a trap or a cache miss, it calls [`attend`].
+//! Compiled code calls every function through a table, whose entries start as [`dispatch`]. Its rare
+//! paths lead to [`attend`] for a stop, to [`report`] for the timing model, and to [`retreat`].
 //! A stop is an ordinary return of [`STOPPED`], which each caller passes on. No signal is used.
 #![allow(unsafe_code)]
 
@@ -219,4 +219,10 @@ unsafe extern "C" fn attend(jit: *mut Jit, request: u32, clock: u64, operand: u6
     // SAFETY: only compiled code gets here, and the borrows end before it goes on.
     let (this, _, state) = unsafe { borrow(jit) };
     this.runtime.attend(state, request, clock, operand);
+}
+
+unsafe extern "C" fn report(jit: *mut Jit, report: u32, clock: u64, operand: u64) {
+    // SAFETY: only compiled code gets here, and the borrows end before it goes on.
+    let (this, _, state) = unsafe { borrow(jit) };
+    this.runtime.report(state, report, clock, operand);
 }

@@ -3,10 +3,10 @@
 use super::marks::{Depot, Retreat};
 use super::{Entry, STOPPED};
 use crate::state::{Site, State, Tag};
-use crate::timing::{Choice, Layout, Tick, Timing};
+use crate::timing::{Choice, Layout, Line, Tick, Timing};
 use crate::{Cause, Stop};
 use beltsim_machine::module::{FunctionId, SignatureId};
-use beltsim_machine::ops::Trap;
+use beltsim_machine::ops::{Trap, Width};
 
 pub struct Runtime {
     /// By function.
@@ -15,15 +15,16 @@ pub struct Runtime {
     pub table: Vec<u64>,
     /// The arguments of a call, or its results. The receiver copies them at once.
     pub passed: Vec<u64>,
-    /// These three follow the memory as it grows.
+    /// These two follow the memory as it grows.
     pub memory_base: *mut u8,
     pub memory_len: u64,
-    /// The data cache's shortcut for address 0 of the program's memory.
-    pub shortcuts: *const u32,
     /// The answer to [`Event::Load`].
     pub ready: u64,
     pub stop: Option<Stop>,
-    requests: Vec<Request>,
+    /// Code that calls [`Runtime::report`] and restores every register.
+    pub shield: usize,
+    requests: Vec<Request<Need>>,
+    reports: Vec<Request<Event>>,
     pub retreats: Vec<Retreat>,
     pub depots: Vec<Depot>,
     host_values: Vec<u64>,
@@ -36,13 +37,14 @@ pub struct Call(pub u64);
 
 /// One place at which compiled code may ask for help.
 #[derive(Clone, Copy)]
-pub struct Request {
+pub struct Request<T> {
     pub site: Site,
     /// The instructions that have issued since the code last advanced its clock.
     pub lag: u32,
-    pub need: Need,
+    pub need: T,
 }
 
+/// Why the run stops.
 #[derive(Clone, Copy)]
 pub enum Need {
     Trap(Trap),
@@ -55,17 +57,17 @@ pub enum Need {
     NoRoom,
     /// The callee has stopped.
     Unwind,
-    Time(Event),
 }
 
-/// An event that is no plain hit. An address is relative to the program's memory.
+/// An event that is no plain hit. An address is one of the [`Layout`].
 #[derive(Clone, Copy)]
 pub enum Event {
     Fetch {
-        line: u64,
+        line: Line,
     },
-    /// The operand is the address.
-    Load,
+    /// The operand is the address. Only a load from the program's memory has a width, and may be
+    /// out of bounds.
+    Load(Option<Width>),
     /// The operand is the answer to the load.
     Retire,
     /// The operand is the address.
@@ -107,10 +109,11 @@ impl Runtime {
             passed: vec![0; lists.map(Vec::len).max().unwrap_or(0)],
             memory_base: std::ptr::null_mut(),
             memory_len: 0,
-            shortcuts: std::ptr::null(),
             ready: 0,
             stop: None,
+            shield: 0,
             requests: Vec::new(),
+            reports: Vec::new(),
             retreats: Vec::new(),
             depots: Vec::new(),
             host_values: Vec::new(),
@@ -122,9 +125,14 @@ impl Runtime {
         self.state_address == std::ptr::from_ref(state).addr()
     }
 
-    pub fn register(&mut self, request: Request) -> u32 {
+    pub fn register(&mut self, request: Request<Need>) -> u32 {
         self.requests.push(request);
         self.requests.len() as u32 - 1
+    }
+
+    pub fn register_report(&mut self, report: Request<Event>) -> u32 {
+        self.reports.push(report);
+        self.reports.len() as u32 - 1
     }
 
     pub fn pass(&mut self, values: &[u64]) {
@@ -133,10 +141,6 @@ impl Runtime {
 
     pub fn mirror(&mut self, state: &mut State) {
         (self.memory_base, self.memory_len) = (state.memory.base(), state.memory.len());
-        if let Some(Timing { data, .. }) = &state.timing {
-            self.shortcuts =
-                data.shortcuts.as_ptr().wrapping_add((Layout::MEMORY >> data.shift()) as usize);
-        }
     }
 
     /// Returns the clock, or [`STOPPED`].
@@ -164,11 +168,6 @@ impl Runtime {
         let Request { site, lag, need } = self.requests[request as usize];
         let clock = clock + u64::from(lag);
         let cause = match need {
-            Need::Time(event) => {
-                self.ready =
-                    state.time(site, clock, |timing, tick| event.report(timing, tick, operand));
-                return;
-            }
             Need::Trap(trap) => Some(trap.into()),
             Need::Tagged => Tag(operand as u8).require_plain().err().map(Cause::Trap),
             Need::BadCall(signature) => {
@@ -187,21 +186,23 @@ impl Runtime {
         let stop = self.stop.as_mut().expect("only a stop unwinds");
         stop.location.get_or_insert(state.ledger.stop_at(site));
     }
-}
 
-impl Event {
     #[inline]
-    fn report(self, timing: &mut Timing, tick: &mut Tick, operand: u64) -> u64 {
-        let address = Layout::MEMORY.wrapping_add(operand);
-        match self {
+    pub fn report(&mut self, state: &mut State, report: u32, clock: u64, operand: u64) {
+        let Request { site, lag, need: event } = self.reports[report as usize];
+        let State { timing: Some(timing), ledger, memory, .. } = state else { return };
+        let tick = &mut Tick { site, clock: clock + u64::from(lag), ledger };
+        match event {
             Event::Fetch { line } => timing.fetch(tick, line),
-            Event::Load => return timing.load(tick, address),
+            Event::Load(Some(width)) if !memory.holds(operand - Layout::MEMORY, width) => {
+                self.ready = Timing::NO_ACCESS
+            }
+            Event::Load(_) => self.ready = timing.load(tick, operand),
             Event::Retire => timing.retire(tick, operand),
-            Event::Store => timing.store(tick, address),
+            Event::Store => timing.store(tick, operand),
             Event::Choose { key } => timing.choose(tick, Choice { key, outcome: operand as u32 }),
             Event::Call { saved_bytes } => timing.call(tick, saved_bytes),
             Event::Resume { saved_bytes } => timing.resume(tick, saved_bytes),
         }
-        0
     }
 }

@@ -166,7 +166,7 @@ impl Account {
                 }
             }
             if let Some(lines) = self.outline.fetches.get(first + index) {
-                counts.caches.code_accesses = issued * (lines.end - lines.start);
+                counts.caches.code_accesses = issued * lines.len() as u64;
             }
         }
         BlockProfile { instructions, exits }

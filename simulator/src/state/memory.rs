@@ -4,7 +4,6 @@ use crate::Error;
 use beltsim_machine::conasm::Module;
 use beltsim_machine::module::{Body, PAGE_BYTES};
 use beltsim_machine::ops::{Access, Trap, Width};
-use bytemuck::Pod;
 use std::ops::Range;
 
 /// A program that starts with more is refused, and `memory.grow` fails past it.
@@ -30,8 +29,9 @@ impl Memory {
         let grows = module.bodies.values().any(|body| matches!(body, Body::MemoryGrow));
         let max_pages = if grows { declared.max_pages.unwrap_or(u32::MAX) } else { 0 };
         let max_len = u64::from(max_pages) * PAGE_BYTES;
-        let mut buffer = Vec::new();
-        grow_zeroed(&mut buffer, Memory::PADDING + bytes as usize).ok_or(Error::OutOfMemory)?;
+        // These come from the system already zeroed, so they cost nothing until they are used.
+        let buffer = bytemuck::allocation::try_zeroed_vec(Memory::PADDING + bytes as usize);
+        let buffer = buffer.or(Err(Error::OutOfMemory))?;
         Ok(Memory { buffer, len: bytes, max_len: max_len.clamp(bytes, MAX_MEMORY_BYTES) })
     }
 
@@ -53,7 +53,8 @@ impl Memory {
         if len > self.max_len {
             return Some(u32::MAX);
         }
-        grow_zeroed(&mut self.buffer, Memory::PADDING + len as usize)?;
+        self.buffer.try_reserve((len - self.len) as usize).ok()?;
+        self.buffer.resize(Memory::PADDING + len as usize, 0);
         self.len = len;
         Some(former)
     }
@@ -114,16 +115,4 @@ impl Memory {
             Width::Eight => self.write(address, &bits.to_le_bytes()),
         }
     }
-}
-
-/// Makes a table at least this long, or returns `None` if the host refuses. Its first entries come
-/// from the system already zeroed, so a large table costs nothing until it is used.
-pub fn grow_zeroed<T: Pod>(table: &mut Vec<T>, len: usize) -> Option<()> {
-    if table.is_empty() {
-        *table = bytemuck::allocation::try_zeroed_vec(len).ok()?;
-    } else if len > table.len() {
-        table.try_reserve(len - table.len()).ok()?;
-        table.resize(len, T::zeroed());
-    }
-    Some(())
 }

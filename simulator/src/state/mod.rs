@@ -9,7 +9,7 @@ mod tag;
 
 pub use frame::{FrameLayout, MAX_CALL_DEPTH, MAX_STACK_BYTES, Stack};
 pub use ledger::{Ledger, Site};
-pub use memory::{MAX_MEMORY_BYTES, Memory, grow_zeroed};
+pub use memory::{MAX_MEMORY_BYTES, Memory};
 pub use outline::{Exit, Outline};
 pub use tag::Tag;
 
@@ -45,13 +45,12 @@ impl<'a> State<'a> {
         let module = program.module();
         let host = HostFunctions::link(module, host)?;
         let memory = Memory::new(module)?;
-        let timing = (!options.ideal).then(|| Timing::new(program, memory.len()));
         Ok(State {
             program,
+            timing: (!options.ideal).then(|| Timing::new(program, memory.len())),
             memory,
             globals: module.interface.globals.values().map(|global| global.bits).collect(),
             ledger: Ledger::default(),
-            timing: timing.map(|timing| timing.ok_or(Error::OutOfMemory)).transpose()?,
             host,
             measure: options.measure,
             clock: 0,
@@ -141,11 +140,8 @@ impl<'a> State<'a> {
     }
 
     fn grow_memory(&mut self, pages: u32) -> Result<u32, Cause> {
-        let out_of_memory = Cause::Host(ErrorKind::OutOfMemory);
-        let former = self.memory.grow(pages).ok_or(out_of_memory)?;
-        if let Some(timing) = &mut self.timing {
-            timing.cover_memory(self.memory.len()).ok_or(out_of_memory)?;
-        }
+        let former = self.memory.grow(pages).ok_or(Cause::Host(ErrorKind::OutOfMemory))?;
+        self.timing.iter_mut().for_each(|timing| timing.cover_memory(self.memory.len()));
         Ok(former)
     }
 }

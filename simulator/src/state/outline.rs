@@ -2,7 +2,7 @@
 
 use super::{FrameLayout, Site};
 use crate::Location;
-use crate::timing::{Choice, Timing};
+use crate::timing::{Choice, Line, Timing};
 use beltsim_machine::conasm::{Label, Verified};
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Action;
@@ -16,7 +16,7 @@ pub struct Outline {
     pub exits: Vec<Exit>,
     pub instructions: usize,
     /// For each instruction, the lines of code that it fetches. Empty in an ideal run.
-    pub fetches: Vec<Range<u64>>,
+    pub fetches: Vec<Range<Line>>,
     pub frame: FrameLayout,
 }
 

@@ -65,13 +65,13 @@ impl OuterLevels {
         let (line, mut arrival) = (1 << l2.shift, tick.now() + l2.latency - 1);
         for part in parts(address, bytes, l2.shift) {
             tick.counts().caches.l2_accesses += 1;
-            arrival = arrival.max(match l2.access(tick.clock, part, Use::Read) {
-                Ok(way) => l2.ready(way),
+            arrival = arrival.max(match l2.access(tick.clock, l2.line(part), Use::Read) {
+                Ok(way) => l2.ways[way].ready,
                 Err(miss) => {
                     tick.counts().caches.l2_misses += 1;
                     let ready = self.memory.read(tick, line);
-                    l2.fill(miss, ready);
-                    if miss.dirty_victim.is_some() {
+                    l2.ways[miss.way].ready = ready;
+                    if miss.dirty {
                         self.memory.write(tick, line);
                     }
                     ready
@@ -85,7 +85,7 @@ impl OuterLevels {
     pub fn write_back(&mut self, tick: &mut Tick, address: u64, bytes: u64) {
         let Some(l2) = &mut self.l2 else { return self.memory.write(tick, bytes) };
         for part in parts(address, bytes, l2.shift) {
-            if !l2.absorb(part) {
+            if !l2.absorb(l2.line(part)) {
                 self.memory.write(tick, bytes.min(1 << l2.shift));
             }
         }

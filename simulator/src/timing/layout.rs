@@ -1,5 +1,6 @@
 //! Where frame memory, the program's memory and its code lie, as the caches see them.
 
+use super::Line;
 use crate::state::MAX_STACK_BYTES;
 use beltsim_machine::conasm::size::{function_bytes, instruction_bytes};
 use beltsim_machine::conasm::{Code, Verified};
@@ -32,7 +33,12 @@ impl Layout {
 
     /// For each instruction, its lines apart from the one that the instruction before it ended in.
     /// After a label or a call that one is fetched again.
-    pub fn fetches(&self, function: FunctionId, code: &Code, machine: &Machine) -> Vec<Range<u64>> {
+    pub fn fetches(
+        &self,
+        function: FunctionId,
+        code: &Code,
+        machine: &Machine,
+    ) -> Vec<Range<Line>> {
         let line = u64::from(machine.l1i.line);
         let (mut address, mut fetches) = (self.starts[function], Vec::new());
         for block in code.blocks.values() {
@@ -40,7 +46,7 @@ impl Layout {
             for instruction in &block.instructions {
                 let first = if arrived { address / line } else { address.div_ceil(line) };
                 address += u64::from(instruction_bytes(instruction, machine));
-                fetches.push(first..address.div_ceil(line));
+                fetches.push(first as Line..address.div_ceil(line) as Line);
                 arrived =
                     instruction.operations.iter().any(|op| matches!(op.action, Action::Call(_)));
             }

@@ -4,11 +4,13 @@
 
 mod cache;
 mod calls;
+mod first_level;
 mod hierarchy;
 mod layout;
 mod predictor;
 
-pub use cache::{FirstLevel, Way};
+pub use cache::{Line, Way};
+pub use first_level::{FirstLevel, Shortcut};
 pub use layout::Layout;
 pub use predictor::{Choice, Predictor};
 
@@ -23,6 +25,8 @@ pub struct Timing {
     pub layout: Layout,
     pub data: FirstLevel,
     pub code: FirstLevel,
+    /// The line and the way of the latest miss of data, until a load retires late.
+    arriving: Option<(Line, usize)>,
     outer: OuterLevels,
     pub predictor: Predictor,
     pub calls: Calls,
@@ -56,23 +60,26 @@ impl Tick<'_> {
 }
 
 impl Timing {
-    /// `None` if the host has no memory left.
-    pub fn new(program: &Verified, memory_bytes: u64) -> Option<Timing> {
-        let (machine, layout) = (program.machine(), Layout::new(program));
-        Some(Timing {
-            data: FirstLevel::new(machine.l1d, Layout::MEMORY + memory_bytes)?,
-            code: FirstLevel::new(machine.l1i.into(), layout.code_bytes)?,
-            layout,
+    /// What [`Timing::load`] would give, for a load that makes no access. It is long past.
+    pub const NO_ACCESS: u64 = 1;
+
+    pub fn new(program: &Verified, memory_bytes: u64) -> Timing {
+        let machine = program.machine();
+        Timing {
+            layout: Layout::new(program),
+            data: FirstLevel::new(machine.l1d, Layout::MEMORY + memory_bytes),
+            code: FirstLevel::new(machine.l1i.into(), u64::MAX),
+            arriving: None,
             outer: OuterLevels::new(machine),
             predictor: Predictor::new(machine.predictor),
             calls: Calls::new(machine),
             penalty: machine.predictor.penalty.into(),
-        })
+        }
     }
 
-    /// After the memory has grown. `None` if the host has no memory left.
-    pub fn cover_memory(&mut self, memory_bytes: u64) -> Option<()> {
-        self.data.cover(Layout::MEMORY + memory_bytes)
+    /// After the memory has grown.
+    pub fn cover_memory(&mut self, memory_bytes: u64) {
+        self.data.end = Layout::MEMORY + memory_bytes;
     }
 
     pub fn forget_callers(&mut self) {
@@ -81,50 +88,66 @@ impl Timing {
 
     /// An instruction needs this line of code before it can issue.
     #[inline(always)]
-    pub fn fetch(&mut self, tick: &mut Tick, line: u64) {
-        let address = line << self.code.shift();
-        if let Err(miss) = self.code.access(tick, address, Use::Read) {
-            self.code_miss(tick, address, miss);
+    pub fn fetch(&mut self, tick: &mut Tick, line: Line) {
+        if !self.code.hit(tick.clock, line, Use::Read) {
+            self.search_code(tick, line);
         }
     }
 
-    fn code_miss(&mut self, tick: &mut Tick, address: u64, miss: cache::Miss) {
+    fn search_code(&mut self, tick: &mut Tick, line: Line) {
+        let Err(miss) = self.code.search(tick, line, Use::Read) else { return };
         tick.counts().caches.code_misses += 1;
-        let ready = self.outer.read(tick, Layout::CODE + address, 1 << self.code.shift());
-        self.code.fill(miss, 0);
+        let shift = self.code.cache.shift;
+        let ready = self.outer.read(tick, Layout::CODE + (u64::from(line) << shift), 1 << shift);
         tick.stall_until(ready + 1, |stalls| &mut stalls.fetch);
+        self.code.open_shortcut(tick, line, miss.way);
     }
 
     /// A load issues. Returns the first cycle in which it can retire.
     #[inline(always)]
     pub fn load(&mut self, tick: &mut Tick, address: u64) -> u64 {
-        let arrival = self.data.access(tick, address, Use::Read);
-        let arrival = arrival.unwrap_or_else(|miss| self.data_miss(tick, address, miss));
-        arrival.max(tick.now() + self.data.latency() - 1)
+        let (line, soonest) =
+            (self.data.cache.line(address), tick.now() + self.data.cache.latency - 1);
+        if self.data.hit(tick.clock, line, Use::Read) {
+            return soonest;
+        }
+        soonest.max(self.search_data(tick, line, Use::Read))
     }
 
     #[inline]
     pub fn retire(&mut self, tick: &mut Tick, ready: u64) {
-        tick.stall_until(ready, |stalls| &mut stalls.load);
+        if ready > tick.now() {
+            tick.stall_until(ready, |stalls| &mut stalls.load);
+            // That is probably what it waited for, and the next access can be spared a search.
+            if let Some((line, way)) = self.arriving.take() {
+                self.data.open_shortcut(tick, line, way);
+            }
+        }
     }
 
     #[inline(always)]
     pub fn store(&mut self, tick: &mut Tick, address: u64) {
-        if let Err(miss) = self.data.access(tick, address, Use::Write) {
-            self.data_miss(tick, address, miss);
-            tick.stall_until(self.outer.queue_has_room(), |stalls| &mut stalls.store);
+        let line = self.data.cache.line(address);
+        if !self.data.hit(tick.clock, line, Use::Write) {
+            self.search_data(tick, line, Use::Write);
         }
     }
 
-    fn data_miss(&mut self, tick: &mut Tick, address: u64, miss: cache::Miss) -> u64 {
-        tick.counts().caches.data_misses += 1;
-        let bytes = 1 << self.data.shift();
-        let ready = self.outer.read(tick, address & !(bytes - 1), bytes);
-        if let Some(dirty) = miss.dirty_victim {
-            self.outer.write_back(tick, dirty, bytes);
-        }
-        self.data.fill(miss, ready);
-        ready
+    /// Returns the cycle in which the line arrives.
+    fn search_data(&mut self, tick: &mut Tick, line: Line, purpose: Use) -> u64 {
+        self.data.search(tick, line, purpose).unwrap_or_else(|miss| {
+            tick.counts().caches.data_misses += 1;
+            let shift = self.data.cache.shift;
+            let ready = self.outer.read(tick, u64::from(line) << shift, 1 << shift);
+            if miss.dirty {
+                self.outer.write_back(tick, u64::from(miss.evicted) << shift, 1 << shift);
+            }
+            (self.data.cache.ways[miss.way].ready, self.arriving) = (ready, Some((line, miss.way)));
+            if purpose == Use::Write {
+                tick.stall_until(self.outer.queue_has_room(), |stalls| &mut stalls.store);
+            }
+            ready
+        })
     }
 
     /// A block takes one of its exits, or an indirect call finds its target.

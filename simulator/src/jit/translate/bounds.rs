@@ -1,13 +1,40 @@
 //! Bounds checks, and the proofs that make many of them needless. The memory never shrinks.
 
 use super::Translator;
+use super::emit::{Emitter, Region};
 use super::memory::Pointer;
 use beltsim_machine::ops::{Trap, Width};
 use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{DataFlowGraph, InstBuilder, InstructionData, Opcode, Value};
 
 /// How many operations deep an address is searched for a bound.
 const SEARCH_DEPTH: u32 = 5;
+
+impl Emitter<'_> {
+    pub fn memory_len(&mut self) -> Value {
+        if self.memory_grows {
+            self.load(I64, Region::Runtime, &raw const self.runtime.memory_len)
+        } else {
+            self.cursor.ins().iconst(I64, self.runtime.memory_len as i64)
+        }
+    }
+
+    pub fn out_of_bounds(&mut self, pointer: &Pointer, width: Width) -> Value {
+        let (reach, len) = (pointer.reach(width) as i64, self.runtime.memory_len as i64);
+        if self.memory_grows {
+            let (end, len) = (self.ins().iadd_imm_u(pointer.index, reach), self.memory_len());
+            self.ins().icmp(IntCC::UnsignedGreaterThan, end, len)
+        } else {
+            self.ins().icmp_imm_s(IntCC::SignedGreaterThan, pointer.index, len - reach)
+        }
+    }
+
+    pub fn check_bounds(&mut self, pointer: &Pointer, width: Width) {
+        let bad = self.out_of_bounds(pointer, width);
+        self.trap_if(bad, Trap::BadAddress);
+    }
+}
 
 impl Translator<'_, '_> {
     pub(super) fn is_in_bounds(&self, pointer: &Pointer, width: Width) -> bool {
@@ -16,28 +43,10 @@ impl Translator<'_, '_> {
             || self.values.checked_reach(pointer.origin) >= pointer.reach(width)
     }
 
-    /// Whether the address is bad. `None` if it is known to be good.
-    pub(super) fn out_of_bounds(&mut self, pointer: &Pointer, width: Width) -> Option<Value> {
-        if self.is_in_bounds(pointer, width) {
-            return None;
-        }
-        let (reach, len) = (pointer.reach(width), self.state.memory.len());
-        Some(if self.state.memory.can_grow() {
-            let (end, len) =
-                (self.emit.ins().iadd_imm_u(pointer.index, reach as i64), self.memory_len());
-            self.emit.ins().icmp(IntCC::UnsignedGreaterThan, end, len)
-        } else {
-            self.emit.ins().icmp_imm_s(
-                IntCC::SignedGreaterThan,
-                pointer.index,
-                len as i64 - reach as i64,
-            )
-        })
-    }
-
-    pub(super) fn check_bounds(&mut self, pointer: &Pointer, width: Width) {
-        if let Some(bad) = self.out_of_bounds(pointer, width) {
-            self.emit.trap_if(bad, Trap::BadAddress);
+    /// Checks what is not yet known.
+    pub(super) fn require_in_bounds(&mut self, pointer: &Pointer, width: Width) {
+        if !self.is_in_bounds(pointer, width) {
+            self.emit.check_bounds(pointer, width);
             self.values.set_checked_reach(pointer.origin, pointer.reach(width));
         }
     }

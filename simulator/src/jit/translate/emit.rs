@@ -32,13 +32,15 @@ pub enum Region {
 pub struct Emitter<'t> {
     pub cursor: FuncCursor<'t>,
     pub runtime: &'t mut Runtime,
+    /// If not, its address and its length are constants.
+    pub memory_grows: bool,
     pub anchor: Value,
     anchor_address: usize,
     anchor_home: StackSlot,
     pub entry_signature: SigRef,
     retreat: usize,
     attend: (usize, SigRef),
-    shield: (usize, SigRef),
+    shield: SigRef,
     regions: Vec<AliasRegion>,
     /// The words of the [marks](crate::jit::marks).
     pub marks: StackSlot,
@@ -69,6 +71,7 @@ impl<'t> Emitter<'t> {
         function: &'t mut Function,
         links: Links,
         runtime: &'t mut Runtime,
+        memory_grows: bool,
         site: Site,
     ) -> (Self, Value, Value) {
         function.signature = links.entry.clone();
@@ -84,7 +87,7 @@ impl<'t> Emitter<'t> {
             entry_signature: function.import_signature(links.entry),
             retreat: links.retreat,
             attend: (links.attend.0, function.import_signature(links.attend.1)),
-            shield: (links.shield.0, function.import_signature(links.shield.1)),
+            shield: function.import_signature(links.shield),
             marks: function.create_sized_stack_slot(StackSlotData::new(
                 StackSlotKind::ExplicitSlot,
                 0,
@@ -97,6 +100,7 @@ impl<'t> Emitter<'t> {
             )),
             cursor: FuncCursor::new(function).at_bottom(entry),
             runtime,
+            memory_grows,
             anchor,
             anchor_address: links.anchor,
             site,
@@ -115,7 +119,12 @@ impl<'t> Emitter<'t> {
         let [request, clock, operand] = [I32, I64, I64].map(|ty| self.param(self.stop, ty));
         self.switch_to_rare(self.stop);
         self.renew_anchor();
-        self.call_rust(self.attend, request, clock, operand);
+        let attend = self.cursor.ins().iconst(I64, self.attend.0 as i64);
+        self.cursor.ins().call_indirect(
+            self.attend.1,
+            attend,
+            &[self.anchor, request, clock, operand],
+        );
         let stopped = self.ins().iconst(I64, STOPPED as i64);
         self.ins().return_(&[stopped]);
     }
@@ -288,28 +297,24 @@ impl<'t> Emitter<'t> {
         self.runtime.register(Request { site: self.site, lag: self.lag, need })
     }
 
-    /// The last three arguments of `attend`.
+    /// The last three arguments of `attend` and `report`.
     fn arguments(&mut self, request: u32, operand: Option<Value>) -> [Value; 3] {
         let operand = operand.map_or(self.clock, |operand| self.word(operand));
         [self.ins().iconst(I32, i64::from(request)), self.clock, operand]
     }
 
-    fn call_rust(
-        &mut self,
-        (address, signature): (usize, SigRef),
-        request: Value,
-        clock: Value,
-        operand: Value,
-    ) {
-        let (callee, anchor) = (self.ins().iconst(I64, address as i64), self.anchor);
-        self.ins().call_indirect(signature, callee, &[anchor, request, clock, operand]);
-    }
-
     /// Hands an event to the timing model.
     pub fn report(&mut self, event: Event, operand: Option<Value>) {
-        let request = self.request(Need::Time(event));
-        let [request, clock, operand] = self.arguments(request, operand);
-        self.call_rust(self.shield, request, clock, operand);
+        let report =
+            self.runtime.register_report(Request { site: self.site, lag: self.lag, need: event });
+        let [report, clock, operand] = self.arguments(report, operand);
+        // As a constant, its address would be hoisted and take a register from the usual path.
+        let shield = self.load(I64, Region::Runtime, &raw const self.runtime.shield);
+        self.cursor.ins().call_indirect(
+            self.shield,
+            shield,
+            &[self.anchor, report, clock, operand],
+        );
     }
 
     pub fn leave_to_retreat(&mut self, clock: Value, callers: Value, retreat: Value) {

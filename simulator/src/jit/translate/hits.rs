@@ -4,118 +4,125 @@
 use super::Translator;
 use super::emit::{Emitter, Region};
 use crate::jit::runtime::Event;
-use crate::timing::{FirstLevel, Predictor, Timing, Way};
+use crate::timing::{FirstLevel, Predictor, Shortcut, Timing, Way};
 use beltsim_machine::ops::Action;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use std::mem::offset_of;
 
+/// A [`Shortcut`], as a base and an offset.
+type Place = (Value, i32);
+
 impl Emitter<'_> {
-    /// Runs `hit` if the condition's truth is `when`, and otherwise reports the event.
-    fn hit_or_report(
+    fn hit_unless(
         &mut self,
-        (condition, when): (Value, bool),
-        event: Event,
-        operand: Option<Value>,
+        is_miss: Value,
         hit: impl FnOnce(&mut Self),
+        miss: impl FnOnce(&mut Self),
     ) {
         let after = self.block();
-        let miss = self.rare(|emit| {
-            emit.report(event, operand);
+        let missed = self.rare(|emit| {
+            miss(emit);
             emit.jump(after, &[]);
         });
-        self.branch(condition, !when, miss);
+        self.branch(is_miss, true, missed);
         hit(self);
         self.jump(after, &[]);
         self.switch_to(after);
     }
 
-    /// Writes a field of the way that a shortcut leads to.
-    fn write_way(&mut self, cache: &mut FirstLevel, shortcut: Value, field: usize, value: Value) {
-        let before_ways = cache.ways().wrapping_sub(1).cast::<u8>();
-        let place = self.element(before_ways.wrapping_add(field), shortcut);
-        self.store_at(Region::Records, value, place);
+    /// Where the shortcut of an address would be, and its line.
+    fn find_shortcut(&mut self, level: &FirstLevel, address: Value) -> (Place, Value) {
+        let line = self.ins().ushr_imm_u(address, i64::from(level.cache.shift));
+        let index = self.ins().band_imm_u(line, level.shortcuts.len() as i64 - 1);
+        (self.element(level.shortcuts.as_ptr(), index), self.ins().ireduce(I32, line))
     }
 
-    fn touch(&mut self, cache: &mut FirstLevel, shortcut: Value) {
-        let now = self.now();
-        self.write_way(cache, shortcut, offset_of!(Way, used), now);
+    /// The line that a shortcut leads to.
+    fn line_at(&mut self, (base, offset): Place) -> Value {
+        self.load_at(I32, Region::Runtime, (base, offset + offset_of!(Shortcut, line) as i32))
+    }
+
+    /// Does what [`Way::touch`] does.
+    fn touch(&mut self, level: &mut FirstLevel, (base, offset): Place, writes: bool) {
+        let flags = self.flags(Region::Runtime);
+        let way = self.ins().uload32(flags, base, offset + offset_of!(Shortcut, way) as i32);
+        let ((base, offset), now) =
+            (self.element(level.cache.ways.as_mut_ptr().cast::<u8>(), way), self.now());
+        self.store_at(Region::Records, now, (base, offset + offset_of!(Way, used) as i32));
+        if writes {
+            let dirty = self.ins().iconst(I8, 1);
+            self.store_at(Region::Records, dirty, (base, offset + offset_of!(Way, dirty) as i32));
+        }
     }
 }
 
 impl Translator<'_, '_> {
     pub(super) fn time_fetch(&mut self) {
-        let Some(timing) = &mut self.state.timing else { return };
-        let evicts = timing.layout.code_bytes > self.state.program.machine().l1i.bytes.into();
+        let Some(Timing { code, layout, .. }) = &mut self.state.timing else { return };
+        let evicts = layout.code_bytes > self.state.program.machine().l1i.bytes.into();
         for line in self.outline.fetches[self.emit.site.index as usize].clone() {
-            let shortcut = self.emit.load(
-                I32,
-                Region::Runtime,
-                &raw const timing.code.shortcuts[line as usize],
-            );
-            self.emit.hit_or_report((shortcut, true), Event::Fetch { line }, None, |emit| {
+            let place = self.emit.locate(code.shortcut(line));
+            let found = self.emit.line_at(place);
+            let is_miss = self.emit.ins().icmp_imm_u(IntCC::NotEqual, found, i64::from(line));
+            let hit = |emit: &mut Emitter| {
                 if evicts {
-                    let shortcut = emit.word(shortcut);
-                    emit.touch(&mut timing.code, shortcut);
+                    emit.touch(code, place, false);
                 }
-            });
+            };
+            self.emit.hit_unless(is_miss, hit, |emit| emit.report(Event::Fetch { line }, None));
         }
     }
 
-    /// The address is relative to the program's memory.
-    fn data_shortcut(&mut self, address: Value) -> Value {
-        let shift = timed(&mut self.state.timing).data.shift();
-        let line = self.emit.ins().sshr_imm_u(address, i64::from(shift));
-        let offset = self.emit.ins().imul_imm_u(line, size_of::<u32>() as i64);
-        let shortcuts = self.moving_address(&raw const self.emit.runtime.shortcuts);
-        let place = self.emit.ins().iadd(shortcuts, offset);
-        let shortcut = self.emit.load_at(I32, Region::Runtime, (place, 0));
-        self.emit.word(shortcut)
-    }
-
-    /// Returns the cycle that its retirement must wait for, or zero. If one of the `doubts` holds,
-    /// the load makes no access.
-    pub(super) fn time_load(&mut self, address: Value, doubts: &[Value], load: &Action) -> Value {
+    /// Returns zero for a hit, whose address is then within bounds. Otherwise it returns the cycle
+    /// that the load's retirement must wait for. With a tag, the load makes no access.
+    pub(super) fn time_load(&mut self, address: Value, tag: Option<Value>, load: &Action) -> Value {
+        let width = if let Action::Load { access, .. } = load { Some(access.width) } else { None };
+        let (emit, data) = (&mut self.emit, &mut timed(&mut self.state.timing).data);
+        let after = emit.block();
         let report = |emit: &mut Emitter| {
-            emit.report(Event::Load, Some(address));
-            emit.load(I64, Region::Runtime, &raw const emit.runtime.ready)
+            emit.report(Event::Load(width), Some(address));
+            let ready = emit.load(I64, Region::Runtime, &raw const emit.runtime.ready);
+            emit.jump(after, &[ready]);
         };
-        let (after, at_once) = (self.emit.block(), self.emit.ins().iconst(I64, 0));
-        if !doubts.is_empty() {
-            let skip = self.emit.rare(|emit| emit.jump(after, &[at_once]));
-            doubts.iter().for_each(|&doubt| self.emit.branch(doubt, true, skip));
-        }
-        let machine = self.state.program.machine();
-        let ready = if load.latency(machine) < machine.l1d.latency {
-            report(&mut self.emit)
-        } else {
-            let shortcut = self.data_shortcut(address);
-            let miss = self.emit.rare(|emit| {
-                let ready = report(emit);
+        if let Some(tag) = tag {
+            let skip = emit.rare(|emit| {
+                let ready = emit.ins().iconst(I64, Timing::NO_ACCESS as i64);
                 emit.jump(after, &[ready]);
             });
-            self.emit.branch(shortcut, false, miss);
-            self.emit.touch(&mut timed(&mut self.state.timing).data, shortcut);
-            at_once
-        };
-        self.emit.jump(after, &[ready]);
-        self.emit.switch_to(after);
-        self.emit.param(after, I64)
+            emit.branch(tag, true, skip);
+        }
+        if u64::from(load.latency(self.state.program.machine())) < data.cache.latency {
+            report(emit);
+        } else {
+            let ((place, line), miss) = (emit.find_shortcut(data, address), emit.rare(report));
+            let found = emit.line_at(place);
+            let difference = emit.ins().bxor(line, found);
+            emit.branch(difference, true, miss);
+            emit.touch(data, place, false);
+            // This zero is at hand, where a constant would be kept on the stack.
+            let zero = emit.word(difference);
+            emit.jump(after, &[zero]);
+        }
+        emit.switch_to(after);
+        emit.param(after, I64)
     }
 
-    pub(super) fn time_retire(&mut self, ready: Value) {
-        self.emit.hit_or_report((ready, false), Event::Retire, Some(ready), |_| {});
-    }
-
-    pub(super) fn time_store(&mut self, address: Value) {
-        let shortcut = self.data_shortcut(address);
-        let cache = &mut timed(&mut self.state.timing).data;
-        self.emit.hit_or_report((shortcut, true), Event::Store, Some(address), |emit| {
-            emit.touch(cache, shortcut);
-            let dirty = emit.ins().iconst(I8, 1);
-            emit.write_way(cache, shortcut, offset_of!(Way, dirty), dirty);
-        });
+    /// A hit is within bounds, so only a miss runs `check`.
+    pub(super) fn time_store(&mut self, address: Value, check: impl FnOnce(&mut Emitter)) {
+        let data = &mut timed(&mut self.state.timing).data;
+        let (place, line) = self.emit.find_shortcut(data, address);
+        let found = self.emit.line_at(place);
+        let is_miss = self.emit.ins().icmp(IntCC::NotEqual, line, found);
+        self.emit.hit_unless(
+            is_miss,
+            |emit| emit.touch(data, place, true),
+            |emit| {
+                check(emit);
+                emit.report(Event::Store, Some(address));
+            },
+        );
     }
 
     /// A hit is an entry that is right and already confident, so that only the history changes.
@@ -139,8 +146,8 @@ impl Translator<'_, '_> {
         let entry = emit.load_at(I32, Region::Runtime, entry);
         let doubtful = emit.ins().ishl_imm_u(outcome, 1);
         let confident = emit.ins().bor_imm_u(doubtful, i64::from(Predictor::CONFIDENT));
-        let hit = emit.ins().icmp(IntCC::Equal, entry, confident);
-        emit.hit_or_report((hit, true), Event::Choose { key }, Some(outcome), |emit| {
+        let is_miss = emit.ins().icmp(IntCC::NotEqual, entry, confident);
+        let remember = |emit: &mut Emitter| {
             let trace = emit.ins().bxor_imm_u(outcome, i64::from(key));
             let trace = emit.ins().band_imm_u(trace, i64::from(Predictor::CHOICE_MASK));
             let (trace, older) = (
@@ -149,6 +156,9 @@ impl Translator<'_, '_> {
             );
             let history = emit.ins().bor(older, trace);
             emit.store(Region::Records, history, &raw const predictor.history);
+        };
+        emit.hit_unless(is_miss, remember, |emit| {
+            emit.report(Event::Choose { key }, Some(outcome))
         });
     }
 
@@ -177,11 +187,12 @@ impl Translator<'_, '_> {
             )
         });
         let outside = emit.ins().bor(moved[0].2, moved[1].2);
-        emit.hit_or_report((outside, false), event, None, |emit| {
-            moved
-                .iter()
-                .for_each(|&(top, held, _)| emit.store(Region::Records, held, &raw const top.held));
-        });
+        let keep = |emit: &mut Emitter| {
+            for (top, held, _) in moved {
+                emit.store(Region::Records, held, &raw const top.held);
+            }
+        };
+        emit.hit_unless(outside, keep, |emit| emit.report(event, None));
     }
 }
 

@@ -4,6 +4,8 @@ use super::Translator;
 use super::emit::{Emitter, Region, host_type};
 use super::tags::Tags;
 use super::values::{Demand, Known, Recipe, Source};
+use crate::jit::runtime::Event;
+use crate::timing::Layout;
 use beltsim_machine::conasm::resolved::{Issue, ValueId};
 use beltsim_machine::ops::{Access, Action, Address, Base, Constant, Trap, Width};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -22,26 +24,6 @@ pub struct Pointer {
 }
 
 impl<'t> Translator<'t, '_> {
-    pub(super) fn memory_len(&mut self) -> Value {
-        if self.state.memory.can_grow() {
-            self.emit.load(I64, Region::Runtime, &raw const self.emit.runtime.memory_len)
-        } else {
-            self.emit.ins().iconst(I64, self.state.memory.len() as i64)
-        }
-    }
-
-    /// One of the runtime's addresses that change only when the memory grows.
-    pub(super) fn moving_address<T>(&mut self, field: *const T) -> Value {
-        let flags = self.emit.flags(Region::Runtime);
-        let flags = if self.state.memory.can_grow() {
-            flags
-        } else {
-            flags.with_readonly().with_can_move()
-        };
-        let (base, offset) = self.emit.locate(field);
-        self.emit.ins().load(I64, flags, base, offset)
-    }
-
     pub(super) fn pointer(&mut self, source: Source, demand: Demand) -> Pointer {
         let (address, operands) = match source {
             Source::Operands(address, operands) => (address, operands),
@@ -71,46 +53,50 @@ impl<'t> Translator<'t, '_> {
         self.emit.ins().iadd_imm_u(pointer.index, i64::from(pointer.offset))
     }
 
+    /// Where the caches see it.
+    fn timed_address(&mut self, pointer: &Pointer) -> Value {
+        self.emit.ins().iadd_imm_u(pointer.index, Layout::MEMORY as i64 + i64::from(pointer.offset))
+    }
+
     fn host_address(&mut self, pointer: &Pointer) -> (Value, i32) {
-        if !self.state.memory.can_grow() {
-            let (base, offset) = self
-                .emit
-                .locate(self.emit.runtime.memory_base.wrapping_add(pointer.offset as usize));
-            return (self.emit.ins().iadd(base, pointer.index), offset);
-        }
-        let base = self.moving_address(&raw const self.emit.runtime.memory_base);
-        let (index, offset) = match i32::try_from(pointer.offset) {
-            Ok(offset) => (pointer.index, offset),
-            Err(_) => (self.whole(pointer), 0),
+        let (emit, offset) = (&mut self.emit, pointer.offset);
+        let (base, offset) = if emit.memory_grows {
+            let base = emit.load(I64, Region::Runtime, &raw const emit.runtime.memory_base);
+            i32::try_from(offset).map_or_else(
+                |_| (emit.ins().iadd_imm_u(base, i64::from(offset)), 0),
+                |offset| (base, offset),
+            )
+        } else {
+            emit.locate(emit.runtime.memory_base.wrapping_add(offset as usize))
         };
-        (self.emit.ins().iadd(base, index), offset)
+        (emit.ins().iadd(base, pointer.index), offset)
     }
 
     pub(super) fn issue_load(&mut self, issue: &'t Issue, action: &Action) {
-        let Action::Load { access, address, .. } = *action else { unreachable!("not a load") };
+        let Action::Load { address, .. } = *action else { unreachable!("not a load") };
         let (value, mut source) = (issue.results[0], Source::Operands(address, &issue.operands));
         if self.state.timing.is_some() {
             let pointer = self.pointer(source, Demand::Any);
-            let doubts =
-                [self.out_of_bounds(&pointer, access.width), self.emit.whole_tag(&pointer.tags)];
-            let (address, doubts): (_, Vec<_>) =
-                (self.whole(&pointer), doubts.into_iter().flatten().collect());
-            self.values.flights[value].ready = Some(self.time_load(address, &doubts, action));
+            let (address, tag) = (self.timed_address(&pointer), self.emit.whole_tag(&pointer.tags));
+            self.values.flights[value].ready = Some(self.time_load(address, tag, action));
             source = Source::Computed(pointer);
         }
         self.values.flights[value].source = Some(source);
     }
 
     pub(super) fn retire_load(&mut self, value: ValueId, access: Access, speculative: bool) {
-        let source = self.values.flights[value].source.take().expect("a load has an address");
-        if speculative {
+        let flight = &mut self.values.flights[value];
+        let (source, ready) = (flight.source.take().expect("a load has an address"), flight.ready);
+        if speculative && ready.is_none() {
             return self.wait_or_make(value, Recipe::Load(access, source), true);
         }
         let pointer = self.pointer(source, Demand::Any);
-        let known = if pointer.tags.is_empty() {
-            self.load(access, pointer, Demand::Plain)
+        let known = if speculative {
+            self.speculative_load(access, pointer, ready)
+        } else if pointer.tags.is_empty() {
+            self.plain_load(access, &pointer, ready)
         } else {
-            let bits = self.read_or(access, &pointer, |emit| {
+            let bits = self.read_or(access, &pointer, ready, |emit| {
                 let tag = emit.whole_tag(&pointer.tags).expect("it has a part");
                 let is_plain = emit.ins().icmp_imm_u(IntCC::Equal, tag, 0);
                 emit.trap_if(is_plain, Trap::BadAddress);
@@ -120,25 +106,43 @@ impl<'t> Translator<'t, '_> {
         self.values.define(value, known);
     }
 
-    /// A speculative load. Where a NaR would fault at once, it is the same as an ordinary one.
-    pub(super) fn load(&mut self, access: Access, mut pointer: Pointer, demand: Demand) -> Known {
-        if demand == Demand::Plain {
-            self.fault_on(&pointer.tags);
-            self.check_bounds(&pointer, access.width);
+    /// Faults on a bad address. With stalls, `ready` is what [`Self::time_load`] gave.
+    pub(super) fn plain_load(
+        &mut self,
+        access: Access,
+        pointer: &Pointer,
+        ready: Option<Value>,
+    ) -> Known {
+        match ready {
+            Some(ready) => self.emit.rarely(ready, |emit| {
+                emit.report(Event::Retire, Some(ready));
+                emit.check_bounds(pointer, access.width);
+            }),
+            None => self.require_in_bounds(pointer, access.width),
         }
+        Known::plain(self.read(access, pointer))
+    }
+
+    pub(super) fn speculative_load(
+        &mut self,
+        access: Access,
+        pointer: Pointer,
+        ready: Option<Value>,
+    ) -> Known {
+        let mut tags = self.values.untested(pointer.tags.clone());
         if self.is_in_bounds(&pointer, access.width) {
-            return Known::tagged(self.read(access, &pointer), self.values.untested(pointer.tags));
+            return Known { tags, ..self.plain_load(access, &pointer, ready) };
         }
         let mark = self.new_mark();
-        let bits = self.read_or(access, &pointer, |emit| match pointer.tags.byte {
+        let bits = self.read_or(access, &pointer, ready, |emit| match tags.byte {
             Some(byte) => {
                 let is_plain = emit.ins().icmp_imm_u(IntCC::Equal, byte, 0);
                 emit.rarely(is_plain, |emit| emit.set_mark(mark));
             }
             None => emit.set_mark(mark),
         });
-        pointer.tags.marks.grow_and_insert(mark);
-        Known::tagged(bits, pointer.tags)
+        tags.marks.grow_and_insert(mark);
+        Known::tagged(bits, tags)
     }
 
     /// If the address is out of bounds, runs `fail` instead and gives zero.
@@ -146,18 +150,26 @@ impl<'t> Translator<'t, '_> {
         &mut self,
         access: Access,
         pointer: &Pointer,
+        ready: Option<Value>,
         fail: impl FnOnce(&mut Emitter),
     ) -> Value {
-        let Some(bad) = self.out_of_bounds(pointer, access.width) else {
-            return self.read(access, pointer);
-        };
         let after = self.emit.block();
         let failed = self.emit.rare(|emit| {
             fail(emit);
             let zero = emit.constant(Constant::new(access.ty, 0));
             emit.jump(after, &[zero]);
         });
-        self.emit.branch(bad, true, failed);
+        let check = |emit: &mut Emitter| {
+            let bad = emit.out_of_bounds(pointer, access.width);
+            emit.branch(bad, true, failed);
+        };
+        match ready {
+            Some(ready) => self.emit.rarely(ready, |emit| {
+                emit.report(Event::Retire, Some(ready));
+                check(emit);
+            }),
+            None => check(&mut self.emit),
+        }
         let bits = self.read(access, pointer);
         self.emit.jump(after, &[bits]);
         self.emit.switch_to(after);
@@ -183,7 +195,12 @@ impl<'t> Translator<'t, '_> {
     pub(super) fn store(&mut self, access: Access, address: Address, operands: &[ValueId]) {
         self.unless_none(operands, Self::settle_loads, |this| {
             let pointer = this.pointer(Source::Operands(address, operands), Demand::Any);
-            this.check_bounds(&pointer, access.width);
+            if this.state.timing.is_some() {
+                let address = this.timed_address(&pointer);
+                this.time_store(address, |emit| emit.check_bounds(&pointer, access.width));
+            } else {
+                this.require_in_bounds(&pointer, access.width);
+            }
             let mut bits = this.exact(operands[address.operands()]);
             if access.width != Width::of(access.ty) {
                 let narrow = ir::Type::int_with_byte_size(access.width.bytes() as u16);
@@ -191,10 +208,6 @@ impl<'t> Translator<'t, '_> {
             }
             let place = this.host_address(&pointer);
             this.emit.store_at(Region::Memory, bits, place);
-            if this.state.timing.is_some() {
-                let address = this.whole(&pointer);
-                this.time_store(address);
-            }
         });
     }
 }

@@ -16,7 +16,7 @@ mod values;
 
 use super::Version;
 use super::marks::{Mark, Style};
-use super::runtime::{Need, Runtime};
+use super::runtime::{self, Need, Runtime};
 use crate::state::{MAX_STACK_BYTES, Outline, State, Tag};
 use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedCode, ValueId};
 use beltsim_machine::conasm::{Code, Label, Pending};
@@ -30,7 +30,7 @@ use emit::{Emitter, Region};
 use places::Places;
 use retreat::Rear;
 use tags::Tags;
-use values::{Known, Values};
+use values::{Flight, Known, Values};
 
 /// What compiled code needs to know of its surroundings.
 pub struct Links {
@@ -40,8 +40,8 @@ pub struct Links {
     /// Has the signature of an entry.
     pub retreat: usize,
     pub attend: (usize, Signature),
-    /// `attend` behind a convention that preserves every register.
-    pub shield: (usize, Signature),
+    /// That of [`Runtime::shield`].
+    pub shield: Signature,
 }
 
 struct Translator<'t, 'a> {
@@ -78,7 +78,8 @@ pub fn translate(
 ) {
     let (outline, entry) = (state.outline(function), Label::from_u32(0));
     let (code, resolved) = state.resolve(function);
-    let (mut emit, callers, frame) = Emitter::new(target, links, runtime, outline.site(entry, 0));
+    let (mut emit, callers, frame) =
+        Emitter::new(target, links, runtime, state.memory.can_grow(), outline.site(entry, 0));
     let stack = emit.ins().iadd_imm_u(callers, outline.frame.word() as i64);
     let charge = emit.ins().ireduce(I32, stack);
     let exhausted =
@@ -168,7 +169,7 @@ impl<'t> Translator<'t, '_> {
                 Known::plain(self.emit.of_word(ty, word))
             }
             Action::MemorySize => {
-                let len = self.memory_len();
+                let len = self.emit.memory_len();
                 let pages = self
                     .emit
                     .ins()
@@ -206,14 +207,15 @@ impl<'t> Translator<'t, '_> {
     }
 
     fn retire(&mut self, value: ValueId, pending: Pending) {
-        if let Some(ready) = self.values.flights[value].ready {
-            self.time_retire(ready);
-        }
-        if let Some(failure) = self.values.flights[value].failure {
-            self.emit.stop_if(failure, Need::Tagged, Some(failure));
-        }
+        let Flight { ready, failure, .. } = self.values.flights[value];
         if let Pending::Load { access, speculative } = pending {
-            self.retire_load(value, access, speculative);
+            return self.retire_load(value, access, speculative);
+        }
+        if let Some(ready) = ready {
+            self.emit.rarely(ready, |emit| emit.report(runtime::Event::Retire, Some(ready)));
+        }
+        if let Some(failure) = failure {
+            self.emit.stop_if(failure, Need::Tagged, Some(failure));
         }
     }
 

@@ -6,7 +6,6 @@ use super::tags::Tags;
 use super::values::{Demand, Known};
 use crate::jit::marks::Style;
 use crate::state::FrameLayout;
-use crate::timing::Layout;
 use beltsim_machine::conasm::Code;
 use beltsim_machine::conasm::resolved::{ResolvedCode, ValueId};
 use beltsim_machine::ops::{Action, Storage, Type};
@@ -47,23 +46,23 @@ impl Translator<'_, '_> {
         let known = self.get(value, Demand::Any);
         self.write_place(to, known);
         if let Some(address) = self.frame_address(to) {
-            self.time_store(address);
+            self.time_store(address, |_| {});
         }
     }
 
     pub(super) fn fill(&mut self, action: &Action, value: ValueId) -> Known {
         let Action::Fill { from, ty } = *action else { unreachable!("not a fill") };
         if let Some(address) = self.frame_address(from) {
-            self.values.flights[value].ready = Some(self.time_load(address, &[], action));
+            self.values.flights[value].ready = Some(self.time_load(address, None, action));
         }
         self.read_place(from, ty)
     }
 
-    /// Where the caches see a place, relative to the program's memory, if they do.
+    /// Where the caches see a place, if they do.
     fn frame_address(&mut self, place: Storage) -> Option<Value> {
         let depth = self.outline.frame.depth(place).filter(|_| self.state.timing.is_some())?;
         let top = self.emit.ins().ushr_imm_u(self.stack, 32);
-        Some(self.emit.ins().iadd_imm_s(top, -((depth + Layout::MEMORY) as i64)))
+        Some(self.emit.ins().iadd_imm_s(top, -(depth as i64)))
     }
 
     pub(super) fn write_place(&mut self, place: Storage, known: Known) {

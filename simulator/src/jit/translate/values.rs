@@ -301,7 +301,14 @@ impl<'t> Translator<'t, '_> {
             Recipe::Pick(operands) => self.pick(operands, demand),
             Recipe::Load(access, source) => {
                 let pointer = self.pointer(source, demand);
-                self.load(access, pointer, demand)
+                match demand {
+                    // A NaR would fault at once, so this is the same as an ordinary load.
+                    Demand::Plain => {
+                        self.fault_on(&pointer.tags);
+                        self.plain_load(access, &pointer, None)
+                    }
+                    Demand::Any => self.speculative_load(access, pointer, None),
+                }
             }
         }
     }
