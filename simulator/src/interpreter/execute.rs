@@ -174,7 +174,7 @@ impl<'f> Frame<'f, '_> {
     #[inline(always)]
     fn load(&self, address: Word, access: Access, speculative: bool) -> Result<Word, Trap> {
         if address.tag != Tag::PLAIN {
-            return Ok(address);
+            return Ok(Word { bits: 0, ..address });
         }
         match self.state.memory.load(address.bits, access) {
             Err(kind) if speculative => Ok(Word { bits: 0, tag: Tag::nar(kind) }),

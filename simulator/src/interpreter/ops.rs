@@ -30,7 +30,7 @@ pub struct Cell(pub u32);
 
 #[derive(Clone, Copy, Default)]
 pub struct Word {
-    /// Meaningless under a tag. A load in flight has its address here.
+    /// Under a tag, any value of its type. A load in flight has its address here.
     pub bits: u64,
     pub tag: Tag,
 }

@@ -54,6 +54,12 @@ fn none_wins_over_a_nar_and_a_bad_address_over_a_division_by_zero() {
 }
 
 #[test]
+fn nothing_of_a_wide_address_is_left_in_the_nar_that_it_gives() {
+    let run = with_tags("or(b0, -1); load([b0 + 1]); nop; nop; divs?(b0, b0), clz(b0); retn(b0);");
+    assert_eq!(run.trap(), Trap::BadAddress);
+}
+
+#[test]
 fn pick_ignores_the_side_that_it_does_not_select() {
     assert_eq!(with_tags("pick(b2, b2, b0), retn(b0);").results(), [8]);
     assert_eq!(with_tags("pick(b0, b1, b1), retn(b0);").trap(), Trap::BadAddress);
