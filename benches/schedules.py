@@ -15,9 +15,10 @@ from pathlib import Path
 
 import wasmtime
 
-from speed import ROOT, SWEEP, Bench, suite
+from speed import ROOT, Bench, programs, vary
 
 PRESETS = ["tin", "silver", "gold"]
+STEPS = {"belt": [8, 12, 16, 24, 32], "slots.exu": [1, 2, 4, 8], "slots.flow": [1, 2, 4]}
 
 
 def fuel(path):
@@ -64,11 +65,10 @@ def throughput(options):
 
 def steps(options):
     """What one step up in belt, exu or flow slots does to the cycles of silver."""
-    axes = {key: values.split(",") for key, values in (axis.split("=") for axis in SWEEP[1::2])}
-    rows = sweep(options, "--ideal", *SWEEP)
-    cycles = {(row["program"], *(row[key] for key in axes)): int(row["cycles"]) for row in rows}
+    rows = sweep(options, "--ideal", *vary(STEPS))
+    cycles = {(row["program"], *(int(row[key]) for key in STEPS)): int(row["cycles"]) for row in rows}
     ratios = []
-    for point, (place, values) in itertools.product(cycles, enumerate(axes.values(), 1)):
+    for point, (place, values) in itertools.product(cycles, enumerate(STEPS.values(), 1)):
         for larger in values[values.index(point[place]) + 1 :][:1]:
             above = (*point[:place], larger, *point[place + 1 :])
             ratios.append((cycles[above] / cycles[point], point, above))
@@ -101,11 +101,11 @@ def main():
     parts = {part.__name__: part for part in (throughput, steps, stalls, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, help="default: all of them")
-    parser.add_argument("programs", nargs="*", help=".wasm files; default: the suite")
+    parser.add_argument("programs", nargs="*", help="workloads or .wasm files; default: the suite")
     parser.add_argument("--repeat", type=int, default=1, help="take the best of so many times")
     parser.add_argument("--beltsim", default=ROOT / "target" / "release" / "beltsim")
     options = parser.parse_args()
-    options.programs = options.programs or [workload.path for workload in suite([])]
+    options.programs = [program.path for program in programs(options.programs)]
     for name, part in parts.items():
         if options.part in (None, name):
             part(options)

@@ -5,6 +5,7 @@ Needs `cargo build --release` and `pip install wasmtime`. docs/performance.md ha
 """
 
 import argparse
+import math
 import os
 import re
 import resource
@@ -22,25 +23,42 @@ NO_LIMIT = ["--max-cycles", str(10**15)]
 MODES = (["--ideal"], [])
 # The step engine runs this fraction of a long run.
 STEP_FRACTION = 1 / 50
-SWEEP = ["--vary", "belt=8,12,16,24,32", "--vary", "slots.exu=1,2,4,8", "--vary", "slots.flow=1,2,4"]
-SWEEP_POINTS = 5 * 4 * 3
+SWEEP = {
+    "belt": [8, 12, 16, 24, 32],
+    "slots.exu": [1, 2, 4, 8],
+    "slots.flow": [1, 2, 3, 4, 8],
+    "slots.reader": [2, 4],
+}
 
 
 @dataclass
-class Workload:
-    name: str
-    size: int
+class Program:
+    """Its one argument says how much work it does."""
+
+    path: Path
     long_size: int
 
     @property
-    def path(self):
-        return ROOT / "workloads" / "wasm" / f"{self.name}.wasm"
+    def name(self):
+        return self.path.stem
 
 
-def suite(names):
+def programs(names):
+    """Each is a workload's name, FILE.wasm or FILE.wasm:SIZE. With none, the suite."""
     text = (ROOT / "workloads" / "suite.ron").read_text()
-    rows = re.findall(r'name: "(\w+)".*? size: (\d+).*? long_size: (\d+)', text)
-    return [Workload(n, int(size), int(long)) for n, size, long in rows if not names or n in names]
+    suite = dict(re.findall(r'name: "(\w+)".*? long_size: (\d+)', text))
+
+    def program(name):
+        if name in suite:
+            return Program(ROOT / "workloads" / "wasm" / f"{name}.wasm", int(suite[name]))
+        path, _, size = name.partition(":")
+        return Program(Path(path), int(size or 1))
+
+    return [program(name) for name in names or suite]
+
+
+def vary(axes):
+    return [f"--vary={key}={','.join(map(str, values))}" for key, values in axes.items()]
 
 
 def wasmtime_run(path, arguments, checked=False):
@@ -100,44 +118,48 @@ class Bench:
         machines = self.options.machine or ["silver"]
         columns = [f"{machine} {mode}" for machine in machines for mode in ("ideal", "stalls")]
         table = Table("long runs", "wasmtime s", ["checked", *columns, "step"])
-        for workload in suite(self.options.programs):
-            size = max(2, round(workload.long_size * self.options.scale))
-            _, reference, output = self.wasmtime(workload.path, [str(size)])
+        for program in programs(self.options.programs):
+            size = max(2, round(program.long_size * self.options.scale))
+            output = wasmtime_run(program.path, [str(size)])[2]
+
+            def reference(checked):
+                long, short = (self.wasmtime(program.path, [str(n)], checked)[1] for n in (size, 1))
+                return long - short
 
             def seconds(flags, size, expected=None):
-                run = ["run", workload.name, *NO_LIMIT, *flags, "--"]
+                run = ["run", program.path, *NO_LIMIT, *flags, "--"]
                 return self.beltsim(*run, size, expected=expected) - self.beltsim(*run, 1)
 
-            times = [self.wasmtime(workload.path, [str(size)], checked=True)[1]]
+            times = [reference(checked=True)]
             for machine in machines:
                 times += [seconds(["--engine", "jit", "-m", machine, *mode], size, output) for mode in MODES]
             part = max(2, round(size * STEP_FRACTION))
-            times.append(seconds(["--ideal", "--engine", "step"], part) * size / (part - 1))
-            table.row(workload.name, reference, times)
+            times.append(seconds(["--ideal", "--engine", "step"], part) * (size - 1) / (part - 1))
+            table.row(program.name, reference(checked=False), times)
         table.means()
 
     def short_runs(self):
         """From start to finish, against wasmtime's compile and run."""
         table = Table("short runs", "wasmtime s", ["ideal", "stalls"])
-        for path in self.options.programs or [workload.path for workload in suite([])]:
-            compiling, running, output = self.wasmtime(path, [])
-            times = [self.beltsim("run", path, *mode, expected=output) for mode in MODES]
-            table.row(Path(path).stem, compiling + running, times)
+        for program in programs(self.options.programs):
+            compiling, running, output = self.wasmtime(program.path, [])
+            times = [self.beltsim("run", program.path, *mode, expected=output) for mode in MODES]
+            table.row(program.name, compiling + running, times)
         table.means()
 
     def sweeps(self):
         """Each point of a sweep on one thread, against wasmtime's compile and run."""
         table = Table("sweep point", "wasmtime s", ["ideal", "stalls"])
-        for workload in suite(self.options.programs):
-            compiling, running, _ = self.wasmtime(workload.path, [])
+        for program in programs(self.options.programs):
+            compiling, running, _ = self.wasmtime(program.path, [])
             # A repeat would find its points finished.
             once = Bench(argparse.Namespace(**{**vars(self.options), "repeat": 1}))
             times = []
             for mode in MODES:
                 with tempfile.TemporaryDirectory() as folder:
-                    seconds = once.beltsim("sweep", workload.name, *SWEEP, *mode, "-j", 1, "-o", folder)
-                times.append(seconds / SWEEP_POINTS)
-            table.row(workload.name, compiling + running, times)
+                    seconds = once.beltsim("sweep", program.path, *vary(SWEEP), *mode, "-j", 1, "-o", folder)
+                times.append(seconds / math.prod(map(len, SWEEP.values())))
+            table.row(program.name, compiling + running, times)
         table.means()
 
     def start(self):
@@ -170,7 +192,7 @@ def main():
     parts = {"long": Bench.long_runs, "short": Bench.short_runs, "sweep": Bench.sweeps, "start": Bench.start}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, help="default: all of them")
-    parser.add_argument("programs", nargs="*", help="workloads, or for `short` .wasm files; default: the suite")
+    parser.add_argument("programs", nargs="*", help="workloads or .wasm files, for `long` as FILE.wasm:SIZE; default: the suite")
     parser.add_argument("-m", "--machine", action="append", help="for `long`; default: silver")
     parser.add_argument("--scale", type=float, default=1, help="of the long sizes in workloads/suite.ron")
     parser.add_argument("--repeat", type=int, default=1, help="take the best of so many runs")
