@@ -10,7 +10,7 @@ use fastrand::Rng;
 use libfuzzer_sys::{Corpus, fuzz_mutator, fuzz_target, fuzzer_mutate};
 use std::fs::{self, File};
 use std::io::Write;
-use std::panic::{self, PanicHookInfo};
+use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex};
 
@@ -33,12 +33,19 @@ fuzz_target!(init: start(), |bytes: &[u8]| -> Corpus { run(bytes) });
 
 fuzz_mutator!(|bytes: &mut [u8], size: usize, most: usize, seed: u32| {
     let rng = &mut Rng::with_seed(seed.into());
-    let input = match Input::decode(*TARGET, &bytes[..size]) {
-        Some(_) if rng.u8(..8) == 0 => return fuzzer_mutate(bytes, size, most),
+    let old = Input::decode(*TARGET, &bytes[..size]);
+    if old.is_some() && rng.u8(..8) == 0 {
+        return fuzzer_mutate(bytes, size, most);
+    }
+    let made = panic::catch_unwind(AssertUnwindSafe(|| match old {
         Some(input) if rng.f32() > TARGET.share_of_fresh_inputs() => input.mutate(rng),
-        _ => Input::generate(*TARGET, rng),
+        _ => Input::generate(*TARGET, &mut Rng::with_seed(seed.into())),
+    }));
+    // Some inputs come from the specializer, so this too can be a finding.
+    let Ok(encoded) = made.map(|input| input.encode()) else {
+        fs::write(finding(&format!("seed-{seed}")), &*LAST_PANIC.lock().unwrap()).unwrap();
+        return size;
     };
-    let encoded = input.encode();
     let size = encoded.len().min(most);
     bytes[..size].copy_from_slice(&encoded[..size]);
     size
@@ -70,11 +77,15 @@ fn run(bytes: &[u8]) -> Corpus {
     corpus
 }
 
+fn finding(name: &str) -> PathBuf {
+    FOLDER.as_ref().unwrap().join("findings").join(name)
+}
+
 /// Keeps the shortest input of each kind of panic. The words that a report starts with are its kind.
 fn record(input: &Input, report: &str) {
     let words = report.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| word.len() > 2);
     let kind = words.skip(1).take(12).collect::<Vec<_>>().join("-");
-    let stem = FOLDER.as_ref().unwrap().join("findings").join(&kind[..kind.len().min(100)]);
+    let stem = finding(&kind[..kind.len().min(100)]);
     let known = fs::read(stem.with_extension("input"));
     if known.is_ok_and(|known| known.len() <= input.encode().len()) {
         return;

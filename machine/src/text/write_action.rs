@@ -52,6 +52,8 @@ pub fn write_action(f: &mut Formatter, action: &Action, operands: &[impl Display
             f.write_str(alu.opcode.name())?;
             if !has_one_type(alu.opcode) {
                 Suffix(alu.ty).fmt(f)?;
+            } else if alu.opcode.operand_types() != [alu.ty] {
+                write!(f, ".{}", alu.ty)?;
             }
             write!(f, "{}({all}{})", mark(speculative), further(immediate.as_slice()))
         }

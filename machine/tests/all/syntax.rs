@@ -22,7 +22,13 @@ fn register_code_prints_as_it_was_written() {
 /// The verifier must say of the printed listing what it says of the written one.
 #[test]
 fn illegal_code_prints_as_it_was_written() {
-    for (header, operation) in [("", "wr(g0)"), ("", "load32s([b0])"), (" -> ()", "retn(b0)")] {
+    for (header, operation) in [
+        ("", "wr(g0)"),
+        ("", "widenu.d(b0)"),
+        ("", "narrow.w(b0)"),
+        ("", "load32s([b0])"),
+        (" -> ()", "retn(b0)"),
+    ] {
         let text = format!("version 1;\n\nF(\"f\") _{header};\n        {operation};\n");
         assert_eq!(print(&parse(&text).unwrap().0), text);
     }
