@@ -1,7 +1,7 @@
 //! Bounds checks, and the proofs that make many of them needless. The memory never shrinks.
 
 use super::Translator;
-use super::emit::{Emitter, Region};
+use super::emit::Emitter;
 use super::memory::Pointer;
 use beltsim_machine::ops::{Trap, Width};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -14,7 +14,7 @@ const SEARCH_DEPTH: u32 = 5;
 impl Emitter<'_> {
     pub fn memory_len(&mut self) -> Value {
         if self.memory_grows {
-            self.load(I64, Region::Runtime, &raw const self.runtime.memory_len)
+            self.load_lasting(&raw const self.runtime.memory_len)
         } else {
             self.cursor.ins().iconst(I64, self.runtime.memory_len as i64)
         }

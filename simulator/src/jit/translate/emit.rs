@@ -276,6 +276,16 @@ impl<'t> Emitter<'t> {
         self.load_at(ty, region, place)
     }
 
+    /// A word that only a call can change. A call renews the anchor, so to Cranelift the word is a
+    /// constant, unless it lies too far from the anchor.
+    pub fn load_lasting<T>(&mut self, pointer: *const T) -> Value {
+        let ((base, offset), mut flags) = (self.locate(pointer), self.flags(Region::Runtime));
+        if base == self.anchor {
+            flags = flags.with_readonly().with_can_move();
+        }
+        self.ins().load(I64, flags, base, offset)
+    }
+
     pub fn store<T>(&mut self, region: Region, value: Value, pointer: *const T) {
         let place = self.locate(pointer);
         self.store_at(region, value, place);

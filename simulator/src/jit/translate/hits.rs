@@ -63,6 +63,9 @@ impl Translator<'_, '_> {
         let Some(Timing { code, layout, .. }) = &mut self.state.timing else { return };
         let evicts = layout.code_bytes > self.state.program.machine().l1i.bytes.into();
         for line in self.outline.fetches[self.emit.site.index as usize].clone() {
+            if !evicts && code.shortcut(line).line == line {
+                continue;
+            }
             let place = self.emit.locate(code.shortcut(line));
             let found = self.emit.line_at(place);
             let is_miss = self.emit.ins().icmp_imm_u(IntCC::NotEqual, found, i64::from(line));

@@ -61,7 +61,7 @@ impl<'t> Translator<'t, '_> {
     fn host_address(&mut self, pointer: &Pointer) -> (Value, i32) {
         let (emit, offset) = (&mut self.emit, pointer.offset);
         let (base, offset) = if emit.memory_grows {
-            let base = emit.load(I64, Region::Runtime, &raw const emit.runtime.memory_base);
+            let base = emit.load_lasting(&raw const emit.runtime.memory_base);
             i32::try_from(offset).map_or_else(
                 |_| (emit.ins().iadd_imm_u(base, i64::from(offset)), 0),
                 |offset| (base, offset),
@@ -88,7 +88,7 @@ impl<'t> Translator<'t, '_> {
         let flight = &mut self.values.flights[value];
         let (source, ready) = (flight.source.take().expect("a load has an address"), flight.ready);
         if speculative && ready.is_none() {
-            return self.wait_or_make(value, Recipe::Load(access, source), true);
+            return self.put_off(value, Recipe::Load(access, source));
         }
         let pointer = self.pointer(source, Demand::Any);
         let known = if speculative {

@@ -176,7 +176,7 @@ impl<'t> Translator<'t, '_> {
                     .ushr_imm_u(len, i64::from(beltsim_machine::module::PAGE_BYTES.ilog2()));
                 Known::plain(self.emit.ins().ireduce(I32, pages))
             }
-            Action::Fill { .. } => self.fill(action, issue.results[0]),
+            Action::Fill { .. } => return self.fill(action, issue.results[0]),
             Action::Alu { .. } | Action::Pick => return self.compute(issue, action),
             Action::Load { .. } => return self.issue_load(issue, action),
             Action::Call(callee) => return self.call(issue, callee),

@@ -3,7 +3,7 @@
 use super::Translator;
 use super::emit::{Emitter, Region, host_type};
 use super::tags::Tags;
-use super::values::{Demand, Known};
+use super::values::{Demand, Known, Recipe};
 use crate::jit::marks::Style;
 use crate::state::FrameLayout;
 use beltsim_machine::conasm::Code;
@@ -50,12 +50,12 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn fill(&mut self, action: &Action, value: ValueId) -> Known {
+    pub(super) fn fill(&mut self, action: &Action, value: ValueId) {
         let Action::Fill { from, ty } = *action else { unreachable!("not a fill") };
         if let Some(address) = self.frame_address(from) {
             self.values.flights[value].ready = Some(self.time_load(address, None, action));
         }
-        self.read_place(from, ty)
+        self.put_off(value, Recipe::Fill(from, ty));
     }
 
     /// Where the caches see a place, if they do.
@@ -66,6 +66,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn write_place(&mut self, place: Storage, known: Known) {
+        self.settle_fills(place);
         let index = self.outline.frame.index(place);
         let ((bits_at, byte_at), bits) = (self.locate_place(index), self.emit.exact(&known));
         self.emit.store_at(Region::Places, bits, bits_at);

@@ -1,9 +1,9 @@
 //! The values of a block, and when each is computed.
 //!
-//! Scheduled code speculates heavily, and the host gains nothing from that. So a speculative load,
-//! and whatever depends on it, waits for its first use. If that use faults on a NaR, the load
-//! becomes an ordinary one with a check before it, and no tag is ever made. If the use lies on a
-//! path that is not taken, the load never happens. Only a store or a call ends the wait early.
+//! Scheduled code speculates heavily, and the host gains nothing from that. So a value waits for
+//! its first use, unless it can fault. If that use faults on a NaR, a speculative load becomes an
+//! ordinary one with a check before it. If the use lies on a path that is not taken, the load never
+//! happens. A load's wait ends early only at a store or a call, and a fill's at a spill.
 
 use super::Translator;
 use super::bounds::as_constant;
@@ -13,7 +13,7 @@ use crate::jit::marks::{Mark, Marks, Style};
 use crate::state::Tag;
 use beltsim_machine::conasm::Block;
 use beltsim_machine::conasm::resolved::{self, Event, Issue, ResolvedBlock, ValueId};
-use beltsim_machine::ops::{Access, Action, Address, Alu, Constant};
+use beltsim_machine::ops::{Access, Action, Address, Alu, Constant, Storage, Type};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -48,6 +48,7 @@ pub enum Recipe<'t> {
     Alu { alu: Alu, immediate: Option<i32>, operands: &'t [ValueId] },
     Pick(&'t [ValueId]),
     Load(Access, Source<'t>),
+    Fill(Storage, Type),
 }
 
 /// Where a load's address comes from.
@@ -86,6 +87,8 @@ pub struct Values<'t> {
     needed_until: SecondaryMap<ValueId, usize>,
     /// The loads that have begun to wait since the last store or call.
     waiting_loads: Vec<ValueId>,
+    /// The fills that have begun to wait since the last spill to their place.
+    waiting_fills: FxHashMap<Storage, Vec<ValueId>>,
     /// The marks of what the block has spilled, by the index of the place.
     pub spilled: BTreeMap<usize, Marks>,
     /// Marks that have been tested, and so are clear.
@@ -146,6 +149,7 @@ impl<'t> Values<'t> {
             now: 0,
             needed_until,
             waiting_loads: Vec::new(),
+            waiting_fills: FxHashMap::default(),
             spilled: BTreeMap::new(),
             tested: Marks::new(),
             checked: FxHashMap::default(),
@@ -218,33 +222,33 @@ impl<'t> Translator<'t, '_> {
     /// Arithmetic or a pick issues.
     pub(super) fn compute(&mut self, issue: &'t Issue, action: &Action) {
         let (value, operands) = (issue.results[0], &issue.operands[..]);
-        let Action::Alu { alu, immediate, speculative } = *action else {
-            return self.wait_or_make(value, Recipe::Pick(operands), self.values.tags(value).any());
-        };
-        if action.faults_on_retiring() {
-            let (known, failure) = self.apply(alu, immediate, operands, Demand::Any);
-            self.values.flights[value].failure = failure;
-            self.values.define(value, known);
-        } else {
-            self.wait_or_make(
-                value,
-                Recipe::Alu { alu, immediate, operands },
-                speculative && alu.opcode.can_fail(),
-            );
+        match *action {
+            Action::Alu { alu, immediate, .. } if action.faults_on_retiring() => {
+                let (known, failure) = self.apply(alu, immediate, operands, Demand::Any);
+                self.values.flights[value].failure = failure;
+                self.values.define(value, known);
+            }
+            Action::Alu { alu, immediate, .. } => {
+                self.put_off(value, Recipe::Alu { alu, immediate, operands })
+            }
+            _ => self.put_off(value, Recipe::Pick(operands)),
         }
     }
 
-    /// A value waits if it may make a tag, or if one of its operands waits.
-    pub(super) fn wait_or_make(&mut self, value: ValueId, recipe: Recipe<'t>, makes_tag: bool) {
+    pub(super) fn put_off(&mut self, value: ValueId, recipe: Recipe<'t>) {
         let depth = 1 + match recipe {
             Recipe::Alu { operands, .. }
             | Recipe::Pick(operands)
             | Recipe::Load(_, Source::Operands(_, operands)) => self.values.depth(operands),
-            Recipe::Load(_, Source::Computed(_)) => 0,
+            Recipe::Load(_, Source::Computed(_)) | Recipe::Fill(..) => 0,
         };
-        if (makes_tag || depth > 1) && depth <= MAX_WAITING_DEPTH {
-            if let Recipe::Load(..) = recipe {
-                self.values.waiting_loads.push(value);
+        if depth <= MAX_WAITING_DEPTH {
+            match recipe {
+                Recipe::Load(..) => self.values.waiting_loads.push(value),
+                Recipe::Fill(place, _) => {
+                    self.values.waiting_fills.entry(place).or_default().push(value)
+                }
+                _ => {}
             }
             self.values.held[value] = Held::Waiting { recipe, depth };
         } else {
@@ -255,9 +259,20 @@ impl<'t> Translator<'t, '_> {
 
     /// The memory is about to change, so the loads that have retired must read it now.
     pub(super) fn settle_loads(&mut self) {
-        for load in std::mem::take(&mut self.values.waiting_loads) {
-            if self.values.needed_until[load] > self.values.now {
-                self.get(load, Demand::Any);
+        let loads = std::mem::take(&mut self.values.waiting_loads);
+        self.settle(loads);
+    }
+
+    /// The same for a place and the fills from it.
+    pub(super) fn settle_fills(&mut self, place: Storage) {
+        let fills = self.values.waiting_fills.remove(&place);
+        self.settle(fills.unwrap_or_default());
+    }
+
+    fn settle(&mut self, values: Vec<ValueId>) {
+        for value in values {
+            if self.values.needed_until[value] > self.values.now {
+                self.get(value, Demand::Any);
             }
         }
     }
@@ -298,6 +313,7 @@ impl<'t> Translator<'t, '_> {
                 let (known, failure) = self.apply(alu, immediate, operands, demand);
                 Known { tags: self.emit.join(known.tags, &Tags::of_byte(failure)), ..known }
             }
+            Recipe::Fill(place, ty) => self.read_place(place, ty),
             Recipe::Pick(operands) => self.pick(operands, demand),
             Recipe::Load(access, source) => {
                 let pointer = self.pointer(source, demand);
