@@ -23,6 +23,12 @@ fn a_load_sees_memory_as_of_its_retirement() {
 }
 
 #[test]
+fn the_size_of_the_memory_is_that_of_the_moment_at_which_it_is_read() {
+    let text = r#"memory 1; grow "grow" (w) -> w; F("main"); rd(pages), call1("grow", b0); rd(pages), retn(b2, b0);"#;
+    assert_eq!(run(text, "", &[]).results(), [1, 2]);
+}
+
+#[test]
 fn accesses_at_the_end_of_the_memory_are_checked_to_the_byte() {
     // Ways to compute an address whose range the `jit` can see, and what each gives for -1.
     let addresses = [

@@ -1,29 +1,30 @@
 //! Bounds checks, and the proofs that make many of them needless. The memory never shrinks.
 
 use super::Translator;
-use super::emit::Emitter;
+use super::emit::{Emitter, Region};
 use super::memory::Pointer;
+use beltsim_machine::module::PAGE_BYTES;
 use beltsim_machine::ops::{Trap, Width};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{DataFlowGraph, InstBuilder, InstructionData, Opcode, Value};
 
 /// How many operations deep an address is searched for a bound.
 const SEARCH_DEPTH: u32 = 5;
 
 impl Emitter<'_> {
-    pub fn memory_len(&mut self) -> Value {
-        if self.memory_grows {
-            self.load_lasting(&raw const self.runtime.memory_len)
-        } else {
-            self.cursor.ins().iconst(I64, self.runtime.memory_len as i64)
-        }
+    /// Not a lasting load, since the result may be used after a call.
+    pub fn memory_pages(&mut self) -> Value {
+        let len = self.load(I64, Region::Runtime, &raw const self.runtime.memory_len);
+        let pages = self.ins().ushr_imm_u(len, i64::from(PAGE_BYTES.ilog2()));
+        self.ins().ireduce(I32, pages)
     }
 
     pub fn out_of_bounds(&mut self, pointer: &Pointer, width: Width) -> Value {
         let (reach, len) = (pointer.reach(width) as i64, self.runtime.memory_len as i64);
         if self.memory_grows {
-            let (end, len) = (self.ins().iadd_imm_u(pointer.index, reach), self.memory_len());
+            let end = self.ins().iadd_imm_u(pointer.index, reach);
+            let len = self.load_lasting(&raw const self.runtime.memory_len);
             self.ins().icmp(IntCC::UnsignedGreaterThan, end, len)
         } else {
             self.ins().icmp_imm_s(IntCC::SignedGreaterThan, pointer.index, len - reach)

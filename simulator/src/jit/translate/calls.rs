@@ -18,7 +18,7 @@ impl Translator<'_, '_> {
         let mut arguments: Vec<_> = issue.operands.iter().map(|&value| self.plain(value)).collect();
         let index = matches!(callee, Callee::Indirect(_)).then(|| arguments.pop()).flatten();
         self.collect_stored(&signature.params, Storage::Outgoing, &mut arguments);
-        self.settle_loads();
+        self.settle(None);
         let function = match callee {
             Callee::Direct(function) => self.emit.ins().iconst(I64, i64::from(function.as_u32())),
             Callee::Indirect(signature) => {

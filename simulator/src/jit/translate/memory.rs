@@ -62,10 +62,10 @@ impl<'t> Translator<'t, '_> {
         let (emit, offset) = (&mut self.emit, pointer.offset);
         let (base, offset) = if emit.memory_grows {
             let base = emit.load_lasting(&raw const emit.runtime.memory_base);
-            i32::try_from(offset).map_or_else(
-                |_| (emit.ins().iadd_imm_u(base, i64::from(offset)), 0),
-                |offset| (base, offset),
-            )
+            match i32::try_from(offset) {
+                Ok(offset) => (base, offset),
+                Err(_) => (emit.ins().iadd_imm_u(base, i64::from(offset)), 0),
+            }
         } else {
             emit.locate(emit.runtime.memory_base.wrapping_add(offset as usize))
         };
@@ -193,7 +193,8 @@ impl<'t> Translator<'t, '_> {
 
     /// The loads that only this store needs become plain ones, before the others are settled.
     pub(super) fn store(&mut self, access: Access, address: Address, operands: &[ValueId]) {
-        self.unless_none(operands, Self::settle_loads, |this| {
+        let settle = |this: &mut Self| this.settle(None);
+        self.unless_none(operands, settle, |this| {
             let pointer = this.pointer(Source::Operands(address, operands), Demand::Any);
             if this.state.timing.is_some() {
                 let address = this.timed_address(&pointer);

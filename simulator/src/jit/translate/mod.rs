@@ -8,6 +8,7 @@ mod emit;
 mod exits;
 mod hits;
 mod labels;
+mod lazy;
 mod memory;
 mod places;
 mod retreat;
@@ -20,8 +21,8 @@ use super::runtime::{self, Need, Runtime};
 use crate::state::{MAX_STACK_BYTES, Outline, State, Tag};
 use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedCode, ValueId};
 use beltsim_machine::conasm::{Code, Label, Pending};
+use beltsim_machine::module::GlobalId;
 use beltsim_machine::ops::{Action, Constant, Storage};
-
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{Block, Function, InstBuilder, Signature, Value};
@@ -168,35 +169,14 @@ impl<'t> Translator<'t, '_> {
                     self.emit.load(I64, Region::Globals, &raw const self.state.globals[global]);
                 Known::plain(self.emit.of_word(ty, word))
             }
-            Action::MemorySize => {
-                let len = self.emit.memory_len();
-                let pages = self
-                    .emit
-                    .ins()
-                    .ushr_imm_u(len, i64::from(beltsim_machine::module::PAGE_BYTES.ilog2()));
-                Known::plain(self.emit.ins().ireduce(I32, pages))
-            }
+            Action::MemorySize => Known::plain(self.emit.memory_pages()),
             Action::Fill { .. } => return self.fill(action, issue.results[0]),
             Action::Alu { .. } | Action::Pick => return self.compute(issue, action),
             Action::Load { .. } => return self.issue_load(issue, action),
             Action::Call(callee) => return self.call(issue, callee),
             Action::Spill(to) => return self.spill(to, operands[0]),
             Action::Check => return self.unless_none(operands, |_| {}, |_| {}),
-            Action::SetGlobal(global) => {
-                return self.unless_none(
-                    operands,
-                    |_| {},
-                    |this| {
-                        let bits = this.exact(operands[0]);
-                        let word = this.emit.word(bits);
-                        this.emit.store(
-                            Region::Globals,
-                            word,
-                            &raw const this.state.globals[global],
-                        );
-                    },
-                );
-            }
+            Action::SetGlobal(global) => return self.set_global(global, operands),
             Action::Store { access, address } => return self.store(access, address, operands),
             Action::Move | Action::Rescue => return,
             Action::Branch { .. } | Action::Table(_) | Action::Return { .. } | Action::Fault(_) => {
@@ -204,6 +184,15 @@ impl<'t> Translator<'t, '_> {
             }
         };
         self.values.define(result.expect("it has a result"), known);
+    }
+
+    fn set_global(&mut self, global: GlobalId, operands: &[ValueId]) {
+        let write = |this: &mut Self| {
+            let bits = this.exact(operands[0]);
+            let word = this.emit.word(bits);
+            this.emit.store(Region::Globals, word, &raw const this.state.globals[global]);
+        };
+        self.unless_none(operands, |_| {}, write);
     }
 
     fn retire(&mut self, value: ValueId, pending: Pending) {

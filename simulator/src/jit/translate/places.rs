@@ -1,7 +1,7 @@
 //! The scratchpad and frame memory, which lie on the host's stack.
 
 use super::Translator;
-use super::emit::{Emitter, Region, host_type};
+use super::emit::{Emitter, Region, host_type, stack_slot};
 use super::tags::Tags;
 use super::values::{Demand, Known, Recipe};
 use crate::jit::marks::Style;
@@ -10,7 +10,7 @@ use beltsim_machine::conasm::Code;
 use beltsim_machine::conasm::resolved::{ResolvedCode, ValueId};
 use beltsim_machine::ops::{Action, Storage, Type};
 use cranelift_codegen::ir::types::I8;
-use cranelift_codegen::ir::{InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
+use cranelift_codegen::ir::{InstBuilder, StackSlot, Value};
 
 pub struct Places {
     /// A word for each place, and then a byte for each.
@@ -36,8 +36,7 @@ impl Places {
                 }
             }
         }
-        let data = StackSlotData::new(StackSlotKind::ExplicitSlot, 9 * has_byte.len() as u32, 3);
-        Places { slot: emit.cursor.func.create_sized_stack_slot(data), has_byte }
+        Places { slot: stack_slot(emit.cursor.func, 9 * has_byte.len()), has_byte }
     }
 }
 
@@ -66,7 +65,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn write_place(&mut self, place: Storage, known: Known) {
-        self.settle_fills(place);
+        self.settle(Some(place));
         let index = self.outline.frame.index(place);
         let ((bits_at, byte_at), bits) = (self.locate_place(index), self.emit.exact(&known));
         self.emit.store_at(Region::Places, bits, bits_at);
