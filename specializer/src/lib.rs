@@ -14,6 +14,7 @@ mod schedule;
 mod select;
 mod specialize;
 pub mod ssa;
+mod table;
 pub mod wasm;
 
 pub use options::{Options, Transform};

@@ -1,15 +1,17 @@
 //! The passes that depend on the machine, in order.
 
-use crate::emit::{assign_addresses, emit};
+use crate::emit::{Addresses, assign_addresses, emit};
 use crate::pipeline::{self, Verdict};
-use crate::place::Homes;
-use crate::schedule::{Context, schedule};
+use crate::schedule::{Context, Failed, Forest};
 use crate::select::{gather_constants, select};
-use crate::ssa::{BlockId, Function, Program};
+use crate::ssa::{Function, Program};
 use crate::{Options, opt};
 use beltsim_machine::conasm::{Code, Module};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::Interface;
+
+/// For so many rounds, only the homes that found no place leave the scratchpad.
+const GENTLE_ROUNDS: u32 = 4;
 
 /// Schedules an optimised program for a machine that has been validated.
 pub fn specialize(program: &Program, machine: &Machine, options: &Options) -> Module {
@@ -49,29 +51,26 @@ fn usable(machine: &Machine) -> Machine {
     usable
 }
 
-/// Frame memory takes other slots than the scratchpad, so an overflow means scheduling again.
-/// Each round leaves fewer homes in the scratchpad, so this ends.
-fn schedule_and_place(cx: &Context, verdicts: &[Verdict]) -> Result<Code, Vec<BlockId>> {
-    let scratchpad = cx.machine.scratchpad.bytes;
-    let mut homes = Homes::default();
+/// While the scratchpad overflows, the least used homes move to frame memory. Each round leaves
+/// fewer in the scratchpad, so this ends.
+fn schedule_and_place(cx: &Context, verdicts: &[Verdict]) -> Result<Code, Failed> {
+    let mut forest = Forest::schedule(cx)?;
     for round in 0.. {
-        let mut schedule = schedule(cx, homes.clone())?;
-        let addresses = assign_addresses(&mut schedule, cx.function, scratchpad);
-        if addresses.overflowed.is_empty() {
+        let addresses = assign_addresses(&forest.schedule, cx.function, cx.machine);
+        let Addresses { fitted, overflowed, .. } = &addresses;
+        if overflowed.is_empty() {
+            let mut schedule = forest.schedule;
             pipeline::annotate(cx, verdicts, &mut schedule);
             let code = emit(schedule, &addresses, cx.function, cx.machine);
             return code
                 .map_err(|unfit| unfit.into_iter().map(|label| cx.header_of(label)).collect());
         }
-        let fitted = addresses.fitted.iter().copied();
-        match round {
-            0 if fitted.len() > 0 => {
-                addresses.overflowed.iter().for_each(|&home| homes.move_to_frame(home))
-            }
-            0 | 1 => homes = Homes::only_in_scratchpad(fitted),
-            2 | 3 => homes = Homes::only_in_scratchpad(fitted.take(addresses.fitted.len() * 7 / 8)),
-            _ => homes = Homes::only_in_scratchpad(fitted.take(addresses.fitted.len() / 2)),
-        }
+        // The new code can need new homes, so later rounds allow none and leave room.
+        forest.move_homes(|homes| match round {
+            0..GENTLE_ROUNDS => overflowed.iter().for_each(|&home| homes.move_to_frame(home)),
+            GENTLE_ROUNDS => homes.keep_in_scratchpad(fitted),
+            _ => homes.keep_in_scratchpad(&fitted[..fitted.len() * 3 / 4]),
+        })?;
     }
     unreachable!("nothing overflows an empty scratchpad")
 }

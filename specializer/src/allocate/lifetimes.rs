@@ -2,6 +2,7 @@
 //! work is no more than the size of the answer.
 
 use super::{Step, Steps};
+use crate::table::table;
 use beltsim_machine::conasm::Label;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
@@ -30,9 +31,9 @@ struct Accesses {
 
 impl<V: EntityRef> Lifetimes<V> {
     pub fn of(steps: &Steps<V>, order: &[Label]) -> Lifetimes<V> {
-        let mut starts = SecondaryMap::new();
+        let mut starts = table(order.len());
         let mut accesses = SecondaryMap::<V, Accesses>::new();
-        let mut branches_to = SecondaryMap::<Label, Vec<(Label, Position)>>::new();
+        let mut branches_to = table::<Label, SmallVec<[_; 2]>>(order.len());
         let mut position = 0;
         for &label in order {
             starts[label] = position;
@@ -51,7 +52,7 @@ impl<V: EntityRef> Lifetimes<V> {
         }
 
         let mut lifetimes = Lifetimes { of: SecondaryMap::new(), unread: Vec::new(), starts };
-        let mut entered_by = SecondaryMap::<Label, Option<V>>::new();
+        let mut entered_by = table::<Label, Option<V>>(order.len());
         let mut ranges = Vec::new();
         for (variable, Accesses { reads, writes }) in accesses.iter_mut() {
             while let Some((label, read)) = reads.pop() {

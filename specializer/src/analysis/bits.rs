@@ -1,6 +1,7 @@
 //! Which bits of each value can ever be set. That also bounds the value from above.
 
 use crate::ssa::{BlockId, Function, Inst, Value};
+use crate::table::filled;
 use beltsim_machine::module::{Memory, PAGE_BYTES};
 use beltsim_machine::ops::{Action, Address, Alu, Base, Opcode::*, Type};
 use cranelift_entity::SecondaryMap;
@@ -66,8 +67,7 @@ impl PossibleBits {
     /// `order` lists the reachable blocks in reverse postorder. The first sweep knows nothing of
     /// parameters; the second gives them what the first found for their arguments.
     pub fn of(function: &Function, order: &[BlockId]) -> PossibleBits {
-        let mut bits = PossibleBits(SecondaryMap::with_default(Bits::ANY));
-        bits.0.resize(function.types.len());
+        let mut bits = PossibleBits(filled(function.types.len(), Bits::ANY));
         let blocks = || order.iter().map(|&block| &function.blocks[block]);
         blocks().flat_map(|block| &block.insts).for_each(|inst| bits.learn(inst));
         let passed = bits.passed_to_params(function, order);
@@ -89,7 +89,7 @@ impl PossibleBits {
         function: &Function,
         order: &[BlockId],
     ) -> SecondaryMap<Value, Option<u64>> {
-        let mut passed: SecondaryMap<Value, Option<u64>> = SecondaryMap::new();
+        let mut passed = function.value_table::<Option<u64>>();
         let edges = order.iter().flat_map(|&block| function.blocks[block].exit.edges());
         let pairs =
             edges.flat_map(|edge| function.blocks[edge.target].params.iter().zip(&edge.args));

@@ -1,6 +1,7 @@
 //! The control-flow graph of the reachable blocks: order, predecessors and dominators.
 
 use crate::ssa::{BlockId, EdgeId, Function};
+use crate::table::filled;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -27,8 +28,7 @@ struct Node {
 impl Cfg {
     pub fn of(function: &Function) -> Cfg {
         let order = reverse_postorder(function);
-        let mut positions = SecondaryMap::with_default(UNREACHED);
-        positions.resize(function.blocks.len());
+        let mut positions = filled(function.blocks.len(), UNREACHED);
         for (position, &block) in order.iter().enumerate() {
             positions[block] = position as u32;
         }
@@ -43,6 +43,11 @@ impl Cfg {
     /// The reachable blocks in reverse postorder.
     pub fn order(&self) -> &[BlockId] {
         &self.order
+    }
+
+    /// How many blocks the function has, reachable or not.
+    pub fn blocks(&self) -> usize {
+        self.positions.keys().len()
     }
 
     pub fn is_reachable(&self, block: BlockId) -> bool {
@@ -69,6 +74,11 @@ impl Cfg {
     /// Whether an edge between these blocks goes against `order`. Every cycle has such an edge.
     pub fn is_backward(&self, from: BlockId, to: BlockId) -> bool {
         self.positions[to] <= self.positions[from]
+    }
+
+    /// Whether a backward edge leads to a reachable block.
+    pub fn is_header(&self, block: BlockId) -> bool {
+        self.predecessors(block).next_back().is_some_and(|from| self.is_backward(from, block))
     }
 
     /// The immediate dominator of a reachable block. The entry has none.
@@ -152,10 +162,7 @@ impl Cfg {
         };
         // After a sweep only a backward edge can have been missed, and only in a cycle with
         // several entries.
-        let is_header = |&position: &usize| {
-            let block = self.order[position];
-            self.predecessors(block).next_back().is_some_and(|from| self.is_backward(from, block))
-        };
+        let is_header = |&position: &usize| self.is_header(self.order[position]);
         loop {
             (1..self.order.len()).for_each(|at| parents[at] = common(&parents, at));
             let mut headers = (1..self.order.len()).filter(is_header);
@@ -188,7 +195,8 @@ pub fn reverse_postorder(function: &Function) -> Vec<BlockId> {
     let mut seen = vec![false; function.blocks.len()];
     let mut order = Vec::with_capacity(function.blocks.len());
     let edges_of = |block: BlockId| function.blocks[block].exit.edges().iter();
-    let mut path = vec![(function.entry(), edges_of(function.entry()))];
+    let mut path = Vec::with_capacity(function.blocks.len());
+    path.push((function.entry(), edges_of(function.entry())));
     seen[0] = true;
     while let Some((block, edges)) = path.last_mut() {
         match edges.next_back() {

@@ -22,8 +22,7 @@ pub struct Definitions(SecondaryMap<Value, Option<Definition>>);
 
 impl Definitions {
     pub fn of(function: &Function) -> Definitions {
-        let mut places = SecondaryMap::new();
-        places.resize(function.types.len());
+        let mut places = function.value_table();
         for (block, contents) in function.blocks.iter() {
             for (&param, index) in contents.params.iter().zip(0..) {
                 places[param] = Some(Definition::Param { block, index });
@@ -62,8 +61,7 @@ impl Definitions {
 
 /// How many operands and edge arguments name each value, in all blocks.
 pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
-    let mut counts = SecondaryMap::new();
-    counts.resize(function.types.len());
+    let mut counts = function.value_table();
     for block in function.blocks.values() {
         block.uses().for_each(|value| counts[value] += 1);
     }

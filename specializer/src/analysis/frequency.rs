@@ -11,7 +11,7 @@ const MAX_HEIGHT: u32 = 12;
 
 /// The runs of each block for one call of the function. They are always finite.
 pub fn frequencies(function: &Function, cfg: &Cfg, loops: &Loops) -> SecondaryMap<BlockId, f32> {
-    let mut runs = SecondaryMap::new();
+    let mut runs = function.block_table();
     let mut trips = SecondaryMap::with_default(1f32);
     for id in loops.ids().filter(|&id| loops[id].height <= MAX_HEIGHT) {
         let header = loops[id].header;

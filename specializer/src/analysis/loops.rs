@@ -2,6 +2,7 @@
 
 use super::Cfg;
 use crate::ssa::{BlockId, EdgeId};
+use crate::table::table;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use std::ops::{Index, Range};
 
@@ -31,9 +32,9 @@ impl Loops {
     pub fn of(cfg: &Cfg) -> Loops {
         let mut loops = Loops {
             loops: PrimaryMap::new(),
-            innermost: SecondaryMap::new(),
+            innermost: table(cfg.blocks()),
             order: cfg.order().to_vec(),
-            positions: SecondaryMap::new(),
+            positions: table(cfg.blocks()),
         };
         loops.discover(cfg);
         loops.arrange(cfg);
@@ -43,6 +44,11 @@ impl Loops {
     /// Every loop, each before those that contain it.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = LoopId> + use<> {
         self.loops.keys()
+    }
+
+    /// The loops that contain no other.
+    pub fn inner(&self) -> impl Iterator<Item = LoopId> {
+        self.ids().filter(|&id| self.loops[id].height == 0)
     }
 
     /// The reachable blocks, each after the sources of its forward edges, with every loop in one

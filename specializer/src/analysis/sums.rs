@@ -36,6 +36,10 @@ impl Sum {
 
     /// Adds a multiple of another sum, unless the result has too many terms.
     pub fn plus(&self, other: &Sum, factor: u32) -> Option<Sum> {
+        let constant = self.constant.wrapping_add(other.constant.wrapping_mul(factor));
+        if other.terms[0].is_none() {
+            return Some(Sum { constant, ..*self });
+        }
         let mut all: smallvec::SmallVec<[Term; 2 * MAX_TERMS]> = self.terms().collect();
         for (value, own) in other.terms() {
             match all.binary_search_by_key(&value, |term| term.0) {
@@ -45,7 +49,6 @@ impl Sum {
         }
         let mut rest = all.into_iter().filter(|term| term.1 != 0);
         let terms = std::array::from_fn(|_| rest.next());
-        let constant = self.constant.wrapping_add(other.constant.wrapping_mul(factor));
         rest.next().is_none().then_some(Sum { terms, constant })
     }
 }
@@ -55,7 +58,7 @@ pub struct Sums(SecondaryMap<Value, Option<Sum>>);
 impl Sums {
     /// `order` lists the reachable blocks in reverse postorder.
     pub fn of(function: &Function, order: &[BlockId]) -> Sums {
-        let mut sums = Sums(SecondaryMap::with_capacity(function.types.len()));
+        let mut sums = Sums(function.value_table());
         for inst in order.iter().flat_map(|&block| &function.blocks[block].insts) {
             let [result] = inst.results[..] else { continue };
             sums.0[result] = match inst.action {

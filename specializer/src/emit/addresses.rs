@@ -4,15 +4,20 @@ use crate::allocate::{Group, Lifetimes, Places, Step, Steps};
 use crate::place::Home;
 use crate::schedule::{Op, Schedule};
 use crate::ssa::Function;
+use crate::table::table;
+use beltsim_machine::conasm::Label;
+use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Storage};
-use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 const WORD: u32 = 4;
 
 #[derive(Default)]
 pub struct Addresses {
-    of: SecondaryMap<Home, u32>,
+    of: FxHashMap<Home, u32>,
+    /// The spills that no fill reads: each one's block, and its number among that block's spills.
+    dead: FxHashSet<(Label, usize)>,
     pub scratch_bytes: u32,
     pub frame_bytes: u32,
     /// The homes that got a place in the scratchpad, the most used first, and those that did not.
@@ -20,31 +25,48 @@ pub struct Addresses {
     pub overflowed: Vec<Home>,
 }
 
+/// The number of a home among those that a schedule uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Used(u32);
+entity_impl!(Used);
+
 struct Candidate {
     home: Home,
     in_frame: bool,
+    /// How often it is filled, and spilled to some purpose.
     weight: f32,
 }
 
-/// Also removes the spills that no fill reads.
-pub fn assign_addresses(
-    schedule: &mut Schedule,
-    function: &Function,
-    scratchpad: u32,
-) -> Addresses {
-    let lifetimes = remove_dead_spills(schedule);
+pub fn assign_addresses(schedule: &Schedule, function: &Function, machine: &Machine) -> Addresses {
+    let (mut candidates, steps) = accesses(schedule);
+    let lifetimes = Lifetimes::of(&steps, &super::layout::depth_first(schedule));
     let mut addresses = Addresses::default();
-    let mut scratch = Places::new((scratchpad / WORD) as usize);
+    let unread: FxHashSet<_> = lifetimes.unread.iter().map(|&(_, position)| position).collect();
+    for (label, steps) in steps.iter() {
+        let mut spills = 0..;
+        for (step, position) in steps.iter().zip(lifetimes.starts[label]..) {
+            let (Step::Read { variables: used, .. } | Step::Write(used)) = step else { continue };
+            let spill = matches!(step, Step::Write(_)).then(|| spills.next()).flatten();
+            match spill.filter(|_| unread.contains(&position)) {
+                Some(spill) => _ = addresses.dead.insert((label, spill)),
+                None => candidates[used[0]].weight += schedule.blocks[label].frequency,
+            }
+        }
+    }
+
+    let mut scratch = Places::new((machine.scratchpad.bytes / WORD) as usize);
     let mut frame = Places::new(usize::MAX);
-    for Candidate { home, in_frame, .. } in most_used_first(schedule) {
+    let mut live: Vec<_> = candidates.iter().filter(|c| !lifetimes.of[c.0].is_empty()).collect();
+    live.sort_by(|a, b| b.1.weight.total_cmp(&a.1.weight));
+    for (used, &Candidate { home, in_frame, .. }) in live {
         let words = (function.types[home.owner()].bytes() / WORD) as usize;
         let places = if in_frame { &mut frame } else { &mut scratch };
-        let Some(first) = places.find(words, &lifetimes.of[home], None) else {
+        let Some(first) = places.find(words, &lifetimes.of[used], None) else {
             addresses.overflowed.push(home);
             continue;
         };
-        places.claim(first, words, &lifetimes.of[home]);
-        addresses.of[home] = first as u32 * WORD;
+        places.claim(first, words, &lifetimes.of[used]);
+        addresses.of.insert(home, first as u32 * WORD);
         addresses.fitted.extend((!in_frame).then_some(home));
     }
     addresses.scratch_bytes = scratch.used() as u32 * WORD;
@@ -52,74 +74,49 @@ pub fn assign_addresses(
     addresses
 }
 
-impl Addresses {
-    pub fn apply(&self, schedule: &mut Schedule) {
-        for op in schedule.blocks.values_mut().flat_map(|b| &mut b.instructions).flatten() {
-            if let Action::Spill(storage) | Action::Fill { from: storage, .. } = &mut op.action
-                && let Some(home) = Home::of(*storage)
-                && let Storage::Scratch(address) | Storage::Frame(address) = storage
-            {
-                *address = self.of[home];
-            }
-        }
-    }
-}
-
-fn spilled_to(op: &Op) -> Option<Home> {
-    if let Action::Spill(storage) = op.action { Home::of(storage) } else { None }
-}
-
-fn filled_from(op: &Op) -> Option<Home> {
-    if let Action::Fill { from, .. } = op.action { Home::of(from) } else { None }
-}
-
 /// Within an instruction, fills come before spills, and spills before branches.
-fn steps(schedule: &Schedule) -> Steps<Home> {
-    let mut steps = Steps::new();
+fn accesses(schedule: &Schedule) -> (PrimaryMap<Used, Candidate>, Steps<Used>) {
+    let mut candidates = PrimaryMap::new();
+    let mut numbers = FxHashMap::default();
+    let mut steps: Steps<Used> = table(schedule.blocks.len());
+    let mut spills = Vec::new();
     for (label, block) in &schedule.blocks {
         for ops in &block.instructions {
-            let fills = ops.iter().filter_map(filled_from).map(|home| Step::read([home]));
-            let spills = ops.iter().filter_map(spilled_to);
-            let spills = spills.map(|home| Step::Write(Group::from_slice(&[home])));
-            let branches = ops.iter().flat_map(Op::targets).map(|&target| Step::Branch(target));
-            steps[label].extend(fills.chain(spills).chain(branches));
+            for op in ops {
+                let Some(home) = op.storage().and_then(Home::of) else { continue };
+                let in_frame = matches!(op.storage(), Some(Storage::Frame(_)));
+                let add = || candidates.push(Candidate { home, in_frame, weight: 0.0 });
+                let used = *numbers.entry(home).or_insert_with(add);
+                match op.action {
+                    Action::Spill(_) => spills.push(Step::Write(Group::from_slice(&[used]))),
+                    _ => steps[label].push(Step::read([used])),
+                }
+            }
+            steps[label].append(&mut spills);
+            steps[label].extend(ops.iter().flat_map(Op::targets).copied().map(Step::Branch));
         }
     }
-    steps
+    (candidates, steps)
 }
 
-fn remove_dead_spills(schedule: &mut Schedule) -> Lifetimes<Home> {
-    let steps = steps(schedule);
-    let lifetimes = Lifetimes::of(&steps, &super::layout::depth_first(schedule));
-    let dead: FxHashSet<_> = lifetimes.unread.iter().map(|&(_, position)| position).collect();
-    for (label, block) in &mut schedule.blocks {
-        let positions = steps[label].iter().zip(lifetimes.starts[label]..);
-        let mut writes = positions.filter(|(step, _)| matches!(step, Step::Write(_)));
-        let mut is_next_dead = || writes.next().is_some_and(|(_, write)| dead.contains(&write));
-        for ops in &mut block.instructions {
-            ops.retain(|op| spilled_to(op).is_none() || !is_next_dead());
-        }
-    }
-    lifetimes
-}
-
-fn most_used_first(schedule: &Schedule) -> Vec<Candidate> {
-    let mut candidates = Vec::new();
-    let mut numbers = SecondaryMap::<Home, Option<usize>>::new();
-    for block in schedule.blocks.values() {
-        for op in block.ops() {
-            let (Action::Spill(storage) | Action::Fill { from: storage, .. }) = op.action else {
-                continue;
+impl Addresses {
+    /// Also removes the spills that no fill reads.
+    pub fn apply(&self, schedule: &mut Schedule) {
+        for (label, block) in &mut schedule.blocks {
+            let mut spills = (0..).map(|spill| self.dead.contains(&(label, spill)));
+            let mut resolve = |op: &mut Op| {
+                let Some(home) = op.storage().and_then(Home::of) else { return true };
+                if matches!(op.action, Action::Spill(_)) && spills.next() == Some(true) {
+                    return false;
+                }
+                if let Action::Spill(storage) | Action::Fill { from: storage, .. } = &mut op.action
+                    && let Storage::Scratch(address) | Storage::Frame(address) = storage
+                {
+                    *address = self.of[&home];
+                }
+                true
             };
-            let Some(home) = Home::of(storage) else { continue };
-            let number = *numbers[home].get_or_insert_with(|| {
-                let in_frame = matches!(storage, Storage::Frame(_));
-                candidates.push(Candidate { home, in_frame, weight: 0.0 });
-                candidates.len() - 1
-            });
-            candidates[number].weight += block.frequency;
+            block.instructions.iter_mut().for_each(|ops| ops.retain_mut(&mut resolve));
         }
     }
-    candidates.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-    candidates
 }

@@ -2,47 +2,45 @@
 //! values that are read later. Fills and constants that nothing reads are removed on the way.
 
 use crate::schedule::{Entry, Op, Schedule};
-use crate::ssa::{Value, Values};
+use crate::ssa::Value;
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Phase};
 
 pub fn complete(schedule: &mut Schedule, machine: &Machine) {
+    let (mut needed, mut retiring) = (Needed::default(), Vec::new());
     // Side blocks have higher labels than the blocks that they leave from.
     for label in schedule.blocks.keys().rev() {
         let mut instructions = std::mem::take(&mut schedule.blocks[label].instructions);
-        let mut retiring = vec![Values::new(); instructions.len()];
-        let arrivals =
-            schedule.blocks[label].arrivals.iter().map(|&(value, due, _)| (value, due as usize));
-        let issued = instructions.iter().enumerate().flat_map(|(index, ops)| {
-            let due =
-                move |op: &Op| (op.results[0], index + op.action.latency(machine) as usize - 1);
-            ops.iter().filter(|op| op.action.phase() == Phase::Op).map(due)
-        });
-        for (value, due) in arrivals.chain(issued) {
-            retiring.get_mut(due).into_iter().for_each(|values| values.push(value));
+        let arrivals = schedule.blocks[label].arrivals.iter();
+        retiring.extend(arrivals.map(|&(value, due, _)| (due as usize, value)));
+        for (index, ops) in instructions.iter().enumerate() {
+            let issued = ops.iter().filter(|op| op.action.phase() == Phase::Op);
+            retiring.extend(issued.map(|op| (op.due(index, machine), op.results[0])));
         }
+        retiring.sort_unstable();
 
-        let mut needed = Needed::default();
-        for (ops, retiring) in instructions.iter_mut().zip(&retiring).rev() {
+        needed.0.clear();
+        for (index, ops) in instructions.iter_mut().enumerate().rev() {
             ops.sort_by_key(|op| (op.action.phase(), op.action.is_exit()));
             list_for_writers(ops, &mut needed, schedule);
-            for phase in [Phase::Writer, Phase::Pick, Phase::Call, Phase::Op] {
-                if phase == Phase::Op {
-                    needed.remove(retiring);
-                }
-                for op in ops.iter().rev().filter(|op| op.action.phase() == phase) {
-                    if phase != Phase::Op {
-                        needed.remove(&op.results);
-                    }
-                    needed.add(&op.args);
+            let (early, late) =
+                ops.split_at(ops.partition_point(|op| op.action.phase() <= Phase::Op));
+            for op in late.iter().rev() {
+                needed.remove(&op.results);
+                needed.add(&op.args);
+            }
+            while let Some((due, value)) = retiring.pop_if(|(due, _)| *due >= index) {
+                if due == index {
+                    needed.remove(&[value]);
                 }
             }
+            early.iter().rev().for_each(|op| needed.add(&op.args));
             ops.retain(|op| op.action.phase() != Phase::Reader || needed.remove(&op.results));
         }
         let block = &mut schedule.blocks[label];
         block.instructions = instructions;
         if block.entry != Entry::Join {
-            block.params = needed.0;
+            block.params = needed.0.clone();
         }
     }
 }
@@ -87,7 +85,11 @@ impl Needed {
     /// Returns whether any was there.
     fn remove(&mut self, values: &[Value]) -> bool {
         let before = self.0.len();
-        self.0.retain(|value| !values.contains(value));
+        for value in values {
+            if let Some(index) = self.0.iter().position(|needed| needed == value) {
+                self.0.remove(index);
+            }
+        }
         self.0.len() < before
     }
 }

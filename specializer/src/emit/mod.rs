@@ -2,11 +2,13 @@
 //! for the blocks.
 
 mod addresses;
+mod flights;
 mod layout;
 mod lists;
 mod positions;
 
 pub use addresses::{Addresses, assign_addresses};
+pub use flights::{Flights, name};
 pub use layout::depth_first;
 
 use crate::registers::{self, Unfit};
@@ -15,7 +17,7 @@ use crate::ssa::Function;
 use beltsim_machine::conasm::Code;
 use beltsim_machine::config::{Machine, OperandStore};
 use beltsim_machine::ops::Action;
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::EntityRef;
 
 pub fn emit(
     mut schedule: Schedule,
@@ -37,7 +39,7 @@ pub fn emit(
 
 /// Gives each spill and fill the origin of its value.
 fn note_origins(schedule: &mut Schedule, function: &Function) {
-    let mut origins = SecondaryMap::new();
+    let mut origins = function.value_table();
     for inst in function.blocks.values().flat_map(|block| &block.insts) {
         inst.results.iter().for_each(|&result| origins[result] = inst.origin);
     }

@@ -1,13 +1,16 @@
 //! Replaying the belt, to turn each operand into its position.
 
+use super::flights::{Flights, name};
 use crate::schedule::{Ebb, Entry, Op, Schedule};
-use crate::ssa::{Function, Value};
+use crate::ssa::{Function, Value, Values};
+use crate::table::table;
 use beltsim_machine::conasm::{
-    Arrival, Block, Instruction, Label, Name, Operand, Operation, Output, Param, Place,
+    Arrival, Block, Instruction, Label, Operand, Operation, Output, Param, Place,
 };
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Phase};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
+use smallvec::SmallVec;
 
 pub fn resolve(
     schedule: Schedule,
@@ -18,9 +21,9 @@ pub fn resolve(
         schedule: &schedule,
         function,
         machine,
-        inherited: SecondaryMap::new(),
+        inherited: table(schedule.blocks.len()),
         belt: Vec::new(),
-        flights: Vec::new(),
+        flights: Flights::default(),
     };
     schedule.blocks.iter().map(|(label, block)| replay.block(label, block)).collect()
 }
@@ -33,12 +36,7 @@ struct Replay<'a> {
     inherited: SecondaryMap<Label, Vec<Value>>,
     /// Oldest first.
     belt: Vec<Value>,
-    /// In the order in which they retire, with the instruction.
-    flights: Vec<(usize, Value)>,
-}
-
-fn name(value: Value) -> Option<Name> {
-    Some(Name::from_u32(value.as_u32()))
+    flights: Flights,
 }
 
 fn output(value: Value) -> Output {
@@ -47,12 +45,9 @@ fn output(value: Value) -> Output {
 
 impl Replay<'_> {
     fn block(&mut self, label: Label, block: &Ebb) -> Block {
-        self.belt = match block.entry {
-            Entry::Join => block.params.clone(),
-            _ => std::mem::take(&mut self.inherited[label]),
-        };
-        self.flights =
-            block.arrivals.iter().map(|&(value, due, _)| (due as usize, value)).collect();
+        let found = if block.entry == Entry::Join { &block.params } else { &self.inherited[label] };
+        self.belt.clone_from(found);
+        self.flights.enter(block);
         let params = self.oldest_first(&block.params).into_iter().map(|value| Param {
             place: self.operand(value).place,
             ty: self.function.types[value],
@@ -70,30 +65,34 @@ impl Replay<'_> {
     /// The operations are in the order of their phases, with the exits last.
     fn instruction(&mut self, index: usize, ops: &[Op]) -> Instruction {
         let mut operations = Vec::with_capacity(ops.len());
-        let in_phase = |phase| ops.iter().filter(move |op| op.action.phase() == phase);
+        let mut rest = ops;
+        let mut in_phase = |phase| {
+            let count = rest.iter().take_while(|op| op.action.phase() == phase).count();
+            rest.split_off(..count).unwrap_or_default()
+        };
         for op in in_phase(Phase::Reader) {
             operations.push(self.operation(op, &op.args));
-            self.belt.extend(&op.results);
+            self.belt.push(op.results[0]);
         }
         for op in in_phase(Phase::Op) {
             operations.push(self.operation(op, &op.args));
-            let due = index + op.action.latency(self.machine) as usize - 1;
-            let place = self.flights.partition_point(|&(other, _)| other <= due);
-            self.flights.insert(place, (due, op.results[0]));
+            self.flights.issue(op, index, self.machine);
         }
-        let retiring = self.flights.partition_point(|&(due, _)| due <= index);
-        self.belt.extend(self.flights.drain(..retiring).map(|(_, value)| value));
+        self.belt.extend(self.flights.land(index));
         for op in in_phase(Phase::Call) {
             operations.push(self.operation(op, &op.args));
             self.belt.extend(&op.results);
         }
-        operations.extend(in_phase(Phase::Pick).map(|op| self.operation(op, &op.args)));
-        self.belt.extend(in_phase(Phase::Pick).flat_map(|op| &op.results));
+        let picks = in_phase(Phase::Pick);
+        operations.extend(picks.iter().map(|op| self.operation(op, &op.args)));
+        self.belt.extend(picks.iter().map(|op| op.results[0]));
         let mut rescued = None;
         for op in in_phase(Phase::Writer) {
             operations.push(self.writer(op, &mut rescued));
         }
-        self.belt = rescued.unwrap_or_else(|| std::mem::take(&mut self.belt));
+        if let Some(rescued) = rescued {
+            self.belt.clone_from(&rescued);
+        }
         self.belt.drain(..self.belt.len().saturating_sub(self.machine.operands()));
         Instruction { operations }
     }
@@ -104,7 +103,7 @@ impl Replay<'_> {
             let results = values.iter().copied().map(output).collect();
             return Operation { results, ..self.operation(op, values) };
         }
-        let mut args = op.args.clone();
+        let mut args = Values::from_slice(&op.args);
         for &target in op.targets() {
             let block = &self.schedule.blocks[target];
             match block.entry {
@@ -124,17 +123,14 @@ impl Replay<'_> {
     }
 
     fn operation(&self, op: &Op, args: &[Value]) -> Operation {
-        let handed = op.handed.iter().map(|&value| {
-            let index = self.flights.iter().position(|&(_, flying)| flying == value);
-            let index = index.expect("a branch hands on only what is in flight");
-            Operand { place: Place::InFlight(index as u16), name: name(value) }
-        });
-        Operation {
-            action: op.action.clone(),
-            operands: args.iter().map(|&value| self.operand(value)).chain(handed).collect(),
-            results: op.results.iter().copied().map(output).collect(),
-            note: op.note,
-        }
+        let (action, note) = (op.action.clone(), op.note);
+        let mut operation =
+            Operation { action, operands: SmallVec::new(), results: SmallVec::new(), note };
+        operation.operands.reserve_exact(args.len() + op.handed.len());
+        args.iter().for_each(|&value| operation.operands.push(self.operand(value)));
+        op.handed.iter().for_each(|&value| operation.operands.push(self.flights.operand(value)));
+        op.results.iter().for_each(|&value| operation.results.push(output(value)));
+        operation
     }
 
     fn position(&self, value: Value) -> usize {
@@ -148,7 +144,7 @@ impl Replay<'_> {
 
     fn oldest_first(&self, values: &[Value]) -> Vec<Value> {
         let mut values = values.to_vec();
-        values.sort_by_key(|&value| std::cmp::Reverse(self.position(value)));
+        values.sort_by_cached_key(|&value| std::cmp::Reverse(self.position(value)));
         values
     }
 }

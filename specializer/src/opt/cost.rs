@@ -12,16 +12,16 @@ use strum::{EnumCount, IntoEnumIterator};
 
 /// How many operations of each kind some code has.
 #[derive(Clone, Copy, Default)]
-pub struct Demand {
+pub struct Tally {
     slots: [f32; Slot::COUNT],
     limits: [f32; Limit::COUNT],
 }
 
-impl Demand {
-    pub fn of<'a>(insts: impl IntoIterator<Item = &'a Inst>) -> Demand {
-        let mut demand = Demand::default();
-        insts.into_iter().for_each(|inst| demand.add(&inst.action, 1.));
-        demand
+impl Tally {
+    pub fn of<'a>(insts: impl IntoIterator<Item = &'a Inst>) -> Tally {
+        let mut tally = Tally::default();
+        insts.into_iter().for_each(|inst| tally.add(&inst.action, 1.));
+        tally
     }
 
     /// Constants are not counted, since most become immediates.
@@ -85,7 +85,7 @@ fn chains(
 
 /// How many uses of each value are as the address of a load or a store.
 pub fn address_uses(function: &Function) -> SecondaryMap<Value, u32> {
-    let mut uses = SecondaryMap::new();
+    let mut uses = function.value_table();
     let insts = function.blocks.values().flat_map(|block| &block.insts);
     insts.filter(|inst| inst.is_access()).for_each(|inst| uses[inst.args[0]] += 1);
     uses

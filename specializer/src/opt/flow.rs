@@ -2,7 +2,6 @@
 
 use crate::analysis::{Cfg, reverse_postorder, use_counts};
 use crate::ssa::{Block, Edge, Exit, Function, Replacements, Value};
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 /// A parameter can turn out redundant once an enclosing loop's has, so a few sweeps find more.
@@ -24,8 +23,8 @@ pub fn tidy(function: &mut Function) {
 
 fn bypass_empty_blocks(function: &mut Function) {
     let mut other_uses = use_counts(function);
-    let mut position: SecondaryMap<Value, Option<_>> = SecondaryMap::new();
-    let mut is_empty = SecondaryMap::new();
+    let mut position = function.value_table::<Option<_>>();
+    let mut is_empty = function.block_table();
     for (id, block) in function.blocks.iter() {
         if let (Exit::Jump(edge), true) = (&block.exit, block.insts.is_empty()) {
             block

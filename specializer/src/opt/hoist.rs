@@ -38,7 +38,7 @@ fn plan(
     let (uses, address_uses) = (use_counts(function), cost::address_uses(function));
     let runs = frequencies(function, cfg, loops);
     let mut plans = Vec::new();
-    for id in loops.ids().filter(|&id| loops[id].height == 0) {
+    for id in loops.inner() {
         let header = loops[id].header;
         let mut moved = FxHashSet::default();
         let mut room = machine.operands() / 2;

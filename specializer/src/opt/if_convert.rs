@@ -2,7 +2,7 @@
 //!
 //! It also joins two branches in a row that share a target, as in `a && b`, into one.
 
-use super::cost::{self, Demand};
+use super::cost::{self, Tally};
 use super::emit::Emitter;
 use super::predicate::{self, Path};
 use crate::analysis::{Cfg, Loops, PossibleBits};
@@ -167,10 +167,10 @@ impl Converter<'_> {
     /// its slot. The weights are from measurements.
     fn pays(&self, head: BlockId, edges: &[Edge; 2], conversion: &Conversion) -> bool {
         let cycles = |insts: &[Inst], branches: f32| {
-            let mut demand = Demand::of(insts);
-            demand.add_branches(branches);
+            let mut tally = Tally::of(insts);
+            tally.add_branches(branches);
             // Neighbouring code hides about half of a chain.
-            demand.cycles(self.machine) + cost::height(insts, self.machine) as f32 / 2.
+            tally.cycles(self.machine) + cost::height(insts, self.machine) as f32 / 2.
         };
         let ways = conversion.arms.into_iter().zip(edges).map(|(arm, edge)| {
             edge.likelihood * cycles(arm.map_or(&[], |arm| &self.function.blocks[arm].insts), 1.)

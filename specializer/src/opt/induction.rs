@@ -77,5 +77,5 @@ fn find_counters(function: &Function, cfg: &Cfg, loops: &Loops) -> Vec<(LoopId, 
         });
         Some((id, counters.collect()))
     };
-    loops.ids().filter(|&id| loops[id].height == 0).filter_map(counters).collect()
+    loops.inner().filter_map(counters).collect()
 }

@@ -2,7 +2,7 @@
 //!
 //! A tree keeps its number of operations, and changes only if that makes its result earlier.
 
-use super::cost::{self, Demand};
+use super::cost::{self, Tally};
 use super::emit::Emitter;
 use crate::analysis::{Definition, Definitions, use_counts};
 use crate::ssa::{BlockId, Function, Inst, Replacements, Value};
@@ -20,8 +20,8 @@ pub fn trees(function: &mut Function, machine: &Machine) -> bool {
         definitions: Definitions::of(function),
         uses: use_counts(function),
         address_uses: cost::address_uses(function),
-        is_inner: SecondaryMap::new(),
-        arrivals: SecondaryMap::new(),
+        is_inner: function.value_table(),
+        arrivals: function.value_table(),
     };
     let plans: Vec<_> = function.blocks.keys().map(|block| forest.plan_block(block)).collect();
     let mut replacements = Replacements::default();
@@ -105,12 +105,12 @@ impl Forest<'_> {
                 self.is_inner[arg] = self.uses[arg] == 1 && inner.and_then(family) == family(inst);
             }
         }
-        let mut demand = Demand::default();
+        let mut tally = Tally::default();
         let mut plans = Vec::new();
         for (index, inst) in insts.iter().enumerate() {
-            demand.add(&inst.action, 1.);
+            tally.add(&inst.action, 1.);
             let delay = cost::delay(&inst.action, self.machine);
-            let earliest = demand.last_issue(&inst.action, self.machine) + delay;
+            let earliest = tally.last_issue(&inst.action, self.machine) + delay;
             let ready = inst.args.iter().map(|&arg| self.arrival(block, arg)).max().unwrap_or(0);
             let mut arrival = earliest.max(ready + delay);
             if family(inst).is_some()
@@ -187,7 +187,7 @@ impl Forest<'_> {
         })?;
         let recurrence = leaves[accumulator].depth * cost::delay(&root.action, self.machine);
         let is_limit = block.insts.len() < 200
-            && recurrence as f32 > Demand::of(&block.insts).cycles(self.machine);
+            && recurrence as f32 > Tally::of(&block.insts).cycles(self.machine);
         is_limit.then_some(accumulator)
     }
 

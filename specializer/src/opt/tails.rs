@@ -24,7 +24,7 @@ pub fn duplicate(function: &mut Function) -> bool {
     }
     let original = copier.function.blocks.len();
     for &join in cfg.order() {
-        if cfg.predecessors(join).any(|before| cfg.is_backward(before, join)) {
+        if cfg.is_header(join) {
             continue;
         }
         let allowance = match loops.innermost(join) {

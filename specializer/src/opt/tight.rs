@@ -1,10 +1,9 @@
 //! Tight loops: those that are one small block without calls.
 
-use super::cost::{self, Demand};
+use super::cost::{self, Tally};
 use crate::analysis::Aliases;
 use crate::ssa::{Block, BlockId, Edge, EdgeId, Exit, Function, Inst, Value};
 use beltsim_machine::config::Machine;
-use beltsim_machine::ops::Action;
 use rustc_hash::FxHashMap;
 
 const MAX_INSTS: usize = 100;
@@ -46,10 +45,10 @@ impl TightLoop {
     }
 
     /// The operations of one iteration, with its branch.
-    pub fn demand(&self, function: &Function) -> Demand {
-        let mut demand = Demand::of(&function.blocks[self.body].insts);
-        demand.add_branches(1.);
-        demand
+    pub fn tally(&self, function: &Function) -> Tally {
+        let mut tally = Tally::of(&function.blocks[self.body].insts);
+        tally.add_branches(1.);
+        tally
     }
 
     /// The cycles that an iteration takes because its loads wait for stores that may overlap them.
@@ -61,18 +60,17 @@ impl TightLoop {
         machine: &Machine,
     ) -> u32 {
         let insts = &function.blocks[self.body].insts;
-        let is_store = |inst: &&Inst| matches!(inst.action, Action::Store { .. });
         let mut ready: FxHashMap<Value, u32> = FxHashMap::default();
         let mut stores: Vec<(&Inst, u32)> = Vec::new();
         for inst in insts {
             let operands = inst.args.iter().filter_map(|arg| ready.get(arg).copied()).max();
             let mut end = operands.map(|start| start + cost::delay(&inst.action, machine));
-            if is_store(&inst) {
+            if inst.is_store() {
                 stores.extend(end.map(|end| (inst, end)));
             } else if inst.is_access() {
                 let precedes =
                     |store| aliases.iterations_until_overlap(&[self.body], store, inst, 1);
-                let waits = insts.iter().filter(is_store).any(|store| precedes(store).is_some());
+                let waits = insts.iter().any(|other| other.is_store() && precedes(other).is_some());
                 let earlier = stores.iter().filter(|(store, _)| aliases.may_overlap(store, inst));
                 end = end.max(earlier.map(|(_, end)| end + 1).max()).max(waits.then_some(1));
             }

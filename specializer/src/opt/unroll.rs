@@ -2,7 +2,7 @@
 //! the machine. The unrolled copy has no exit test inside it: it runs while enough iterations
 //! remain, and the original loop does the rest.
 
-use super::cost::{self, Demand};
+use super::cost::{self, Tally};
 use super::emit::Emitter;
 use super::tight::TightLoop;
 use crate::analysis::Aliases;
@@ -29,7 +29,8 @@ struct Count {
 }
 
 pub fn loops(function: &mut Function, machine: &Machine) -> bool {
-    let loops = TightLoop::all(function);
+    let mut loops = TightLoop::all(function);
+    loops.retain(|tight| tight.trips(function) >= MIN_TRIPS);
     if loops.is_empty() {
         return false;
     }
@@ -74,7 +75,7 @@ fn factor(
     machine: &Machine,
 ) -> Option<u32> {
     let block = &function.blocks[tight.body];
-    if tight.trips(function) < MIN_TRIPS || block.insts.iter().any(|inst| inst.stream.is_some()) {
+    if block.insts.iter().any(|inst| inst.stream.is_some()) {
         return None;
     }
     let is_counter = |&param: &Value| aliases.step(&[tight.body], param).is_some();
@@ -87,13 +88,13 @@ fn factor(
     let pointers =
         block.params.iter().filter(|&param| is_counter(param) && is_pointer(block, *param));
     let shared = pointers.count() as u32 + u32::from(count.bound.is_some());
-    let before = tight.demand(function).cycles(machine).ceil().max(recurrence as f32);
+    let before = tight.tally(function).cycles(machine).ceil().max(recurrence as f32);
     let after = |factor: u32| {
-        let mut demand = Demand::default();
-        block.insts.iter().for_each(|inst| demand.add(&inst.action, factor as f32));
-        demand.add(&Action::alu(Add.on(Type::I32)), 1. - ((factor - 1) * shared) as f32);
-        demand.add_branches(1.);
-        (demand.cycles(machine).ceil() / factor as f32).max(recurrence as f32)
+        let mut tally = Tally::default();
+        block.insts.iter().for_each(|inst| tally.add(&inst.action, factor as f32));
+        tally.add(&Action::alu(Add.on(Type::I32)), 1. - ((factor - 1) * shared) as f32);
+        tally.add_branches(1.);
+        (tally.cycles(machine).ceil() / factor as f32).max(recurrence as f32)
     };
     let fits = |&factor: &u32| factor as usize * block.insts.len() <= MAX_UNROLLED_INSTS;
     let best = FACTORS.into_iter().filter(fits).min_by(|&a, &b| after(a).total_cmp(&after(b)))?;

@@ -6,9 +6,9 @@
 use super::emit::Emitter;
 use super::tight::TightLoop;
 use crate::analysis::{Aliases, Sum};
-use crate::ssa::{Edge, Exit, Function, Stream, Value, Values};
+use crate::ssa::{Edge, Exit, Function, Inst, Stream, Value, Values};
 use beltsim_machine::config::Machine;
-use beltsim_machine::ops::{Action, Opcode::*, Type};
+use beltsim_machine::ops::{Opcode::*, Type};
 
 const MAX_TESTS: usize = 6;
 /// The accesses of one array lie within this many bytes of each other, and so do its iterations.
@@ -31,15 +31,19 @@ struct Array {
 }
 
 pub fn loops(function: &mut Function, machine: &Machine) -> bool {
-    let loops = TightLoop::all(function);
+    let mut loops = TightLoop::all(function);
+    loops.retain(|tight| {
+        let mut insts = function.blocks[tight.body].insts.iter();
+        tight.trips(function) >= MIN_TRIPS && insts.any(Inst::is_store)
+    });
     if loops.is_empty() {
         return false;
     }
     let aliases = Aliases::of(function);
     let waits = |tight: &&TightLoop| {
-        let needed = tight.demand(function).cycles(machine).ceil();
+        let needed = tight.tally(function).cycles(machine).ceil();
         let recurrence = tight.memory_recurrence(function, &aliases, machine) as f32;
-        recurrence > MIN_SPEEDUP * needed && tight.trips(function) >= MIN_TRIPS
+        recurrence > MIN_SPEEDUP * needed
     };
     let planned = |tight| Some((tight, plan(function, &aliases, tight)?));
     let plans: Vec<_> = loops.iter().filter(waits).filter_map(planned).collect();
@@ -73,8 +77,7 @@ pub fn loops(function: &mut Function, machine: &Machine) -> bool {
 /// `None` unless the tests would settle every pair with a store that is in doubt.
 fn plan(function: &Function, aliases: &Aliases, tight: &TightLoop) -> Option<Plan> {
     let insts = &function.blocks[tight.body].insts;
-    let is_store = |action: &Action| matches!(action, Action::Store { .. });
-    let stores = || insts.iter().filter(|inst| is_store(&inst.action));
+    let stores = || insts.iter().filter(|inst| inst.is_store());
     let stride = aliases.stride(&[tight.body], &aliases.address(stores().next()?)?)?;
     let window = (stride as i32).unsigned_abs().checked_mul(Stream::WINDOW)?;
     let mut arrays: Vec<Array> = Vec::new();
@@ -96,7 +99,7 @@ fn plan(function: &Function, aliases: &Aliases, tight: &TightLoop) -> Option<Pla
             });
         let distance = distance(&arrays[index]).filter(|&distance| distance < MAX_REACH)?;
         arrays[index].reach = arrays[index].reach.max(distance + Type::I64.bytes());
-        arrays[index].is_written |= is_store(&inst.action);
+        arrays[index].is_written |= inst.is_store();
         *group = Some(index as u8);
     }
     let mut tests = Vec::new();

@@ -7,6 +7,7 @@ use beltsim_machine::conasm::Pipelining;
 use beltsim_machine::ops::Action;
 
 const MOST_OPERATIONS: usize = 400;
+const MOST_BLOCKS: usize = 24;
 /// A loop with inner branches is pipelined if it stays on one path this often.
 const STEADY: f32 = 0.55;
 
@@ -39,15 +40,12 @@ impl Cycle {
                 return Err(Pipelining::HasCall);
             }
             operations += block.insts.len() + 1;
-            if operations > MOST_OPERATIONS || blocks.len() > 24 {
+            if operations > MOST_OPERATIONS || blocks.len() > MOST_BLOCKS {
                 return Err(Pipelining::TooLarge);
             }
-            let index = match &block.exit {
-                Exit::Jump(_) => 0,
-                Exit::Branch { edges, .. } => {
-                    usize::from(edges[1].likelihood > edges[0].likelihood)
-                }
-                _ => return Err(Pipelining::HasBranches),
+            let is_table = matches!(block.exit, Exit::Table { .. });
+            let Some(index) = block.exit.likeliest().filter(|_| !is_table) else {
+                return Err(Pipelining::HasBranches);
             };
             let edge = &block.exit.edges()[index];
             chance *= edge.likelihood;

@@ -47,6 +47,11 @@ pub struct Graph {
 }
 
 impl Node {
+    /// Whether the loop has it even if it is not pipelined.
+    fn is_original(&self) -> bool {
+        !matches!(self.step, Step::Check(_))
+    }
+
     /// Whether it must stay in its own iteration.
     pub fn is_anchored(&self) -> bool {
         self.phase == Phase::Writer
@@ -87,7 +92,7 @@ impl Graph {
             for (index, inst) in block.insts.iter().enumerate() {
                 let node = add(Step::Inst(index), &inst.action, &inst.args);
                 producers.extend(inst.results.iter().map(|&result| (result, node)));
-                if matches!(inst.action, Action::Load { .. } | Action::Store { .. }) {
+                if inst.is_access() {
                     accesses.push((node, inst));
                 }
             }
@@ -188,17 +193,14 @@ impl Graph {
 
     /// No schedule runs an iteration in fewer instructions. New checks do not count.
     pub fn minimum_interval(&self, cx: &Context) -> Bound {
-        let is_original = |node: &Node| !matches!(node.step, Step::Check(_));
-        let mut bound = self.slot_bound(|_, node| u32::from(is_original(node)), &cx.capacity);
+        let mut bound = self.slot_bound(|_, node| u32::from(node.is_original()), &cx.capacity);
         let held: u32 =
             self.nodes.iter().filter(|node| node.holds_station).map(|node| node.latency).sum();
         let instructions = held.div_ceil(cx.machine.retire_stations);
         if instructions > bound.instructions {
             bound = Bound { instructions, limited_by: Resource::RetireStations };
         }
-        let original =
-            |d: &&Dependence| is_original(&self.nodes[d.from]) && is_original(&self.nodes[d.to]);
-        let dependences: Vec<_> = self.dependences.iter().filter(original).collect();
+        let dependences: Vec<_> = self.original_dependences().collect();
         // Times settle unless some cycle of dependences is longer than its iterations allow.
         let is_feasible = |interval| {
             let mut times = vec![0; self.nodes.len()];
@@ -219,6 +221,23 @@ impl Graph {
         let longer: Vec<u32> = (bound.instructions + 1..=longest).collect();
         let instructions = longer[longer.partition_point(|&interval| !is_feasible(interval))];
         Bound { instructions, limited_by: Resource::Recurrence }
+    }
+
+    /// An iteration on its own takes at least this long, as a rule.
+    pub fn longest_chain(&self) -> u32 {
+        let mut times = vec![0; self.nodes.len()];
+        let mut within: Vec<_> = self.original_dependences().filter(|d| d.distance == 0).collect();
+        within.sort_by_key(|dependence| dependence.to);
+        for dependence in within {
+            times[dependence.to] =
+                times[dependence.to].max(times[dependence.from] + dependence.wait);
+        }
+        times[self.nodes.len() - 1] as u32 + 1
+    }
+
+    fn original_dependences(&self) -> impl Iterator<Item = &Dependence> {
+        let is_original = |node: usize| self.nodes[node].is_original();
+        self.dependences.iter().filter(move |d| is_original(d.from) && is_original(d.to))
     }
 
     /// The instructions that the slots need to run each node so many times.

@@ -17,6 +17,8 @@ use crate::ssa::{BlockId, Value};
 use beltsim_machine::conasm::{Bound, LoopNote, Pending, Pipelining};
 use cycle::Cycle;
 use graph::Graph;
+use modulo::Modulo;
+use std::cell::LazyCell;
 use trial::Trial;
 
 /// How many intervals are tried. Long ones are spaced more widely.
@@ -66,7 +68,7 @@ struct Plan {
 
 /// Decides on each inner loop, and changes nothing.
 pub fn plan(cx: &Context) -> Vec<Verdict> {
-    let inner = cx.loops.ids().filter(|&id| cx.loops[id].height == 0);
+    let inner = cx.loops.inner();
     let verdicts = inner.map(|id| {
         let header = cx.loops[id].header;
         match Cycle::of(cx, id) {
@@ -80,53 +82,63 @@ pub fn plan(cx: &Context) -> Vec<Verdict> {
 fn plan_loop(cx: &Context, cycle: Cycle, shortest: u32) -> Verdict {
     let graph = Graph::of(cx, &cycle);
     let minimum = graph.minimum_interval(cx);
-    let verdict = |outcome| {
-        let outcome = if cycle.is_whole_loop { outcome } else { Pipelining::HasBranches };
-        Verdict { header: cycle.blocks[0], minimum: Some(minimum), outcome, plan: None, replans: 0 }
+    let found = find_plan(cx, &cycle, &graph, minimum.instructions, shortest);
+    let outcome = match found {
+        Ok(_) => Pipelining::Pipelined,
+        Err(outcome) if cycle.is_whole_loop => outcome,
+        Err(_) => Pipelining::HasBranches,
     };
+    let header = cycle.blocks[0];
+    let plan = found.ok().map(|plan| (cycle, graph, plan));
+    Verdict { header, minimum: Some(minimum), outcome, plan, replans: 0 }
+}
+
+/// The first plan from the `shortest` interval on that pays and that the belt can follow.
+fn find_plan(
+    cx: &Context,
+    cycle: &Cycle,
+    graph: &Graph,
+    minimum: u32,
+    shortest: u32,
+) -> Result<Plan, Pipelining> {
     let needs = [Transform::Pipeline, Transform::Speculate, Transform::ExtendBlocks];
     if !needs.into_iter().all(|transform| cx.allows(transform)) {
-        return verdict(Pipelining::SwitchedOff);
+        return Err(Pipelining::SwitchedOff);
     }
-    let trial = Trial::extract(cx, &cycle);
-    let plain = trial.plain_interval();
-    if plain <= minimum.instructions {
-        return verdict(Pipelining::NotNeeded);
+    let trial = Trial::extract(cx, cycle);
+    // The loop is scheduled as it stands only if its longest chain leaves the answer open.
+    let (chain, plain) = (graph.longest_chain(), LazyCell::new(|| trial.plain_interval()));
+    let beats_plain = |cycles: f32| cycles < chain as f32 || cycles < *plain as f32;
+    if !beats_plain(minimum as f32) {
+        return Err(Pipelining::NotNeeded);
     }
+    let modulo = Modulo::new(graph);
     let mut outcome = if shortest > 0 { Pipelining::Pressure } else { Pipelining::NoGain };
-    let steps = |&interval: &u32| Some(interval + 1 + interval / 12);
-    let intervals = std::iter::successors(Some(minimum.instructions.max(shortest)), steps);
-    let intervals = intervals.take(INTERVALS).take_while(|&interval| interval < plain);
-    let mut candidates = intervals
-        .flat_map(|interval| timetables(cx, &graph, interval).map(move |times| (interval, times)));
-    let found = candidates.find_map(|(interval, times)| {
-        let saved = (plain - interval) as f32 * cycle.iterations();
-        if saved <= graph.prologue_length(&times, interval, &cx.capacity) as f32 {
-            return None;
+    let longer = |&interval: &u32| Some(interval + 1 + interval / 12);
+    let intervals = std::iter::successors(Some(minimum.max(shortest)), longer).take(INTERVALS);
+    for interval in intervals.take_while(|&interval| beats_plain(interval as f32)) {
+        for times in timetables(cx, &modulo, interval) {
+            let prologue = graph.prologue_length(&times, interval, &cx.capacity);
+            if !beats_plain(interval as f32 + prologue as f32 / cycle.iterations()) {
+                continue;
+            }
+            outcome = Pipelining::Pressure;
+            if let Some(invariants_ride) = trial.fit(graph, interval, &times) {
+                return Ok(Plan { interval, times, invariants_ride });
+            }
         }
-        outcome = Pipelining::Pressure;
-        let may_fit = graph.mean_live(&times, interval) <= cx.machine.operands() * 5 / 4;
-        let plan = |invariants_ride| Plan { interval, times: times.clone(), invariants_ride };
-        [true, false].map(plan).into_iter().find(|plan| may_fit && trial.fits(&graph, plan))
-    });
-    drop(candidates);
-    let verdict = verdict(outcome);
-    match found {
-        Some(plan) => {
-            Verdict { outcome: Pipelining::Pipelined, plan: Some((cycle, graph, plan)), ..verdict }
-        }
-        None => verdict,
     }
+    Err(outcome)
 }
 
 /// A timetable for all the exu slots, and then for fewer, which spreads the drops more evenly.
-fn timetables(cx: &Context, graph: &Graph, interval: u32) -> impl Iterator<Item = Vec<i32>> {
+fn timetables(cx: &Context, modulo: &Modulo, interval: u32) -> impl Iterator<Item = Vec<i32>> {
     let halve = |&width: &u8| (width > 1).then_some(width / 2);
     let widths = std::iter::successors(Some(cx.machine.slots.exu as u8), halve);
     let mut last = Vec::new();
     widths
         .map(|width| cx.capacity.with_exu(width))
-        .filter_map(move |slots| modulo::schedule(graph, interval, &slots))
+        .filter_map(move |slots| modulo.schedule(interval, &slots))
         .filter(move |times| std::mem::replace(&mut last, times.clone()) != *times)
 }
 

@@ -15,6 +15,8 @@ pub struct Trial<'c> {
     cx: &'c Context<'c>,
     selected: Selected,
     cycle: Cycle,
+    /// How many values from before the loop it reads, apart from those that cost nothing to make.
+    invariants: usize,
 }
 
 impl<'c> Trial<'c> {
@@ -38,7 +40,7 @@ impl<'c> Trial<'c> {
                     edge.target = blocks[position + 1];
                 } else {
                     let needs =
-                        cx.liveness.across(cx.selected, edge).filter_map(|(v, _)| made.get(&v));
+                        cx.liveness.across(cx.function, edge).filter_map(|(v, _)| made.get(&v));
                     let reads = needs
                         .map(|&v| Inst::new(Action::Check, &[v], Values::new(), None))
                         .collect();
@@ -82,7 +84,11 @@ impl<'c> Trial<'c> {
 
         let back = EdgeId { from: blocks[blocks.len() - 1], index: original.back.index };
         let sole_entry = Some(EdgeId { from: entry, index: 0 });
-        Trial { cx, selected, cycle: Cycle { blocks, back, sole_entry, ..original.clone() } }
+        let cycle = Cycle { blocks, back, sole_entry, ..original.clone() };
+        let is_kept =
+            |value| selected.floating[value].is_none() || selected.is_costly_constant(value);
+        let invariants = outside.iter().filter(|&&(_, value)| is_kept(value)).count();
+        Trial { cx, selected, cycle, invariants }
     }
 
     pub fn plain_interval(&self) -> u32 {
@@ -90,8 +96,21 @@ impl<'c> Trial<'c> {
         first_lap(&cx, self.cycle.blocks[0]).unwrap_or(u32::MAX)
     }
 
-    /// Whether the belt can follow this timetable.
-    pub fn fits(&self, graph: &Graph, plan: &Plan) -> bool {
+    /// If the belt can follow this timetable, whether the invariants can ride as well.
+    pub fn fit(&self, graph: &Graph, interval: u32, times: &[i32]) -> Option<bool> {
+        let (waiting, length) = (graph.mean_live(times, interval), self.cx.machine.operands());
+        let passing = graph.nodes.len().div_ceil(interval as usize);
+        // With so much room a trial next to never fails, and a plan can still be withdrawn.
+        if (waiting + passing + self.invariants) * 2 <= length {
+            return Some(true);
+        }
+        let ways = [true, false].into_iter().filter(|&ride| ride || self.invariants > 0);
+        ways.filter(|_| waiting <= length * 5 / 4).find(|&invariants_ride| {
+            self.fits(graph, &Plan { interval, times: times.to_vec(), invariants_ride })
+        })
+    }
+
+    fn fits(&self, graph: &Graph, plan: &Plan) -> bool {
         let mut selected = self.selected.clone();
         let kernel = selected.function.blocks.next_key();
         rewrite::overlap(&mut selected, &self.cycle, graph, plan, self.cx.machine);

@@ -3,11 +3,11 @@
 //! The model only ever overestimates a position: which values a rescue lists, and so where they
 //! really are, is worked out when all the code is known.
 
-use super::settle::{Draft, Rank};
+use super::draft::{Draft, Rank};
 use super::stored::{Content, Stored};
 use super::{Home, Labels};
 use crate::schedule::{Context, Cost, Demand, Op, Sheet, Time};
-use crate::ssa::Value;
+use crate::ssa::{Value, Values};
 use beltsim_machine::conasm::{Pending, Reason};
 use beltsim_machine::ops::{Action, Phase};
 use rustc_hash::FxHashMap;
@@ -82,6 +82,8 @@ pub enum Refusal {
 pub struct Belt<'c> {
     pub(super) cx: &'c Context<'c>,
     pub(super) labels: &'c Labels,
+    /// The machine's belt positions, or its registers.
+    pub(super) length: usize,
     /// As the current instruction finds them, oldest first.
     pub(super) entries: Vec<Entry>,
     pub(super) draft: Draft,
@@ -98,7 +100,7 @@ pub struct Belt<'c> {
     /// Values that this instruction lets go of, however soon they are wanted.
     pub(super) unwanted: Vec<Value>,
     /// Values that this instruction keeps for a spill, though no operation wants them.
-    pub(super) awaited: Vec<Value>,
+    pub(super) awaited: Values,
     pub flights: Vec<Flight>,
     pub stored: Stored,
     pub sheet: Sheet,
@@ -111,25 +113,29 @@ impl<'c> Belt<'c> {
     pub fn new(
         cx: &'c Context<'c>,
         labels: &'c Labels,
-        handover: Handover,
+        handover: &Handover,
         stored: Stored,
         sheet: Sheet,
         careful: bool,
     ) -> Belt<'c> {
-        let Handover { entries, flights, may_compact } = handover;
+        let length = cx.machine.operands();
+        let (mut entries, mut flights) = (Vec::with_capacity(length + 16), Vec::with_capacity(16));
+        entries.extend_from_slice(&handover.entries);
+        flights.extend_from_slice(&handover.flights);
         let mut belt = Belt {
             cx,
             labels,
             entries,
-            draft: Draft::default(),
-            may_compact,
+            length,
+            draft: Draft::new(),
+            may_compact: handover.may_compact,
             rescues: Vec::new(),
             destined: FxHashMap::default(),
             shared_from: sheet.start,
             careful,
             unwanted: Vec::new(),
-            awaited: Vec::new(),
-            next_order: flights.iter().map(|flight| flight.order + 1).max().unwrap_or(0),
+            awaited: Values::new(),
+            next_order: handover.flights.iter().map(|flight| flight.order + 1).max().unwrap_or(0),
             flights,
             stored,
             sheet,
@@ -165,11 +171,15 @@ impl<'c> Belt<'c> {
         self.flights.iter().filter(|flight| later.contains(&flight.due)).count()
     }
 
+    /// Whether a result is on its way that is not just a fill.
+    pub fn awaits_result(&self) -> bool {
+        let mut timed = self.flights.iter().filter(|flight| flight.due != Flight::UNDECIDED);
+        timed.any(|flight| !matches!(flight.pending, Pending::Fill(_)))
+    }
+
     /// How many positions the values that are wanted soon will take.
     pub fn pressure(&self, demand: &Demand) -> usize {
-        let present = self.entries.iter().filter_map(|entry| entry.value);
-        let values = present.chain(self.draft.drops.iter().map(|&(value, _)| value));
-        values.filter(|&value| demand.is_wanted_soon(value)).count() + self.bound_to_drop()
+        self.count(|value| demand.is_wanted_soon(value)) + self.bound_to_drop()
     }
 
     /// Adds an operation to the current instruction, with the fills and spills that it takes, and
@@ -194,7 +204,7 @@ impl<'c> Belt<'c> {
         let order = self.next_order;
         let mark = self.draft.mark();
         self.sheet.reserve(now, cost);
-        self.draft.reads.extend(op.args.iter().map(|&arg| (arg, Rank::read(phase, order))));
+        op.args.iter().for_each(|&arg| self.add_read(arg, Rank::read(phase, order)));
         if due == now {
             let ranks = (order..).map(|order| Rank::drop(phase, order));
             self.draft.drops.extend(op.results.iter().copied().zip(ranks));
@@ -245,18 +255,6 @@ impl<'c> Belt<'c> {
         self.flights.iter_mut().filter(|f| f.value == value).for_each(|flight| flight.due = due);
     }
 
-    /// Leaves nothing that a result in flight could push off unsaved.
-    fn spill_everything(&mut self, demand: &Demand) -> bool {
-        let is_quiet = self.flights.is_empty() && self.draft.drops.is_empty();
-        is_quiet
-            && self.entries.clone().into_iter().all(|Entry { value, since, .. }| {
-                let unsaved = value.filter(|&v| demand.is_live(v) && !self.is_recoverable(v));
-                unsaved.is_none_or(|v| {
-                    self.spill_earlier(v, Home::own(v), since, Reason::Saturated, demand)
-                })
-            })
-    }
-
     /// Brings back what it can of these values, for an operation of a later instruction.
     pub fn prefetch(&mut self, values: &[Value], demand: &Demand, manner: Manner) {
         if self.has_registers() && manner == Manner::Insistent {
@@ -297,19 +295,24 @@ impl<'c> Belt<'c> {
     /// Has the value on the belt in the writer phase.
     pub(super) fn reach(&mut self, value: Value, demand: &Demand, manner: Manner) -> bool {
         let mark = self.draft.mark();
-        self.draft.reads.push((value, Rank::WRITER));
+        self.add_read(value, Rank::WRITER);
         self.settle_or_undo(mark, demand, manner)
     }
 
     /// Whether it is on the belt or on its way there.
     pub fn is_present(&self, value: Value) -> bool {
         self.entries.iter().any(|entry| entry.value == Some(value))
-            || self.draft.drops.iter().any(|&(dropped, _)| dropped == value)
+            || self.draft.has_drop(value)
             || self.flights.iter().any(|flight| flight.value == value)
     }
 
     pub(super) fn is_recoverable(&self, value: Value) -> bool {
         self.stored.place(value).is_some() || self.labels.recipe(self.cx, value).is_some()
+    }
+
+    /// Whether making the value again takes no more than a reader slot.
+    pub(super) fn is_cheap_constant(&self, value: Value) -> bool {
+        self.cx.selected.floating[value].is_some() && !self.cx.selected.is_costly_constant(value)
     }
 
     /// The operation that would put the value back on the belt now.
@@ -326,44 +329,36 @@ impl<'c> Belt<'c> {
         Action::Fill { from: self.labels.homes.storage(home), ty: self.cx.function.types[value] }
     }
 
-    pub(super) fn spill_cost(&self, home: Home) -> Cost {
-        Cost::of(&Action::Spill(self.labels.homes.storage(home)))
-    }
-
-    /// Writes a spill whose slot is reserved.
-    pub(super) fn write_spill(&mut self, time: Time, value: Value, home: Home, reason: Reason) {
-        let mut op = Op::new(Action::Spill(self.labels.homes.storage(home)), &[value], &[]);
-        op.note.reason = Some(reason);
-        self.sheet.write(time, op);
-        self.note_spill(time, value, home, reason);
-    }
-
-    pub(super) fn note_spill(&mut self, time: Time, value: Value, home: Home, reason: Reason) {
-        let to = self.labels.homes.storage(home);
-        let content = Content::spilled(value, to, time, reason, self.cx.machine);
-        self.stored.write(home, content);
-        self.writes.push((time, home, content));
-        for entry in self.entries.iter_mut().chain(self.draft.uncompacted_entries()) {
-            if entry.value == Some(value) {
-                entry.read = entry.read.max(time);
-            }
+    /// Why values are leaving the belt or being rescued.
+    pub(super) fn crowding(&self, demand: &Demand) -> Reason {
+        if self.count(|value| demand.is_live(value)) >= self.length {
+            Reason::Saturated
+        } else {
+            Reason::LongLived
         }
     }
 
-    /// Why values are leaving the belt or being rescued.
-    pub(super) fn crowding(&self, demand: &Demand) -> Reason {
-        let present = self.entries.iter().filter_map(|entry| entry.value);
-        let values = present.chain(self.draft.drops.iter().map(|&(value, _)| value));
-        let live = values.filter(|&value| demand.is_live(value)).count();
-        if live >= self.cx.machine.operands() { Reason::Saturated } else { Reason::LongLived }
+    /// Whether the live values are so few that none need leave.
+    fn is_roomy(&self, demand: &Demand) -> bool {
+        self.count(|value| demand.is_live(value)) * 4 < self.length * 3
+    }
+
+    /// How many values on the belt pass a test, with the drops of this instruction.
+    fn count(&self, test: impl Fn(Value) -> bool) -> usize {
+        let found = self.entries.iter().filter(|entry| entry.value.is_some_and(&test)).count();
+        found + self.draft.drops.iter().filter(|&&(value, _)| test(value)).count()
     }
 
     /// The belt for a side exit of the instruction just closed.
     pub fn fork(&mut self, demand: &Demand, may_compact: bool) -> Handover {
         let mut entries = self.entries.clone();
+        let is_roomy = self.is_roomy(demand);
         for (index, entry) in entries.iter_mut().enumerate() {
-            let stays =
-                |&value: &Value| self.has_registers() || self.is_worth_keeping(value, demand);
+            let stays = |&value: &Value| match is_roomy {
+                _ if self.has_registers() => true,
+                true => demand.is_live(value),
+                false => self.is_worth_keeping(value, demand),
+            };
             entry.value = entry.value.filter(stays);
             entry.read = 0;
             if entry.value.is_some() {

@@ -1,12 +1,13 @@
 //! Putting values in the homes where a label expects them.
 
 use super::belt::{Belt, Entry, Manner};
-use super::settle::Rank;
+use super::draft::Rank;
 use super::{Home, Needs};
 use crate::schedule::{Demand, Op, Time};
-use crate::ssa::{BlockId, Value};
+use crate::ssa::{BlockId, Value, Values};
 use beltsim_machine::conasm::Reason;
 use beltsim_machine::ops::Action;
+use smallvec::SmallVec;
 
 impl Belt<'_> {
     /// From now on, values that fall off go straight to the homes that this branch needs.
@@ -44,7 +45,7 @@ impl Belt<'_> {
             if !self.save_one(value, home, tenant, demand, manner) && !blocked {
                 // Fetching for several at once could push off each other's operands for ever.
                 blocked = true;
-                let operands: Vec<Value> = [value].into_iter().chain(tenant).collect();
+                let operands: Values = [value].into_iter().chain(tenant).collect();
                 // Or the rescue that makes room for one could drop the other.
                 if tenant.is_some() {
                     self.awaited.clone_from(&operands);
@@ -104,8 +105,8 @@ impl Belt<'_> {
     pub fn clear_for(&mut self, operands: &[Value], demand: &Demand) {
         let missing = operands.iter().filter(|&&value| !self.is_present(value)).count();
         let live = |entry: &&Entry| entry.value.is_some_and(|v| self.is_worth_keeping(v, demand));
-        let kept: Vec<Entry> = self.entries.iter().filter(live).copied().collect();
-        let excess = (kept.len() + missing + 1).saturating_sub(self.cx.machine.operands());
+        let kept: SmallVec<[Entry; 32]> = self.entries.iter().filter(live).copied().collect();
+        let excess = (kept.len() + missing + 1).saturating_sub(self.length);
         let others = kept.iter().filter_map(|entry| Some((entry.value?, entry.since)));
         for (value, since) in others.filter(|(value, _)| !operands.contains(value)).take(excess) {
             if !self.is_recoverable(value) && !self.draft.awaits_spill(value) {

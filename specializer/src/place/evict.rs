@@ -4,8 +4,9 @@
 //! This only keeps count. Which register holds a value is decided when all the code is known.
 
 use super::belt::{Belt, Flight};
-use super::settle::{Plan, Rank};
-use crate::schedule::{Cost, Demand};
+use super::draft::Rank;
+use super::spills::Plan;
+use crate::schedule::Demand;
 use crate::ssa::Value;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
@@ -40,7 +41,7 @@ impl Belt<'_> {
 
     /// Chooses who must leave for the draft to fit at each moment at which it writes registers.
     pub(super) fn plan_evictions(&self, demand: &Demand) -> Option<Plan> {
-        let registers = self.cx.machine.operands();
+        let registers = self.length;
         let mut plan = Plan::default();
         if self.entries.len() + self.draft.drops.len() + self.flights.len() <= registers {
             return Some(plan);
@@ -71,7 +72,8 @@ impl Belt<'_> {
 
     fn occupants(&self, demand: &Demand) -> Vec<Occupant> {
         let (reads, drops) = (&self.draft.reads, &self.draft.drops);
-        let last_read = |value| reads.iter().filter(|read| read.0 == value).map(|r| r.1).max();
+        let last_read =
+            |value| reads.iter().filter(|read| read.value == value).map(|r| r.rank).max();
         let found = self.entries.iter().enumerate().filter_map(|(index, entry)| {
             let value = entry.value?;
             let stays = self.stays(value, demand) && drops.iter().all(|drop| drop.0 != value);
@@ -108,16 +110,12 @@ impl Belt<'_> {
 
     /// A dead `con` stays while there is room, since a side block may want it.
     fn stays(&self, value: Value, demand: &Demand) -> bool {
-        demand.is_live(value) || self.constant_cost(value) == Some(Cost::FLOW)
-    }
-
-    fn constant_cost(&self, value: Value) -> Option<Cost> {
-        self.cx.selected.floating[value].as_ref().map(Cost::of)
+        demand.is_live(value) || self.cx.selected.is_costly_constant(value)
     }
 
     /// Whether giving up the value costs no more than a reader slot.
     fn is_trifling(&self, value: Value, demand: &Demand) -> bool {
-        !demand.is_live(value) || self.constant_cost(value).is_some_and(|cost| cost != Cost::FLOW)
+        !demand.is_live(value) || self.is_cheap_constant(value)
     }
 
     /// The value with the least is evicted first.
@@ -147,7 +145,7 @@ impl Belt<'_> {
         let mut entries = std::mem::take(&mut self.entries);
         let stays = |value| self.stays(value, demand) && !evicted.contains(&value);
         entries.retain(|entry| entry.value.is_some_and(stays));
-        if entries.len() * 2 > self.cx.machine.operands() {
+        if entries.len() * 2 > self.length {
             entries.sort_by_cached_key(|entry| entry.value.map(|value| self.loss(value, demand)));
         }
         self.entries = entries;

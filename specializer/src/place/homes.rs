@@ -1,6 +1,7 @@
 //! The places that spilled values are kept in, before these have addresses.
 
 use crate::ssa::Value;
+use beltsim_machine::config::Machine;
 use beltsim_machine::ops::Storage;
 use cranelift_entity::{SecondaryMap, entity_impl};
 
@@ -38,18 +39,27 @@ impl Home {
 }
 
 /// Which homes overflow from the scratchpad to frame memory.
-#[derive(Clone, Default)]
 pub struct Homes {
     in_frame: SecondaryMap<Home, bool>,
     any_in_frame: bool,
 }
 
 impl Homes {
-    /// All but these.
-    pub fn only_in_scratchpad(homes: impl Iterator<Item = Home>) -> Homes {
-        let mut in_frame = SecondaryMap::with_default(true);
-        homes.for_each(|home| in_frame[home] = false);
-        Homes { in_frame, any_in_frame: true }
+    /// All are in the scratchpad, if there is one.
+    pub fn new(machine: &Machine) -> Homes {
+        let in_frame = machine.scratchpad.bytes == 0;
+        Homes { in_frame: SecondaryMap::with_default(in_frame), any_in_frame: in_frame }
+    }
+
+    /// Moves all but these, and all that are yet to be used.
+    pub fn keep_in_scratchpad(&mut self, homes: &[Home]) {
+        *self = Homes { in_frame: SecondaryMap::with_default(true), any_in_frame: true };
+        homes.iter().for_each(|&home| self.in_frame[home] = false);
+    }
+
+    /// Whether code that names a home with this storage is out of date.
+    pub fn has_moved(&self, storage: Storage) -> bool {
+        Home::of(storage).is_some_and(|home| self.storage(home) != storage)
     }
 
     pub fn move_to_frame(&mut self, home: Home) {

@@ -55,8 +55,8 @@ impl Needs {
 }
 
 impl Labels {
-    pub fn plan(cx: &Context, homes: Homes) -> Labels {
-        let mut contracts = SecondaryMap::<BlockId, Contract>::new();
+    pub fn plan(cx: &Context) -> Labels {
+        let mut contracts = cx.function.block_table::<Contract>();
         let mut waiting_params = Vec::new();
         let mut riders = riders::choose(cx);
         for &root in &cx.roots {
@@ -75,18 +75,29 @@ impl Labels {
             contracts[root] = Contract { riders, saved, also_saved, ..Contract::default() };
         }
         let shared = webs::share_homes(cx, &waiting_params);
-        let mut labels = Labels { contracts, shared, homes };
-        for &root in &cx.roots {
-            let mut saved = std::mem::take(&mut labels.contracts[root].saved);
-            saved.retain(|&value| labels.recipe(cx, value).is_none());
-            labels.contracts[root].saved = saved;
-        }
-        for (root, param) in waiting_params.into_iter().filter(|&(root, _)| cx.is_loop(root)) {
+        let mut labels = Labels { contracts, shared, homes: Homes::new(cx.machine) };
+        labels.release_constants(cx);
+        for (root, param) in waiting_params.into_iter().filter(|&(root, _)| cx.cfg.is_header(root))
+        {
             // The wait for a value spilled at the end of a loop is split between both ends.
             let home = labels.home(param);
             labels.contracts[root].ready.insert(home, cx.machine.latency.spill / 2);
         }
         labels
+    }
+
+    pub fn move_homes(&mut self, cx: &Context, change: impl FnOnce(&mut Homes)) {
+        change(&mut self.homes);
+        self.release_constants(cx);
+    }
+
+    /// No branch need save a value that can be made again.
+    fn release_constants(&mut self, cx: &Context) {
+        for &root in &cx.roots {
+            let mut saved = std::mem::take(&mut self.contracts[root].saved);
+            saved.retain(|&value| self.recipe(cx, value).is_none());
+            self.contracts[root].saved = saved;
+        }
     }
 
     /// Where a label expects the value.
@@ -109,10 +120,10 @@ impl Labels {
         match goal {
             Goal::Label(edge) => {
                 let contract = &self.contracts[edge.target];
-                let supplier = |value| cx.selected.supplier(edge, value);
+                let supplier = cx.function.supplier(edge);
                 let saved = contract.saved.iter().map(|&v| (supplier(v), self.home(v)));
                 let riders = contract.riders.iter().map(|&value| supplier(value));
-                let enters_loop = !contract.fixed && cx.is_loop(edge.target);
+                let enters_loop = !contract.fixed && cx.cfg.is_header(edge.target);
                 let mut better_saved =
                     if enters_loop { contract.also_saved.clone() } else { Vec::new() };
                 better_saved.retain(|&v| {
@@ -157,13 +168,17 @@ impl Labels {
         }
     }
 
-    /// Closes a label's contract, and returns what its homes hold on entry.
-    pub fn fix(&mut self, root: BlockId) -> Stored {
+    /// Closes a label's contract.
+    pub fn fix(&mut self, root: BlockId) {
         let contract = &mut self.contracts[root];
         contract.fixed = true;
         contract.saved.append(&mut contract.also_saved);
+    }
+
+    /// What the homes hold on entry to a label whose contract is closed.
+    pub fn stored(&self, root: BlockId) -> Stored {
         let contract = &self.contracts[root];
-        let mut stored = Stored::default();
+        let mut stored = Stored::with_capacity(contract.saved.len());
         for &value in &contract.saved {
             let home = self.home(value);
             let ready = contract.ready.get(&home).copied().unwrap_or(0);

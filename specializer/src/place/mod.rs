@@ -3,12 +3,15 @@
 //! `Belt` is all that the scheduler knows of the operand store.
 
 mod belt;
+mod draft;
 mod edge;
 mod evict;
 mod homes;
 mod labels;
+mod rescue;
 mod riders;
 mod settle;
+mod spills;
 mod stored;
 mod webs;
 

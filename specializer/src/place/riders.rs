@@ -6,9 +6,9 @@
 
 use crate::registers::Residents;
 use crate::schedule::{Context, Distance};
-use crate::ssa::{BlockId, Value};
+use crate::ssa::{BlockId, EdgeId, Value};
 use cranelift_entity::SecondaryMap;
-use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
 
 /// Loops learn what their branches back hold in one pass, and nested ones in the next.
 const PASSES: usize = 3;
@@ -23,39 +23,44 @@ pub fn choose(cx: &Context) -> SecondaryMap<BlockId, Vec<Value>> {
     let mut forecast = Forecast {
         cx,
         registers: cx.machine.registers.map(|_| Residents::new(cx)),
-        shapes: SecondaryMap::new(),
-        on_entry: SecondaryMap::new(),
-        on_exit: SecondaryMap::new(),
+        shapes: cx.function.block_table(),
+        on_entry: cx.function.block_table(),
+        on_exit: cx.function.block_table(),
     };
+    let mut marks = cx.function.value_table();
     for &block in cx.cfg.order().iter().filter(|_| cx.machine.belt.is_some()) {
-        forecast.shapes[block] = Shape::of(cx, block);
+        forecast.shapes[block] = Shape::of(cx, block, &mut marks);
     }
-    let passes = if cx.loops.ids().next().is_some() { PASSES } else { 1 };
-    for _ in 0..passes {
+    let mut is_settled = cx.function.block_table::<bool>();
+    for _ in 0..PASSES {
         for &block in cx.loops.order() {
-            forecast.on_entry[block] = forecast.enter(block);
-            forecast.on_exit[block] = Some(forecast.leave(block));
+            if !std::mem::replace(&mut is_settled[block], true) && forecast.update(block) {
+                let edges = cx.function.blocks[block].exit.edges();
+                edges.iter().for_each(|edge| is_settled[edge.target] = false);
+            }
         }
     }
     for &root in cx.roots.iter().filter(|&&root| root != cx.function.entry()) {
         // Those that die first go where values fall off first.
-        let last_use = last_uses(cx, root);
-        forecast.on_entry[root]
-            .sort_by_key(|value| last_use.get(value).copied().unwrap_or(u32::MAX));
+        let riders = &mut forecast.on_entry[root];
+        let last_reads = last_reads(cx, root, riders);
+        let mut dated: SmallVec<[_; 32]> = last_reads.into_iter().zip(riders.drain(..)).collect();
+        dated.sort_by_key(|&(last_read, _)| last_read.unwrap_or(u32::MAX));
+        riders.extend(dated.into_iter().map(|(_, value)| value));
     }
     forecast.on_entry
 }
 
-/// Roughly when each value is last read on the likeliest path from a root to the next.
-fn last_uses(cx: &Context, root: BlockId) -> FxHashMap<Value, u32> {
-    let mut last = FxHashMap::<Value, u32>::default();
+/// Roughly when each rider is last read on the likeliest path from a root to the next.
+fn last_reads(cx: &Context, root: BlockId, riders: &[Value]) -> SmallVec<[Option<u32>; 32]> {
+    let mut last = smallvec![None; riders.len()];
     let timetable =
         cx.selected.kernels[root].iter().flat_map(|kernel| kernel.timetable.iter().copied());
     let mut times = timetable.chain(0..);
     let mut read = |values: &[Value], time: u32| {
-        values.iter().for_each(|&value| {
-            _ = last.entry(value).and_modify(|t| *t = time.max(*t)).or_insert(time)
-        });
+        for index in values.iter().filter_map(|value| riders.iter().position(|r| r == value)) {
+            last[index] = Some(time).max(last[index]);
+        }
     };
     let mut block = &cx.function.blocks[root];
     loop {
@@ -63,12 +68,9 @@ fn last_uses(cx: &Context, root: BlockId) -> FxHashMap<Value, u32> {
         let edges = block.exit.edges();
         let time = if edges.len() == 1 { u32::MAX } else { times.next().unwrap_or(u32::MAX) };
         read(block.exit.operands(), time);
-        let Some(edge) = edges.iter().rev().max_by(|a, b| a.likelihood.total_cmp(&b.likelihood))
-        else {
-            return last;
-        };
+        let Some(edge) = block.exit.likeliest().map(|index| &edges[index]) else { return last };
         if cx.labels[edge.target].is_some() {
-            cx.liveness.across(cx.selected, edge).for_each(|(value, _)| read(&[value], u32::MAX));
+            cx.liveness.across(cx.function, edge).for_each(|(value, _)| read(&[value], u32::MAX));
             return last;
         }
         block = &cx.function.blocks[edge.target];
@@ -85,25 +87,50 @@ struct Shape {
     drops: usize,
 }
 
+/// The last block whose shape has found a value touched, and the one in which it is live now.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    touched: Option<BlockId>,
+    live: Option<BlockId>,
+}
+
 impl Shape {
-    fn of(cx: &Context, id: BlockId) -> Shape {
-        let block = &cx.function.blocks[id];
-        let mut shape = Shape::default();
-        let mut seen = FxHashSet::default();
-        let mut live: FxHashSet<Value> = block.exit.uses().collect();
-        shape.touched.extend(block.exit.operands().iter().filter(|&&value| seen.insert(value)));
+    fn of(cx: &Context, id: BlockId, marks: &mut SecondaryMap<Value, Marks>) -> Shape {
+        let (block, most) = (&cx.function.blocks[id], cx.machine.operands() * 2);
+        let mut touched = Vec::with_capacity(most.min(block.insts.len() * 2 + 1));
+        let mut touch = |value, marks: &mut Marks| {
+            if marks.touched.replace(id) != Some(id) && touched.len() < most {
+                touched.push(value);
+            }
+        };
+        let revive = |marks: &mut Marks| usize::from(marks.live.replace(id) != Some(id));
+        let mut live: usize = block.exit.uses().map(|value| revive(&mut marks[value])).sum();
+        block.exit.operands().iter().for_each(|&value| touch(value, &mut marks[value]));
+        let (mut peak, mut drops) = (0, 0);
         for inst in block.insts.iter().rev().filter(|inst| !cx.selected.floats(inst)) {
-            live.extend(&inst.results);
-            shape.peak = shape.peak.max(live.len());
-            inst.results.iter().for_each(|result| _ = live.remove(result));
-            let args = inst.args.iter().filter(|&&arg| cx.selected.floating[arg].is_none());
-            live.extend(args.clone());
-            shape.touched.extend(inst.results.iter().chain(args).filter(|&&v| seen.insert(v)));
-            shape.drops += inst.results.len();
+            for &result in &inst.results {
+                live += revive(&mut marks[result]);
+                touch(result, &mut marks[result]);
+            }
+            peak = peak.max(live);
+            live -= inst.results.len();
+            drops += inst.results.len();
+            for &arg in inst.args.iter().filter(|&&arg| cx.selected.floating[arg].is_none()) {
+                live += revive(&mut marks[arg]);
+                touch(arg, &mut marks[arg]);
+            }
         }
-        shape.touched.truncate(cx.machine.operands() * 2);
-        shape
+        Shape { touched, peak, drops }
     }
+}
+
+/// An edge into a block.
+struct Source<'a> {
+    /// Its share of the block's entries.
+    weight: f32,
+    args: &'a [Value],
+    /// `None` for a branch back that has not been reached yet.
+    on_belt: Option<&'a [Value]>,
 }
 
 struct Forecast<'c> {
@@ -122,6 +149,17 @@ impl Forecast<'_> {
         self.registers.as_ref().map_or(self.cx.machine.operands() * 3 / 4, |file| file.room)
     }
 
+    /// Returns whether that changes what the block leaves on the belt.
+    fn update(&mut self, id: BlockId) -> bool {
+        let on_entry = self.enter(id);
+        if self.on_exit[id].is_some() && on_entry == self.on_entry[id] {
+            return false;
+        }
+        self.on_entry[id] = on_entry;
+        let on_exit = Some(self.leave(id));
+        std::mem::replace(&mut self.on_exit[id], on_exit) != self.on_exit[id]
+    }
+
     fn enter(&self, id: BlockId) -> Vec<Value> {
         let cx = self.cx;
         let params = &cx.function.blocks[id].params;
@@ -129,21 +167,32 @@ impl Forecast<'_> {
             return params.clone();
         }
         let kernel = cx.selected.kernels[id].as_ref();
-        let mut candidates = Vec::new();
-        for &(value, distance) in cx.liveness.at(id) {
-            let is_param = params.contains(&value);
-            let rank = match kernel {
-                // A timetable leaves no time to spill a parameter.
-                Some(_) if is_param => cx.arrivals(id).all(|a| a.param != value).then_some(0),
-                Some(kernel) if !kernel.invariants_ride => None,
-                _ if is_param => self.rank(id, value, distance / 4, PARAMETER_PRESENT),
-                _ => self.rank(id, value, distance, PRESENT),
+        let (sources, reach) = (self.sources(id), self.reach(id));
+        let rank = |value, param, distance: Distance, share| {
+            let lasts = match &self.registers {
+                Some(registers) => registers.admits(id, value),
+                None => distance <= reach,
             };
-            candidates.extend(rank.map(|rank| (rank, value, is_param)));
+            let is_worth = lasts && self.is_mostly_present(&sources, value, param, share);
+            is_worth.then_some(distance.saturating_add(1))
+        };
+        let mut candidates = SmallVec::<[_; 32]>::new();
+        for &(value, distance) in cx.liveness.at(id) {
+            let param = params.iter().position(|&param| param == value);
+            let rank = match (kernel, param) {
+                // A timetable leaves no time to spill a parameter.
+                (Some(_), Some(_)) => cx.arrivals(id).all(|a| a.param != value).then_some(0),
+                (Some(kernel), None) if !kernel.invariants_ride => None,
+                (None, Some(_)) => rank(value, param, distance / 4, PARAMETER_PRESENT),
+                (_, None) => rank(value, param, distance, PRESENT),
+            };
+            if let Some(rank) = rank {
+                candidates.push((rank, value, param.is_some()));
+            }
         }
         candidates.sort_unstable();
         let spare = if kernel.is_some() { 0 } else { cx.machine.operands() / 8 };
-        let mut riders = Vec::new();
+        let mut riders = Vec::with_capacity(candidates.len());
         for (_, value, is_param) in candidates {
             if riders.len() < if is_param { cx.machine.riders() - spare } else { self.room() } {
                 riders.push(value);
@@ -152,16 +201,14 @@ impl Forecast<'_> {
         riders
     }
 
-    /// A value's place in the queue for the belt, from 1, if it is worth one.
-    fn rank(&self, id: BlockId, value: Value, distance: Distance, share: f32) -> Option<Distance> {
+    /// How far away a value's next use may be, for it to be worth its place on the belt.
+    fn reach(&self, id: BlockId) -> Distance {
         let machine = self.cx.machine;
+        if self.cx.labels[id].is_none() || self.rides_free(id) {
+            return Distance::MAX;
+        }
         // Spare flow slots mean rescues, which keep a value on the belt for longer.
-        let reach = machine.operands() as Distance * 2 * machine.slots.flow.min(3);
-        let lasts = match &self.registers {
-            Some(registers) => registers.admits(id, value),
-            None => distance <= reach || self.cx.labels[id].is_none() || self.rides_free(id),
-        };
-        (lasts && self.presence(id, value) >= share).then_some(distance.saturating_add(1))
+        machine.operands() as Distance * 2 * machine.slots.flow.min(3)
     }
 
     /// Whether the block is in a loop so short that all its live values can ride without a rescue.
@@ -173,22 +220,39 @@ impl Forecast<'_> {
         blocks.len() <= 4 && cx.liveness.at(id).len() + drops() * 3 / 2 <= cx.machine.operands()
     }
 
-    /// The share of a block's entries that have the value on the belt.
-    fn presence(&self, id: BlockId, value: Value) -> f32 {
+    /// The likeliest first.
+    fn sources(&self, id: BlockId) -> SmallVec<[Source<'_>; 4]> {
         let cx = self.cx;
-        let (mut present, mut all) = (0.0, 0.0);
-        for &incoming in cx.cfg.incoming(id) {
-            let edge = &cx.function[incoming];
-            let weight = (cx.frequency[incoming.from] * edge.likelihood).max(1e-20);
-            let supplier = cx.selected.supplier(edge, value);
-            let on_exit = self.on_exit[incoming.from].as_ref();
-            let is_there = on_exit.is_none_or(|values| values.contains(&supplier));
-            if is_there || cx.selected.floating[supplier].is_some() {
-                present += weight;
+        let source = |&edge: &EdgeId| Source {
+            weight: (cx.frequency[edge.from] * cx.function[edge].likelihood).max(1e-20),
+            args: &cx.function[edge].args,
+            on_belt: self.on_exit[edge.from].as_deref(),
+        };
+        let mut sources: SmallVec<[_; 4]> = cx.cfg.incoming(id).iter().map(source).collect();
+        let all: f32 = sources.iter().map(|source| source.weight).sum();
+        sources.iter_mut().for_each(|source| source.weight /= all);
+        sources.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        sources
+    }
+
+    /// Whether this share of a block's entries have the value on the belt. `param` is its index
+    /// among the block's parameters.
+    fn is_mostly_present(
+        &self,
+        sources: &[Source],
+        value: Value,
+        param: Option<usize>,
+        share: f32,
+    ) -> bool {
+        let mut missing = 0.0;
+        sources.iter().all(|source| {
+            let supplier = param.map_or(value, |index| source.args[index]);
+            let is_there = source.on_belt.is_none_or(|values| values.contains(&supplier));
+            if !is_there && self.cx.selected.floating[supplier].is_none() {
+                missing += source.weight;
             }
-            all += weight;
-        }
-        present / all
+            missing <= 1.0 - share
+        })
     }
 
     fn leave(&self, id: BlockId) -> Vec<Value> {
@@ -206,6 +270,8 @@ impl Forecast<'_> {
         let passing = self.on_entry[id].iter().filter(|value| !shape.touched.contains(value));
         let passing = passing.take(self.room().saturating_sub(shape.peak));
         let values = shape.touched.iter().chain(passing).copied().filter(is_live_out);
-        values.take(cx.machine.riders()).collect()
+        let mut on_exit = Vec::with_capacity(shape.touched.len() + self.on_entry[id].len());
+        on_exit.extend(values.take(cx.machine.riders()));
+        on_exit
     }
 }

@@ -6,7 +6,7 @@ use crate::ssa::Value;
 use beltsim_machine::conasm::Reason;
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Storage};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 #[derive(Clone, Copy)]
 pub struct Content {
@@ -31,13 +31,23 @@ impl Content {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Stored {
     contents: FxHashMap<Home, Content>,
     places: FxHashMap<Value, Home>,
 }
 
+/// Room for the spills of a usual trace, on top of what it starts with.
+const SPARE: usize = 7;
+
 impl Stored {
+    pub fn with_capacity(values: usize) -> Stored {
+        Stored {
+            contents: FxHashMap::with_capacity_and_hasher(values + SPARE, FxBuildHasher),
+            places: FxHashMap::with_capacity_and_hasher(values + SPARE, FxBuildHasher),
+        }
+    }
+
     pub fn content(&self, home: Home) -> Option<&Content> {
         self.contents.get(&home)
     }
@@ -76,8 +86,8 @@ impl Stored {
     pub fn keep_only(&mut self, is_live: impl Fn(Value) -> bool) {
         self.contents.retain(|_, content| is_live(content.value));
         self.places.retain(|&value, _| is_live(value));
-        self.contents.shrink_to_fit();
-        self.places.shrink_to_fit();
+        self.contents.shrink_to(self.contents.len() * 2 + SPARE);
+        self.places.shrink_to(self.places.len() * 2 + SPARE);
     }
 
     pub fn note_fill(&mut self, home: Home, time: Time) {

@@ -4,17 +4,18 @@ use super::Home;
 use crate::schedule::Context;
 use crate::ssa::{BlockId, Value};
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 /// Bounds the time that merging takes.
 const LARGEST_WEB: usize = 64;
 
 /// The shared home of each of these parameters. No two in one home are ever live together.
 pub fn share_homes(cx: &Context, params: &[(BlockId, Value)]) -> SecondaryMap<Value, Option<Home>> {
-    let mut homes = SecondaryMap::<Value, Option<Home>>::new();
-    let mut members = SecondaryMap::<Home, Vec<(BlockId, Value)>>::new();
+    let mut homes = cx.function.value_table::<Option<Home>>();
+    let mut members = FxHashMap::<Home, Vec<(BlockId, Value)>>::default();
     for &(block, param) in params {
         homes[param] = Some(Home::shared(param));
-        members[Home::shared(param)].push((block, param));
+        members.insert(Home::shared(param), vec![(block, param)]);
     }
 
     let mut copies = Vec::new();
@@ -30,14 +31,14 @@ pub fn share_homes(cx: &Context, params: &[(BlockId, Value)]) -> SecondaryMap<Va
     let live_at = |block, value| cx.liveness.distance(block, value).is_some();
     for (_, arg, param) in copies {
         let (Some(from), Some(to)) = (homes[arg], homes[param]) else { continue };
-        let (left, right) = (&members[from], &members[to]);
+        let (left, right) = (&members[&from], &members[&to]);
         let clash = |&(a_block, a): &(BlockId, Value)| {
             right.iter().any(|&(b_block, b)| live_at(a_block, b) || live_at(b_block, a))
         };
         if from != to && left.len() + right.len() <= LARGEST_WEB && !left.iter().any(clash) {
-            let moved = std::mem::take(&mut members[from]);
+            let moved = members.remove(&from).unwrap_or_default();
             moved.iter().for_each(|&(_, member)| homes[member] = Some(to));
-            members[to].extend(moved);
+            members.entry(to).or_default().extend(moved);
         }
     }
     homes

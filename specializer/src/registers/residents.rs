@@ -45,7 +45,7 @@ impl<'c> Residents<'c> {
         let mut next_uses = FxHashMap::<Value, Distance>::default();
         for edge in block.exit.edges() {
             let detour = end + detour(&cx.loops, id, edge);
-            for (value, distance) in cx.liveness.across(cx.selected, edge) {
+            for (value, distance) in cx.liveness.across(cx.function, edge) {
                 let next = next_uses.entry(value).or_insert(Distance::MAX);
                 *next = distance.saturating_add(detour).min(*next);
             }

@@ -136,7 +136,7 @@ impl Walk<'_> {
             self.at_once(in_phase(Phase::Reader));
             for op in in_phase(Phase::Op) {
                 let (value, variable) = (op.results[0], self.issue(op).results[0]);
-                let due = index + op.action.latency(self.machine) as usize - 1;
+                let due = op.due(index, self.machine);
                 self.flights.push(Flight { value, variable, due, forked: false });
             }
             self.land(index);

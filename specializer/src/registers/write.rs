@@ -2,10 +2,11 @@
 
 use super::variables::{OpVariables, Variable, Variables};
 use super::{Assignment, Register};
+use crate::emit::{Flights, name};
 use crate::schedule::{Ebb, Op, Schedule};
 use crate::ssa::{Function, Value};
 use beltsim_machine::conasm::{
-    Arrival, Block, Instruction, Label, Name, Operand, Operation, Output, Param, Place,
+    Arrival, Block, Instruction, Label, Operand, Operation, Output, Param, Place,
 };
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::Phase;
@@ -29,13 +30,6 @@ struct Writer<'a> {
     machine: &'a Machine,
 }
 
-/// The results in flight, each with its instruction, in the order in which they retire.
-type Flights = Vec<(usize, Value)>;
-
-fn name(value: Value) -> Option<Name> {
-    Some(Name::from_u32(value.as_u32()))
-}
-
 impl Writer<'_> {
     fn block(&self, label: Label, block: &Ebb) -> Block {
         let own = &self.variables.blocks[label];
@@ -49,7 +43,8 @@ impl Writer<'_> {
             Arrival { due, pending, result: self.output(value, variable) }
         });
 
-        let mut flights = block.arrivals.iter().map(|&(v, due, _)| (due as usize, v)).collect();
+        let mut flights = Flights::default();
+        flights.enter(block);
         let mut op_variables = own.ops.iter();
         let instructions = block.instructions.iter().enumerate().map(|(index, ops)| {
             let ops = ops.iter().zip(&mut op_variables).filter(|(_, own)| !self.is_dead(own));
@@ -76,12 +71,10 @@ impl Writer<'_> {
         index: usize,
         flights: &mut Flights,
     ) -> Operation {
-        flights.retain(|&(due, _)| due > index);
         if op.action.phase() == Phase::Op {
-            let due = index + op.action.latency(self.machine) as usize - 1;
-            let place = flights.partition_point(|&(other, _)| other <= due);
-            flights.insert(place, (due, op.results[0]));
+            flights.issue(op, index, self.machine);
         }
+        flights.land(index).for_each(drop);
         let params = op.targets().first().map(|&target| &self.variables.blocks[target]);
         let params = params.filter(|block| block.is_root).map_or(&[][..], |block| &block.params);
         let own_operands = op.args.len() - params.len();
@@ -101,11 +94,7 @@ impl Writer<'_> {
                 operation.results.push(output);
             }
         }
-        operation.operands.extend(op.handed.iter().map(|&value| {
-            let index = flights.iter().position(|&(_, flying)| flying == value);
-            let index = index.expect("a branch hands on only what is in flight");
-            Operand { place: Place::InFlight(index as u16), name: name(value) }
-        }));
+        operation.operands.extend(op.handed.iter().map(|&value| flights.operand(value)));
         operation
     }
 

@@ -2,7 +2,8 @@
 
 use crate::ssa::{Value, Values};
 use beltsim_machine::conasm::{Label, LoopNote, Note, Pending};
-use beltsim_machine::ops::Action;
+use beltsim_machine::config::Machine;
+use beltsim_machine::ops::{Action, Storage};
 use cranelift_entity::PrimaryMap;
 
 /// The first block is the entry. Spills and fills name a `Home` in place of an address.
@@ -50,6 +51,19 @@ impl Op {
     pub fn new(action: Action, args: &[Value], results: &[Value]) -> Op {
         let (args, results) = (Values::from_slice(args), Values::from_slice(results));
         Op { action, args, results, handed: Values::new(), note: Note::default() }
+    }
+
+    /// The instruction in which it drops its result, if it is issued in the one with this index.
+    pub fn due(&self, index: usize, machine: &Machine) -> usize {
+        index + self.action.latency(machine) as usize - 1
+    }
+
+    /// What it spills to or fills from.
+    pub fn storage(&self) -> Option<Storage> {
+        match self.action {
+            Action::Spill(storage) | Action::Fill { from: storage, .. } => Some(storage),
+            _ => None,
+        }
     }
 
     pub fn targets(&self) -> &[Label] {

@@ -40,15 +40,12 @@ impl<'a> Context<'a> {
         let frequency = analysis::frequencies(function, &cfg, &loops);
         let liveness = Liveness::of(selected, &cfg, &loops);
 
-        let mut entries = SecondaryMap::<BlockId, u32>::new();
-        for &id in cfg.order() {
-            function.blocks[id].exit.edges().iter().for_each(|edge| entries[edge.target] += 1);
-        }
         let extends = options.allows(Transform::ExtendBlocks);
-        let is_root =
-            |&id: &BlockId| !extends || entries[id] != 1 || !function.blocks[id].params.is_empty();
+        let is_root = |&id: &BlockId| {
+            !extends || cfg.incoming(id).len() != 1 || !function.blocks[id].params.is_empty()
+        };
         let roots: Vec<_> = loops.order().iter().copied().filter(is_root).collect();
-        let mut labels = SecondaryMap::new();
+        let mut labels = function.block_table();
         for (index, &root) in roots.iter().enumerate() {
             labels[root] = Some(Label::new(index));
         }
@@ -67,10 +64,6 @@ impl<'a> Context<'a> {
             roots,
             labels,
         }
-    }
-
-    pub fn is_loop(&self, root: BlockId) -> bool {
-        self.cfg.predecessors(root).any(|before| self.cfg.is_backward(before, root))
     }
 
     /// The headers of the pipelined loops that a tree is the kernel of, or branches to.

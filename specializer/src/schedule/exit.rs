@@ -3,7 +3,7 @@
 use super::code::Op;
 use super::list::Scheduler;
 use super::sheet::Time;
-use super::trace::{From, Goal, NodeId, Route, Start, Work};
+use super::trace::{Entrance, Goal, NodeId, Route, Start, Work};
 use super::usage::Cost;
 use crate::place::{Handover, Manner, Supply};
 use crate::ssa::{Value, Values};
@@ -56,7 +56,7 @@ impl<'a> Scheduler<'_, 'a> {
         let Some(op) = op else {
             let direct = matches!(exit.route, Route::Direct(_));
             if self.belt.sheet.fits(Cost::EXIT) && (!direct || self.belt.has_saved(&exit.needs)) {
-                self.fetch_for(&self.operands(exit.node));
+                self.fetch_for(&exit.reads);
             }
             return false;
         };
@@ -173,7 +173,7 @@ impl<'a> Scheduler<'_, 'a> {
             issued.flat_map(|id| self.trace.nodes[id].work.results()).copied().collect();
         let time = self.belt.sheet.now() + 1;
         let starts = exit.route.sides().iter().map(|edge| Start {
-            from: From::Edge(edge),
+            from: Entrance::Edge(edge),
             time,
             undone: undone.clone(),
             hoisted: hoisted.clone(),

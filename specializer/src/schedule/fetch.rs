@@ -1,12 +1,11 @@
 //! Getting operands onto the belt ahead of the instruction that reads them.
 
 use super::list::Scheduler;
-use super::priority::Deadline;
-use super::trace::{NodeId, Route, Work};
+use super::priority::{Deadline, WORTH_A_SLOT};
+use super::trace::Route;
 use super::usage::Cost;
 use crate::place::Manner;
 use crate::ssa::Value;
-use smallvec::SmallVec;
 
 impl Scheduler<'_, '_> {
     /// The first blocked operation of an instruction gets its operands ready for the next.
@@ -18,28 +17,16 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    pub(super) fn operands(&self, id: NodeId) -> SmallVec<[Value; 8]> {
-        match self.trace.nodes[id].work {
-            Work::Inst(inst) => inst.args[..].into(),
-            Work::Check(inst) => inst.results[..].into(),
-            Work::Retire(_) => SmallVec::new(),
-            Work::Exit(index) => {
-                let exit = &self.trace.exits[index];
-                let direct = matches!(exit.route, Route::Direct(_));
-                let riders = exit.needs.riders.iter().filter(|_| direct);
-                exit.operand.iter().chain(riders).copied().collect()
-            }
-        }
-    }
-
     /// Spends spare slots on operands that the next instructions could not fetch in time.
     pub(super) fn look_ahead(&mut self) {
         if self.belt.sheet.is_mostly_left() {
             return;
         }
         let machine = self.cx.machine;
+        // A fill from frame memory has to start that much earlier.
         let far =
             if self.labels.homes.any_in_frame() { machine.latency.load as Deadline } else { 0 };
+        // What the next instruction can fetch for itself, beside an access and a branch.
         let mut readers = machine.slots.reader;
         let mut flow = machine.slots.flow.saturating_sub(2);
         for index in 0..self.window.len() {
@@ -49,10 +36,10 @@ impl Scheduler<'_, '_> {
                 break;
             }
             let reached = self.trace.exits[self.departures.len()].reached;
-            if self.nodes[id].finished || self.outlook.chance[id] < 0.3 * reached {
+            if self.nodes[id].finished || self.outlook.chance[id] < WORTH_A_SLOT * reached {
                 continue;
             }
-            for value in self.operands(id) {
+            for &value in self.trace.operands(id) {
                 if self.belt.is_present(value) {
                     continue;
                 }

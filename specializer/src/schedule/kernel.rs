@@ -27,6 +27,14 @@ impl Scheduler<'_, '_> {
         }
     }
 
+    pub(super) fn has_missed_appointment(&self) -> bool {
+        let now = self.belt.sheet.now();
+        let is_late = |&id: &NodeId| {
+            !self.nodes[id].finished && self.appointment(id).is_some_and(|time| time <= now)
+        };
+        (self.launch.is_some() || self.trace.is_kernel()) && self.window.iter().any(is_late)
+    }
+
     /// Sets the time of the branch into a kernel, once only the timed operations are left.
     pub(super) fn try_launch(&mut self) {
         let (index, now) = (self.departures.len(), self.belt.sheet.now());
@@ -41,7 +49,8 @@ impl Scheduler<'_, '_> {
         }
         self.belt.save(&exit.needs, &self.demand, Manner::Insistent);
         let branch = now + leads.iter().map(|&(_, lead)| lead).max().unwrap_or(0);
-        let mut operands: Vec<_> = leads.iter().flat_map(|&(id, _)| self.operands(id)).collect();
+        let mut operands: Vec<_> =
+            leads.iter().flat_map(|&(id, _)| self.trace.operands(id)).copied().collect();
         operands.sort();
         operands.dedup();
         let missing = operands.iter().filter(|&&value| !self.belt.is_present(value));

@@ -8,17 +8,21 @@ use super::exit::Departure;
 use super::priority::{Deadline, Outlook, Priority};
 use super::sheet::Time;
 use super::strategy::Strategy;
-use super::trace::{NodeId, Trace, Work};
-use crate::place::{Belt, Flight, Labels, Manner, Refusal};
+use super::trace::{Node, NodeId, Trace, Work};
+use crate::place::{Belt, Labels, Manner, Refusal};
 use crate::ssa::Inst;
-use beltsim_machine::conasm::{Pending, Reason};
+use beltsim_machine::conasm::Reason;
 use beltsim_machine::ops::Action;
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::PrimaryMap;
 
 /// Work that is less likely than this to be needed is not issued ahead of time.
 const WORTH_SPECULATING: f32 = 0.12;
 /// How many instructions before its deadline a load may be issued, to hide a miss.
 const LOAD_LEAD: Deadline = 12;
+/// How many of the most urgent nodes are considered for each instruction: so many, and more for
+/// each exu or flow slot.
+const WINDOW: usize = 24;
+const WINDOW_PER_SLOT: usize = 6;
 
 /// One trace, and what is known about it before any of it is scheduled.
 pub struct Problem<'c, 'a> {
@@ -37,7 +41,7 @@ pub struct Scheduler<'c, 'a> {
     pub(super) strategy: Strategy,
     pub(super) belt: Belt<'c>,
     pub(super) demand: Demand<'c>,
-    pub(super) nodes: SecondaryMap<NodeId, State>,
+    pub(super) nodes: PrimaryMap<NodeId, State>,
     /// The first unfinished nodes in order of priority, and how many have entered this window.
     pub(super) window: Vec<NodeId>,
     entered: usize,
@@ -73,11 +77,11 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         belt: Belt<'c>,
     ) -> Scheduler<'c, 'a> {
         let &Problem { cx, labels, trace, outlook } = problem;
-        let mut nodes = SecondaryMap::with_capacity(trace.nodes.len());
-        for (id, node) in &trace.nodes {
-            nodes[id] =
-                State { waiting: node.predecessors, earliest: node.release, ..State::default() };
-        }
+        let unstarted = |node: &Node| State {
+            waiting: node.predecessors,
+            earliest: node.release,
+            ..State::default()
+        };
         Scheduler {
             cx,
             labels,
@@ -87,31 +91,27 @@ impl<'c, 'a> Scheduler<'c, 'a> {
             strategy,
             belt,
             demand: Demand::new(trace, priority),
-            nodes,
-            window: Vec::new(),
+            nodes: trace.nodes.values().map(unstarted).collect(),
+            window: Vec::with_capacity(trace.nodes.len()),
             entered: 0,
             front: 0,
             blocked: false,
             undecided: Vec::new(),
             passed: 0,
             launch: None,
-            departures: Vec::new(),
+            departures: Vec::with_capacity(trace.exits.len()),
         }
     }
 
     /// Gives up if a value is lost or nothing moves, which the careful strategy rules out.
     pub fn run(mut self) -> Option<(Belt<'c>, Vec<Departure<'a>>)> {
-        let machine = self.cx.machine;
+        // The instructions that have neither finished a node nor waited for a result.
         let mut idle = 0;
         self.head_for_next_label();
         loop {
-            let stuck = idle > machine.latency.load as usize + 4;
-            let progressed = self.fill_instruction(stuck || self.strategy.careful);
-            let is_late = |&id: &NodeId| {
-                !self.nodes[id].finished
-                    && self.appointment(id).is_some_and(|time| time <= self.belt.sheet.now())
-            };
-            if self.window.iter().any(is_late) {
+            let is_stuck = idle > self.cx.machine.latency.load as usize + 4;
+            let progressed = self.fill_instruction(is_stuck || self.strategy.careful);
+            if self.has_missed_appointment() {
                 return None;
             }
             self.belt.close(&self.demand)?;
@@ -119,16 +119,19 @@ impl<'c, 'a> Scheduler<'c, 'a> {
             if self.passed == self.trace.exits.len() {
                 return Some((self.belt, self.departures));
             }
-            let mut flights = self.belt.flights.iter().filter(|f| f.due != Flight::UNDECIDED);
-            let waits = flights.any(|flight| !matches!(flight.pending, Pending::Fill(_)));
-            idle = if progressed { 0 } else { idle + usize::from(!waits) };
-            let saves = self.trace.exits[self.passed].needs.saved.len();
-            let chores = (machine.operands() + saves + 4) * 4;
-            if idle > chores * (machine.latency.spill + machine.latency.load + 2) as usize {
+            idle = if progressed { 0 } else { idle + usize::from(!self.belt.awaits_result()) };
+            if idle > self.patience() {
                 return None;
             }
             self.belt.advance();
         }
+    }
+
+    /// More instructions than it can take to spill and fill all that the next exit needs.
+    fn patience(&self) -> usize {
+        let (machine, needs) = (self.cx.machine, &self.trace.exits[self.passed].needs);
+        let chores = (machine.operands() + needs.saved.len() + 4) * 4;
+        chores * (machine.latency.spill + machine.latency.load + 2) as usize
     }
 
     /// Returns whether any node was finished. If `narrow`, only the most urgent is tried, so that
@@ -183,7 +186,7 @@ impl<'c, 'a> Scheduler<'c, 'a> {
     fn refill_window(&mut self) {
         self.window.retain(|&id| !self.nodes[id].finished);
         let slots = &self.cx.machine.slots;
-        let size = 24 + 6 * (slots.exu + slots.flow) as usize;
+        let size = WINDOW + WINDOW_PER_SLOT * (slots.exu + slots.flow) as usize;
         while self.window.len() < size && self.entered < self.priority.order.len() {
             let id = self.priority.order[self.entered];
             self.entered += 1;
@@ -199,11 +202,11 @@ impl<'c, 'a> Scheduler<'c, 'a> {
     }
 
     fn try_node(&mut self, id: NodeId, is_first: bool) -> bool {
-        let work = self.trace.nodes[id].work;
+        let Node { work, cost, .. } = self.trace.nodes[id];
         if let Work::Exit(index) = work {
             return self.try_exit(index);
         }
-        if work.cost().is_some_and(|cost| !self.belt.sheet.fits(cost)) {
+        if cost.is_some_and(|cost| !self.belt.sheet.fits(cost)) {
             return false;
         }
         let is_check = matches!(work, Work::Check(_));
@@ -232,7 +235,7 @@ impl<'c, 'a> Scheduler<'c, 'a> {
             Err(refusal) => {
                 self.demand.restore(id);
                 if refusal == Refusal::Operands && slack <= 0 {
-                    self.fetch_for(&self.operands(id));
+                    self.fetch_for(self.trace.operands(id));
                 }
             }
         }
@@ -249,7 +252,7 @@ impl<'c, 'a> Scheduler<'c, 'a> {
     fn would_crowd(&self, id: NodeId, before: usize) -> bool {
         let drops = !self.trace.nodes[id].deferred;
         let added = if drops { self.trace.nodes[id].work.results().len() } else { 0 };
-        let fetched = self.operands(id).iter().filter(|&&v| !self.belt.is_present(v)).count();
+        let fetched = self.trace.operands(id).iter().filter(|&&v| !self.belt.is_present(v)).count();
         let limit = self.strategy.pressure;
         before + added + fetched > limit
             && self.belt.pressure(&self.demand) + added + fetched > before.max(limit)

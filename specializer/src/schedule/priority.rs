@@ -1,11 +1,15 @@
 //! The order in which the list scheduler considers the nodes of a trace.
 
-use super::bound::earliest;
-use super::sheet::Time;
 use super::trace::{NodeId, Timing, Trace, Work};
 use super::usage::{Cost, Usage};
+use crate::table::{filled, table};
 use beltsim_machine::conasm::Bound;
 use cranelift_entity::SecondaryMap;
+
+/// The work behind an exit at least this likely waits for that exit.
+const LIKELY: f32 = 0.55;
+/// No slot is planned for work that is less likely than this to be needed.
+pub const WORTH_A_SLOT: f32 = 0.3;
 
 /// The last instruction, counted from the trace's first, in which a node delays no exit.
 pub type Deadline = i32;
@@ -41,19 +45,19 @@ pub struct Outlook {
 }
 
 impl Outlook {
-    pub fn of(trace: &Trace, start: Time, bounds: Vec<Bound>) -> Outlook {
-        let earliest = earliest(trace, start);
+    pub fn of(trace: &Trace, earliest: &SecondaryMap<NodeId, u32>, bounds: Vec<Bound>) -> Outlook {
         let exit_time = |index: usize| bounds[index].instructions as Deadline - 1;
         let mut floors = vec![Deadline::MIN];
         for (index, exit) in trace.exits.iter().enumerate() {
-            let likely = exit.taken > 0.55 * exit.reached;
+            let likely = exit.taken > LIKELY * exit.reached;
             floors.push(if likely { exit_time(index) + 1 } else { floors[index] });
         }
         let last = trace.exits.len() - 1;
-        let mut chance = SecondaryMap::<NodeId, f32>::new();
-        let mut latest = SecondaryMap::with_default(exit_time(last) + 2);
-        let mut first_exit = SecondaryMap::<NodeId, usize>::with_default(last);
-        let mut floor = SecondaryMap::new();
+        let nodes = trace.nodes.len();
+        let mut chance = table::<NodeId, f32>(nodes);
+        let mut latest = filled(nodes, exit_time(last) + 2);
+        let mut first_exit = filled::<NodeId, usize>(nodes, last);
+        let mut floor = table(nodes);
         for (id, node) in trace.nodes.iter().rev() {
             for &(next, _) in &node.successors {
                 chance[id] = chance[id].max(chance[next]);
@@ -89,15 +93,17 @@ impl Outlook {
             _ => {}
         }
         let end = order.iter().map(|&id| self.latest[id]).max().unwrap_or(0);
-        let mut table = Table { end, usage: Vec::new(), capacity, lowest: [end; Usage::COUNTERS] };
-        let mut deadline = SecondaryMap::<NodeId, Deadline>::new();
+        let usage = Vec::with_capacity(end as usize + order.len());
+        let mut slots = Reservations { end, usage, capacity, lowest: [end; Usage::COUNTERS] };
+        let mut deadline = table::<NodeId, Deadline>(order.len());
         for &id in order.iter().rev() {
             let node = &trace.nodes[id];
             let waits = node.successors.iter().map(|&(next, wait)| deadline[next] - wait as i32);
             deadline[id] = waits.fold(self.latest[id], Deadline::min);
-            let matters = self.chance[id] >= 0.3 * trace.exits[node.segment].reached && !node.aside;
-            if let Some(cost) = node.work.cost().filter(|_| packing != Packing::None && matters) {
-                deadline[id] = table.reserve(deadline[id], cost);
+            let matters =
+                self.chance[id] >= WORTH_A_SLOT * trace.exits[node.segment].reached && !node.aside;
+            if let Some(cost) = node.cost.filter(|_| packing != Packing::None && matters) {
+                deadline[id] = slots.reserve(deadline[id], cost);
             }
         }
         let last = order.iter().map(|&id| deadline[id].max(self.floor[id])).max().unwrap_or(0);
@@ -112,14 +118,17 @@ impl Outlook {
         // Timed results drop in the order of the source, which their label expects.
         let is_timed =
             |id: NodeId| matches!(trace.nodes[id].timing, Timing::At(_) | Timing::Before(_));
-        order.sort_by_key(|&id| (deadline[id], is_timed(id).then_some(id)));
+        if order.iter().any(|&id| is_timed(id)) {
+            order.sort_by_key(|&id| is_timed(id).then_some(id));
+        }
+        order.sort_by_key(|&id| deadline[id]);
         Priority { order, deadline }
     }
 }
 
 /// Sorts by the longest path to each node, where nodes and waits have the given lengths.
 fn sort_by_depth(trace: &Trace, order: &mut [NodeId], length: impl Fn(NodeId) -> u32) {
-    let mut depth = SecondaryMap::<NodeId, u32>::new();
+    let mut depth = table::<NodeId, u32>(order.len());
     for (id, node) in &trace.nodes {
         depth[id] += length(id);
         for &(next, wait) in &node.successors {
@@ -136,7 +145,7 @@ fn noise(id: NodeId, seed: u32) -> u32 {
 }
 
 /// Slots reserved backward from the end of the trace.
-struct Table<'a> {
+struct Reservations<'a> {
     end: Deadline,
     usage: Vec<Usage>,
     capacity: &'a Usage,
@@ -144,7 +153,7 @@ struct Table<'a> {
     lowest: [Deadline; Usage::COUNTERS],
 }
 
-impl Table<'_> {
+impl Reservations<'_> {
     /// Past this many full instructions the search skips to the earliest one in use.
     const SEARCH: Deadline = 24;
 

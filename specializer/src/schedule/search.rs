@@ -1,7 +1,7 @@
 //! Scheduling one trace under several strategies, and keeping the best result.
 
 use super::code::Op;
-use super::context::Context;
+use super::effort::{Effort, MOST_TRIES};
 use super::exit::{Departure, Leads};
 use super::list::{Problem, Scheduler};
 use super::priority::Priority;
@@ -14,39 +14,6 @@ use std::cell::OnceCell;
 
 /// What a spill, a fill or a rescue counts for against a cycle.
 const OVERHEAD: f32 = 0.02;
-const MOST_TRIES: usize = 32;
-
-/// How many strategies a trace is given.
-#[derive(Clone, Copy)]
-pub struct Effort {
-    /// While none has succeeded.
-    for_success: usize,
-    /// While the best is longer than the bound.
-    for_cycles: usize,
-    /// While the best has spills, fills or rescues, or leaves work to its side exits.
-    for_overhead: usize,
-}
-
-impl Effort {
-    /// For finding out whether a schedule exists.
-    pub const TRIAL: Effort = Effort { for_success: 4, for_cycles: 2, for_overhead: 1 };
-
-    /// More if the trace is hot or its function is small, and less if it is long. `frequency` is
-    /// how often it is entered in one call.
-    pub fn worth(cx: &Context, trace: &Trace, frequency: f32) -> Effort {
-        let (for_cycles, for_overhead) = match frequency {
-            1.0.. if cx.function.types.len() <= 32 => (MOST_TRIES, 2),
-            2.0.. if frequency >= 0.01 * cx.hottest => (8, 2),
-            0.2.. => (4, 1),
-            _ => (1, 1),
-        };
-        Effort {
-            for_success: 6,
-            for_cycles: for_cycles.min(1 + 8000 / trace.nodes.len()),
-            for_overhead,
-        }
-    }
-}
 
 pub struct Attempt<'c, 'a> {
     pub belt: Belt<'c>,
@@ -79,13 +46,8 @@ impl Search {
 
         let mut best: Option<Attempt> = None;
         for (tried, (strategy, priority)) in strategies.zip(&self.priorities).enumerate() {
-            let enough = match &best {
-                None => effort.for_success,
-                Some(best) if best.instructions(trace) > bound + 0.02 => effort.for_cycles,
-                Some(best) if best.cost() > bound + 0.03 => effort.for_overhead,
-                Some(_) => 0,
-            };
-            if tried >= enough {
+            let result = best.as_ref().map(|best| (best.instructions(trace), best.cost()));
+            if tried >= effort.tries(result, bound) {
                 break;
             }
             let priority = priority.get_or_init(|| {

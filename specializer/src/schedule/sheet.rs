@@ -7,7 +7,6 @@ use super::usage::{Cost, Usage};
 pub type Time = u32;
 
 /// Spills and rescues drop nothing new, so they can still be written into past instructions.
-#[derive(Clone)]
 pub struct Sheet {
     /// The block's first instruction. Those before it belong to its ancestors.
     pub start: Time,
@@ -22,10 +21,13 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn new(start: Time, mut history: Vec<Usage>, capacity: Usage) -> Sheet {
-        let first = start - history.len() as Time;
-        history.push(Usage::default());
-        Sheet { start, first, cooler_from: start, ops: Vec::new(), usage: history, capacity }
+    /// It is allocated for a trace of so many nodes.
+    pub fn new(start: Time, history: &[Usage], capacity: Usage, nodes: usize) -> Sheet {
+        let mut usage = Vec::with_capacity(history.len() + nodes + 8);
+        usage.extend_from_slice(history);
+        usage.push(Usage::default());
+        let (first, ops) = (start - history.len() as Time, Vec::with_capacity(nodes * 2 + 4));
+        Sheet { start, first, cooler_from: start, ops, usage, capacity }
     }
 
     pub fn now(&self) -> Time {
@@ -43,6 +45,11 @@ impl Sheet {
 
     pub fn room(&self, time: Time, cost: Cost) -> usize {
         self.usage[(time - self.first) as usize].room(cost, &self.capacity)
+    }
+
+    /// How many operations an instruction has.
+    pub fn count(&self, time: Time) -> usize {
+        self.usage[(time - self.first) as usize].operations()
     }
 
     pub fn fits(&self, cost: Cost) -> bool {

@@ -25,31 +25,26 @@ impl Strategy {
     /// The likeliest to win first, without end.
     pub fn all(machine: &Machine) -> impl Iterator<Item = Strategy> {
         let length = machine.operands();
+        let exu = machine.slots.exu as u8;
         let usual = Strategy {
             packing: Packing::BySource,
-            width: u8::MAX,
+            width: exu,
             lead: 3,
-            pressure: length * 3 / 4,
+            pressure: length * 7 / 8,
             horizon: length as Deadline,
-            prefetch: 1,
+            prefetch: 2,
             careful: false,
         };
-        let exu = machine.slots.exu as u8;
+        let eager = Strategy { lead: 64, pressure: length, ..usual };
         let fixed = [
             usual,
-            Strategy {
-                packing: Packing::None,
-                lead: 64,
-                pressure: length - 1,
-                prefetch: 2,
-                ..usual
-            },
-            Strategy { width: exu.div_ceil(2), lead: 1, horizon: 2, ..usual },
+            Strategy { horizon: 4, prefetch: 3, ..eager },
+            Strategy { packing: Packing::None, pressure: length - 1, ..eager },
             Strategy { packing: Packing::ByDepth, lead: 1, horizon: 3, ..usual },
-            Strategy { lead: 64, pressure: length, horizon: 4, prefetch: 3, ..usual },
+            Strategy { width: exu.div_ceil(2), lead: 1, horizon: 2, ..usual },
             Strategy { width: exu.div_ceil(4), lead: 4, horizon: 4, ..usual },
+            Strategy { packing: Packing::ByDepth, ..eager },
             Strategy { lead: 0, horizon: 2, ..usual },
-            Strategy { packing: Packing::ByDepth, lead: 64, pressure: length, ..usual },
         ];
         let shuffled = (0..).map(move |seed| Strategy {
             packing: Packing::Shuffled(seed),

@@ -1,15 +1,16 @@
 //! Scheduling a tree of blocks: the trace from its root, and then a trace from each side exit.
 
-use super::bound::bounds;
+use super::bound::{bounds, earliest};
 use super::code::{Ebb, Entry, Op};
 use super::context::Context;
+use super::effort::Effort;
 use super::exit::Leads;
 use super::list::Problem;
 use super::priority::Outlook;
-use super::search::{Attempt, Effort, Search};
+use super::search::{Attempt, Search};
 use super::sheet::{Sheet, Time};
 use super::strategy::Strategy;
-use super::trace::{From, Goal, Route, Start, Trace};
+use super::trace::{Entrance, Goal, Route, Start, Trace};
 use super::usage::Usage;
 use crate::Transform;
 use crate::place::{Belt, Flight, Handover, Labels, Stored, Supply};
@@ -45,7 +46,7 @@ struct Job<'a> {
     stored: Stored,
 }
 
-pub struct Planter<'c, 'a> {
+pub struct TreeScheduler<'c, 'a> {
     pub cx: &'c Context<'a>,
     pub labels: &'c Labels,
     pub first_side: Label,
@@ -54,15 +55,20 @@ pub struct Planter<'c, 'a> {
     pub is_trial: bool,
 }
 
-impl<'c, 'a> Planter<'c, 'a> {
-    pub fn schedule(&self, root: BlockId, stored: Stored) -> Option<Tree> {
+impl<'c, 'a> TreeScheduler<'c, 'a> {
+    pub fn schedule(&self, root: BlockId) -> Option<Tree> {
+        let stored = self.labels.stored(root);
         let riders = self.labels.riders(root);
         let frequency = self.cx.frequency[root];
         let mut tree = Tree::default();
         tree.blocks.push(Ebb { params: riders.to_vec(), frequency, ..Ebb::default() });
         tree.places.push(Place::default());
-        let start =
-            Start { from: From::Root(root), time: 0, undone: Vec::new(), hoisted: Values::new() };
+        let start = Start {
+            from: Entrance::Root(root),
+            time: 0,
+            undone: Vec::new(),
+            hoisted: Values::new(),
+        };
         let arrivals = self.cx.arrivals(root).zip(0..);
         let flights = arrivals.map(|(a, order)| Flight {
             value: a.param,
@@ -97,29 +103,25 @@ impl<'c, 'a> Planter<'c, 'a> {
             let flights = &mut job.handover.flights;
             flights.retain(|f| f.pending.can_fault() || trace.locals.contains_key(&f.value));
         }
-        let outlook =
-            Outlook::of(&trace, job.start.time, bounds(cx, &trace, job.start.time, &job.handover));
+        let earliest = earliest(&trace, job.start.time);
+        let outlook = Outlook::of(&trace, &earliest, bounds(cx, &trace, &earliest, &job.handover));
         let problem = Problem { cx, labels, trace: &trace, outlook: &outlook };
-        let history = tree.history(job.block).map(|(_, ops)| Usage::of(ops)).collect();
-        let sheet = Sheet::new(job.start.time, history, cx.capacity);
+        let history: Vec<_> = tree.history(job.block).map(Usage::of).collect();
         for (time, op) in tree.late_spills(job.block) {
             job.stored.learn(op, *time, cx.machine);
         }
         job.stored.keep_only(|value| trace.locals.contains_key(&value));
 
         let belt = || {
-            Belt::new(
-                cx,
-                labels,
-                job.handover.clone(),
-                job.stored.clone(),
-                sheet.clone(),
-                self.careful,
-            )
+            let sheet = Sheet::new(job.start.time, &history, cx.capacity, trace.nodes.len());
+            Belt::new(cx, labels, &job.handover, job.stored.clone(), sheet, self.careful)
         };
         let (search, frequency) = (Search::new(), tree.blocks[job.block].frequency);
-        let effort =
-            if self.is_trial { Effort::TRIAL } else { Effort::worth(cx, &trace, frequency) };
+        let effort = if self.is_trial {
+            Effort::trial(&trace)
+        } else {
+            Effort::worth(cx, &trace, frequency)
+        };
         let best = match self.careful {
             true => search.best(&problem, [Strategy::careful()].into_iter(), effort, belt),
             false => search.best(&problem, Strategy::all(cx.machine), effort, belt),
@@ -180,7 +182,9 @@ impl<'c, 'a> Planter<'c, 'a> {
         }
         let arrivals = job.handover.flights.iter().map(|f| (f.value, f.due - start, f.pending));
         block.arrivals = arrivals.collect();
-        block.instructions.resize((belt.sheet.now() + 1 - start) as usize, Vec::new());
+        let instructions = start..=belt.sheet.now();
+        block.instructions =
+            instructions.map(|time| Vec::with_capacity(belt.sheet.count(time))).collect();
         for (time, mut op) in belt.sheet.ops {
             if let Some(bound) = op.note.bound.as_mut().filter(|_| is_stub) {
                 // The block is there only to place operands.
@@ -219,11 +223,11 @@ impl Tree {
     }
 
     /// The last instructions before a block, oldest first.
-    fn history(&self, block: usize) -> impl Iterator<Item = (Time, &[Op])> {
+    fn history(&self, block: usize) -> impl Iterator<Item = &[Op]> {
         let start = self.places[block].start;
         (start.saturating_sub(HISTORY)..start).map(move |time| {
             let (block, index) = self.locate(block, time);
-            (time, &self.blocks[block].instructions[index][..])
+            &self.blocks[block].instructions[index][..]
         })
     }
 }

@@ -17,6 +17,7 @@ impl Cost {
     pub const FLOW: Cost = Cost { slot: Slot::Flow, limit: None };
     pub const EXIT: Cost = Cost { slot: Slot::Flow, limit: Some(Limit::Control) };
 
+    #[inline]
     pub fn of(action: &Action) -> Cost {
         Cost { slot: action.slot(), limit: action.limit() }
     }
@@ -61,9 +62,15 @@ impl Usage {
         usage
     }
 
+    pub fn operations(&self) -> usize {
+        self.0[..Slot::COUNT].iter().map(|&count| usize::from(count)).sum()
+    }
+
     /// How many more operations of this cost fit.
     pub fn room(&self, cost: Cost, capacity: &Usage) -> usize {
-        cost.counters().map(|i| capacity.0[i] - self.0[i]).min().unwrap_or(0).into()
+        let free = |counter: usize| capacity.0[counter] - self.0[counter];
+        let slots = free(cost.slot as usize);
+        cost.limit.map_or(slots, |limit| slots.min(free(Slot::COUNT + limit as usize))).into()
     }
 
     pub fn add(&mut self, cost: Cost) {

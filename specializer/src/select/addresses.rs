@@ -10,7 +10,7 @@ const MOST_SHARERS: u32 = 4;
 
 pub fn fold(function: &mut Function) {
     let cfg = Cfg::of(function);
-    let mut addressed = SecondaryMap::<Value, u32>::new();
+    let mut addressed = function.value_table::<u32>();
     let insts = function.blocks.values().flat_map(|block| &block.insts);
     insts.filter_map(plain_address).for_each(|(pointer, _)| addressed[pointer] += 1);
     let folder = Folder {

@@ -9,6 +9,13 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
+/// A constant is pinned if that saves making it this many times.
+const WORTH_PINNING: f32 = 2.5;
+/// Pinned constants take no more than about a third of the scratchpad.
+const BYTES_PER_PIN: u32 = 12;
+/// Flow slots limit a loop that keeps them at least this share as busy as the exu slots.
+const FLOW_BOUND: f32 = 0.6;
+
 pub fn is_constant(inst: &Inst) -> bool {
     matches!(inst.action, Action::Constant(_) | Action::None(_))
 }
@@ -17,7 +24,7 @@ pub fn is_constant(inst: &Inst) -> bool {
 pub fn gather_constants(function: &mut Function) {
     let mut gathered = Vec::new();
     let mut known = FxHashMap::<Action, Value>::default();
-    let mut renamed = SecondaryMap::<Value, Option<Value>>::new();
+    let mut renamed = function.value_table::<Option<Value>>();
     for block in function.blocks.values_mut() {
         for inst in block.insts.extract_if(.., |inst| is_constant(inst)) {
             let value = inst.results[0];
@@ -60,11 +67,12 @@ pub fn pin(selected: &mut Selected, machine: &Machine) {
         }
     }
 
-    let most = machine.registers.map_or(machine.scratchpad.bytes / 12, |count| count / 4) as usize;
+    let most = machine.registers.map_or(machine.scratchpad.bytes / BYTES_PER_PIN, |count| count / 4)
+        as usize;
     for (nest, gains) in gains {
         let Some(before) = cfg.idom(loops[nest].header) else { continue };
         let mut gains: Vec<_> = gains.into_iter().collect();
-        gains.retain(|&(_, gain)| gain > 2.5 * frequency[before]);
+        gains.retain(|&(_, gain)| gain > WORTH_PINNING * frequency[before]);
         gains.sort_by(|a, b| b.1.total_cmp(&a.1));
         let mut pinned = FxHashMap::default();
         for (constant, _) in gains.into_iter().take(most) {
@@ -83,9 +91,7 @@ pub fn pin(selected: &mut Selected, machine: &Machine) {
 }
 
 fn costly_constants(selected: &Selected, block: BlockId) -> Vec<Value> {
-    let is_costly = |&value: &Value| {
-        selected.floating[value].as_ref().is_some_and(|action| action.slot() == Slot::Flow)
-    };
+    let is_costly = |&value: &Value| selected.is_costly_constant(value);
     let mut constants: Vec<_> = selected.function.blocks[block].uses().filter(is_costly).collect();
     constants.sort();
     constants.dedup();
@@ -108,5 +114,5 @@ fn is_flow_bound(
         runs += frequency[id];
     }
     let flow = flow / machine.slots.flow as f32;
-    flow > runs && flow > 0.6 * exu / machine.slots.exu as f32
+    flow > runs && flow > FLOW_BOUND * exu / machine.slots.exu as f32
 }

@@ -1,17 +1,15 @@
 //! Folding small constants into arithmetic.
 
-use crate::analysis::Definitions;
 use crate::ssa::{Function, Value};
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Constant, Opcode, Unit};
 use cranelift_entity::SecondaryMap;
 
 pub fn fold(function: &mut Function, machine: &Machine) {
-    let definitions = Definitions::of(function);
     let mut constants = SecondaryMap::<Value, Option<Constant>>::new();
     for inst in &function.blocks[function.entry()].insts {
-        for &result in &inst.results {
-            constants[result] = definitions.constant(function, result);
+        if let Action::Constant(constant) = inst.action {
+            constants[inst.results[0]] = Some(constant);
         }
     }
     for inst in function.blocks.values_mut().flat_map(|block| &mut block.insts) {

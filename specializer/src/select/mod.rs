@@ -9,10 +9,10 @@ pub use constants::gather_constants;
 
 use crate::analysis::{self, Cfg};
 use crate::pipeline::Kernel;
-use crate::ssa::{BlockId, Edge, Function, Inst, Value};
+use crate::ssa::{BlockId, Function, Inst, Value};
 use crate::{Options, Transform};
 use beltsim_machine::config::Machine;
-use beltsim_machine::ops::Action;
+use beltsim_machine::ops::{Action, Slot};
 use cranelift_entity::SecondaryMap;
 
 /// A function whose instructions are operations of the machine.
@@ -58,10 +58,9 @@ impl Selected {
         inst.results.first().is_some_and(|&result| self.floating[result].is_some())
     }
 
-    /// The name before an edge of a value that is live after it.
-    pub fn supplier(&self, edge: &Edge, value: Value) -> Value {
-        let params = &self.function.blocks[edge.target].params;
-        params.iter().position(|&param| param == value).map_or(value, |index| edge.args[index])
+    /// Whether the value is a floating constant that takes a flow slot to make.
+    pub fn is_costly_constant(&self, value: Value) -> bool {
+        self.floating[value].as_ref().is_some_and(|action| action.slot() == Slot::Flow)
     }
 }
 

@@ -55,6 +55,12 @@ impl Function {
         result
     }
 
+    /// Gives the name before an edge of a value that is live after it.
+    pub fn supplier(&self, edge: &Edge) -> impl Fn(Value) -> Value {
+        let (params, args) = (&self.blocks[edge.target].params[..], &edge.args[..]);
+        move |value| params.iter().position(|&param| param == value).map_or(value, |at| args[at])
+    }
+
     /// Puts a new block on an edge, and moves the edge's arguments to that block's jump.
     pub fn split_edge(&mut self, edge: EdgeId) -> BlockId {
         let middle = self.add_block();
@@ -158,6 +164,10 @@ impl Inst {
 
     pub fn is_call(&self) -> bool {
         matches!(self.action, Action::Call(_))
+    }
+
+    pub fn is_store(&self) -> bool {
+        matches!(self.action, Action::Store { .. })
     }
 
     pub fn is_access(&self) -> bool {

@@ -1,8 +1,9 @@
 //! The structure of a function in SSA.
 
+use crate::table::table;
 use beltsim_machine::conasm::Origin;
 use beltsim_machine::ops::{Action, Trap, Type};
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
 pub type Program = beltsim_machine::module::Module<Function>;
@@ -87,6 +88,14 @@ impl Function {
     pub fn entry(&self) -> BlockId {
         BlockId::from_u32(0)
     }
+
+    pub fn value_table<V: Clone + Default>(&self) -> SecondaryMap<Value, V> {
+        table(self.types.len())
+    }
+
+    pub fn block_table<V: Clone + Default>(&self) -> SecondaryMap<BlockId, V> {
+        table(self.blocks.len())
+    }
 }
 
 impl Exit {
@@ -106,6 +115,12 @@ impl Exit {
             Exit::Table { edges, .. } => edges,
             Exit::Return(_) | Exit::Fault(_) => &mut [],
         }
+    }
+
+    /// The index of the likeliest edge, or of the first of those.
+    pub fn likeliest(&self) -> Option<usize> {
+        let edges = self.edges().iter().enumerate().rev();
+        edges.max_by(|a, b| a.1.likelihood.total_cmp(&b.1.likelihood)).map(|(index, _)| index)
     }
 
     /// The values that it reads, apart from the arguments of its edges.

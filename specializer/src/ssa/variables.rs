@@ -179,7 +179,7 @@ impl Function {
     pub fn restore_ssa(&mut self) {
         let cfg = Cfg::of(self);
         self.empty_unreachable(&cfg);
-        let mut definitions: SecondaryMap<Value, u8> = SecondaryMap::new();
+        let mut definitions = self.value_table::<u8>();
         for value in self.blocks.values().flat_map(|block| block.definitions()) {
             definitions[value] = definitions[value].saturating_add(1);
         }

@@ -47,7 +47,7 @@ pub enum Clue {
 
 /// What lies ahead of a block, up to the edges that go backward.
 #[derive(Clone, Copy, Default)]
-struct Outlook {
+struct Ahead {
     is_doomed: bool,
     fewest_calls: usize,
     longest_path: usize,
@@ -61,7 +61,7 @@ pub struct Evidence<'a> {
     cfg: &'a Cfg,
     loops: Loops,
     definitions: Definitions,
-    outlooks: SecondaryMap<BlockId, Outlook>,
+    ahead: SecondaryMap<BlockId, Ahead>,
     exits: SecondaryMap<LoopId, usize>,
 }
 
@@ -70,37 +70,37 @@ type Note<'a> = &'a mut dyn FnMut(bool, Clue);
 impl<'a> Evidence<'a> {
     pub fn of(function: &'a Function, cfg: &'a Cfg) -> Evidence<'a> {
         let loops = Loops::of(cfg);
-        let mut outlooks: SecondaryMap<BlockId, Outlook> = SecondaryMap::new();
+        let mut ahead: SecondaryMap<BlockId, Ahead> = SecondaryMap::new();
         let mut exits = SecondaryMap::new();
         for &id in cfg.order().iter().rev() {
             let block = &function.blocks[id];
             let calls = block.insts.iter().filter(|inst| inst.is_call()).count();
             let size = block.insts.len() + 1;
             let targets = || block.exit.edges().iter().map(|edge| edge.target);
-            let ways = || targets().map(|to| outlooks[to]).filter(|ahead| !ahead.is_doomed);
-            let outlook = Outlook {
+            let ways = || targets().map(|to| ahead[to]).filter(|way| !way.is_doomed);
+            let own = Ahead {
                 is_doomed: !matches!(block.exit, Exit::Return(_)) && ways().next().is_none(),
                 fewest_calls: calls + ways().map(|way| way.fewest_calls).min().unwrap_or(0),
                 longest_path: size + ways().map(|way| way.longest_path).max().unwrap_or(0),
-                size: size + outlooks[id].size,
-                has_call: calls > 0 || outlooks[id].has_call,
+                size: size + ahead[id].size,
+                has_call: calls > 0 || ahead[id].has_call,
             };
-            outlooks[id] = outlook;
+            ahead[id] = own;
             if let Some(parent) = cfg.idom(id) {
-                outlooks[parent].size += outlook.size;
-                outlooks[parent].has_call |= outlook.has_call;
+                ahead[parent].size += own.size;
+                ahead[parent].has_call |= own.has_call;
             }
             if let Some(inner) = loops.innermost(id) {
                 exits[inner] += targets().filter(|&to| !loops.contains(inner, to)).count();
             }
         }
-        Evidence { function, cfg, loops, definitions: Definitions::of(function), outlooks, exits }
+        Evidence { function, cfg, loops, definitions: Definitions::of(function), ahead, exits }
     }
 
     /// Reports every clue that holds for an edge of a branch or a table.
     pub fn clues(&self, id: EdgeId, mut report: impl FnMut(Clue)) {
         let edge = &self.function[id];
-        if self.outlooks[edge.target].is_doomed {
+        if self.ahead[edge.target].is_doomed {
             return report(Clue::Doomed);
         }
         let note: Note = &mut |holds, clue| {
@@ -126,7 +126,7 @@ impl<'a> Evidence<'a> {
         if let Some(id) = self.loop_left(from, edge) {
             let is_counted = self.is_counted(test);
             let is_last = !self.cfg.is_backward(from, edge.target)
-                && self.outlooks[edge.target].longest_path < 6;
+                && self.ahead[edge.target].longest_path < 6;
             note(true, Clue::LeavesLoop);
             note(self.exits[id] == 1, Clue::LeavesByOnlyExit);
             note(self.exits[id] > 3, Clue::LeavesByOneOfMany);
@@ -145,7 +145,7 @@ impl<'a> Evidence<'a> {
         note(passed.any(|&value| self.constant(value).is_some()), Clue::PassesConstant);
         if self.guards(from, edge) {
             let loads = |inst: &Inst| matches!(inst.action, Action::Load { .. });
-            note(self.outlooks[edge.target].has_call, Clue::GuardsCall);
+            note(self.ahead[edge.target].has_call, Clue::GuardsCall);
             note(target.insts.iter().any(loads), Clue::GuardsLoad);
             note(target.insts.iter().any(|inst| inst.args.contains(&test.a)), Clue::GuardsUse);
         } else if !self.cfg.is_backward(from, edge.target) {
@@ -154,10 +154,10 @@ impl<'a> Evidence<'a> {
     }
 
     fn against_other(&self, from: BlockId, edge: &Edge, other: &Edge, note: Note) {
-        let [own, others] = [edge, other].map(|edge| match self.outlooks[edge.target] {
-            _ if self.cfg.is_backward(from, edge.target) => Outlook::default(),
-            outlook if self.guards(from, edge) => outlook,
-            outlook => Outlook { size: 0, ..outlook },
+        let [own, others] = [edge, other].map(|edge| match self.ahead[edge.target] {
+            _ if self.cfg.is_backward(from, edge.target) => Ahead::default(),
+            way if self.guards(from, edge) => way,
+            way => Ahead { size: 0, ..way },
         });
         let rejoins = self.onward(from, other).is_some_and(|next| next.target == edge.target);
         note(rejoins, Clue::SkipsBlock);

@@ -19,7 +19,7 @@ pub fn survivors(cx: &Context) -> SecondaryMap<BlockId, Option<Vec<Value>>> {
             let detour = end + detour(&cx.loops, id, edge);
             for &(value, distance) in cx.liveness.at(edge.target) {
                 if kept.is_none_or(|kept| kept.binary_search(&value).is_ok()) {
-                    let value = cx.selected.supplier(edge, value);
+                    let value = cx.function.supplier(edge)(value);
                     let earlier = cx.liveness.distance(id, value);
                     held.want(value, earlier.unwrap_or(distance.saturating_add(detour)));
                 }

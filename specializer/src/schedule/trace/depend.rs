@@ -1,5 +1,6 @@
 //! The dependences between the work of a trace.
 
+use super::effects::{Order, has_effect};
 use super::walk::{Item, Path};
 use super::{Local, Node, NodeId, Route, Timing, Trace, Tracked, Work};
 use crate::Transform;
@@ -10,11 +11,11 @@ use crate::ssa::{Inst, Value};
 use beltsim_machine::conasm::Pending;
 use beltsim_machine::ops::{Action, Phase};
 use cranelift_entity::PrimaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-/// Accesses further apart than this are ordered without asking whether they overlap.
-const ALIAS_WINDOW: usize = 40;
+/// What an exit at least this likely will need is worth keeping on the belt.
+const LIKELY: f32 = 0.2;
 
 type Uses = SmallVec<[(Local, bool); 3]>;
 
@@ -25,11 +26,13 @@ pub fn graph<'a>(
     flights: &[Flight],
     defer: bool,
 ) -> Trace<'a> {
+    let carried = path.exits.iter().map(|exit| exit.needs.saved.len()).max().unwrap_or(0);
+    let values = path.items.len() + carried + cx.machine.operands();
     let trace = Trace {
-        nodes: PrimaryMap::with_capacity(path.items.len() + 8),
+        nodes: PrimaryMap::with_capacity(path.items.len() * 3 / 2 + 1),
         exits: path.exits,
-        values: PrimaryMap::new(),
-        locals: FxHashMap::default(),
+        values: PrimaryMap::with_capacity(values),
+        locals: FxHashMap::with_capacity_and_hasher(values, FxBuildHasher),
     };
     let mut graph = Graph { cx, trace, start, flights, defer, order: Order::default() };
     for (item, uses) in graph.needed(path.items).into_iter().rev() {
@@ -38,38 +41,13 @@ pub fn graph<'a>(
     graph.trace
 }
 
-struct Graph<'c, 'a> {
-    cx: &'c Context<'a>,
-    trace: Trace<'a>,
+pub struct Graph<'c, 'a> {
+    pub cx: &'c Context<'a>,
+    pub trace: Trace<'a>,
     start: Time,
     flights: &'c [Flight],
     defer: bool,
-    order: Order<'a>,
-}
-
-/// A node, and how many instructions after its own it takes effect.
-type Done = (NodeId, u32);
-
-/// What later work must wait for.
-#[derive(Default)]
-struct Order<'a> {
-    exit: Option<NodeId>,
-    segment: usize,
-    /// The last call, or transfer of an argument through frame memory.
-    barrier: Option<NodeId>,
-    stores: Vec<(NodeId, &'a Inst)>,
-    loads: Vec<(Done, &'a Inst)>,
-    global_write: Option<NodeId>,
-    global_reads: Vec<NodeId>,
-    /// Must be issued before the next exit.
-    before_exit: Vec<NodeId>,
-    /// May still fault, so must finish before a call or the end of the tree.
-    owed: Vec<Done>,
-}
-
-/// Whether it does more than give a result.
-fn has_effect(action: &Action) -> bool {
-    matches!(action, Action::Fill { .. }) || matches!(action.phase(), Phase::Call | Phase::Writer)
+    pub order: Order<'a>,
 }
 
 impl<'a> Graph<'_, 'a> {
@@ -88,22 +66,24 @@ impl<'a> Graph<'_, 'a> {
     /// The items whose effects or results matter, last first, each with the values that it uses.
     fn needed(&mut self, items: Vec<Item<'a>>) -> Vec<(Item<'a>, Uses)> {
         let mut needed = Vec::with_capacity(items.len());
-        let mut values = Vec::new();
+        let mut kept = Vec::new();
         for item in items.into_iter().rev() {
-            values.clear();
+            let mut uses = Uses::new();
             match item.work {
                 Work::Inst(inst) | Work::Retire(inst) => {
                     let used = inst.results.iter().any(|v| self.trace.locals.contains_key(v));
                     if !used && !self.is_required(&item) {
                         continue;
                     }
-                    values.extend(inst.args.iter().map(|&arg| (arg, true)));
+                    inst.args.iter().for_each(|&arg| uses.push((self.count_use(arg), true)));
                 }
-                Work::Check(inst) => values.push((inst.results[0], true)),
-                Work::Exit(index) => self.kept_by_exit(index, &mut values),
+                Work::Check(inst) => uses.push((self.count_use(inst.results[0]), true)),
+                Work::Exit(index) => {
+                    kept.reserve(self.trace.locals.capacity());
+                    self.kept_by_exit(index, &mut kept);
+                    uses.extend(kept.drain(..).map(|(v, wanted)| (self.count_use(v), wanted)));
+                }
             }
-            let uses = values.iter().map(|&(value, wanted)| (self.count_use(value), wanted));
-            let uses = uses.collect();
             needed.push((item, uses));
         }
         needed
@@ -119,7 +99,7 @@ impl<'a> Graph<'_, 'a> {
     fn kept_by_exit(&self, index: usize, kept: &mut Vec<(Value, bool)>) {
         let (cx, exit) = (self.cx, &self.trace.exits[index]);
         kept.extend(exit.operand.map(|operand| (operand, true)));
-        let likely = exit.taken >= 0.2 * exit.reached;
+        let likely = exit.taken >= LIKELY * exit.reached;
         match exit.route {
             Route::Direct(_) | Route::Side(_, Some(_)) => {
                 let wanted = likely || matches!(exit.route, Route::Direct(_));
@@ -132,7 +112,7 @@ impl<'a> Graph<'_, 'a> {
                 kept.extend(exit.aside.iter().map(|&value| (value, true)));
                 let soon = cx.machine.operands() as u32;
                 for edge in exit.route.sides() {
-                    let needs = cx.liveness.across(cx.selected, edge);
+                    let needs = cx.liveness.across(cx.function, edge);
                     kept.extend(needs.map(|(value, far)| (value, likely && far <= soon)));
                 }
                 if exit.route.sides().len() > 1 {
@@ -168,6 +148,7 @@ impl<'a> Graph<'_, 'a> {
         }
         self.trace.nodes.push(Node {
             work,
+            cost: work.cost(),
             timing: Timing::Free,
             deferred: false,
             segment: self.order.segment,
@@ -199,91 +180,7 @@ impl<'a> Graph<'_, 'a> {
         for local in inst.results.iter().filter_map(|result| self.trace.locals.get(result)) {
             self.trace.values[*local].producer = Some(done.0);
         }
-        if has_effect(&inst.action) || !self.cx.allows(Transform::Speculate) {
-            self.after_exit(node);
-        }
-        if required {
-            self.order.before_exit.push(node);
-        }
-        match inst.action {
-            // The timetable orders these, and a load that is handed on retires after everything.
-            Action::Load { .. } if is_timed || is_handed => {}
-            Action::Load { .. } => self.order_load(done, inst, aside),
-            Action::Store { .. } => self.order_store(node, inst),
-            Action::Call(_) | Action::Fill { .. } | Action::Spill(_) => self.order_barrier(node),
-            Action::GetGlobal(_) | Action::MemorySize => {
-                self.after(self.order.barrier, node);
-                self.after(self.order.global_write, node);
-                self.order.global_reads.push(node);
-            }
-            Action::SetGlobal(_) => {
-                self.after(self.order.barrier, node);
-                self.after(self.order.global_write, node);
-                for read in std::mem::take(&mut self.order.global_reads) {
-                    self.edge(read, node, 0);
-                }
-                self.order.global_write = Some(node);
-            }
-            Action::Check => {
-                self.after(self.order.barrier, node);
-                self.order.owed.push(done);
-            }
-            _ if inst.action.faults_on_retiring() => self.after(self.order.barrier, node),
-            _ => {}
-        }
-        if inst.action.faults_on_retiring() && !aside {
-            self.order.owed.push(done);
-        }
-    }
-
-    fn may_overlap(&self, a: &Inst, b: &Inst) -> bool {
-        !self.cx.allows(Transform::Disambiguate) || self.cx.aliases.may_overlap(a, b)
-    }
-
-    /// Stores keep their order, so a load waits only for the last one that may overlap it.
-    fn order_load(&mut self, done: Done, load: &'a Inst, aside: bool) {
-        let mut stores = self.order.stores.iter().rev().enumerate();
-        let store = stores.find(|&(age, &(_, s))| age >= ALIAS_WINDOW || self.may_overlap(s, load));
-        self.after(store.map(|(_, &(node, _))| node).or(self.order.barrier), done.0);
-        if !aside {
-            self.order.loads.push((done, load));
-        }
-    }
-
-    fn order_store(&mut self, node: NodeId, store: &'a Inst) {
-        self.after(self.order.stores.last().map(|&(node, _)| node).or(self.order.barrier), node);
-        let mut loads = std::mem::take(&mut self.order.loads);
-        let mut remaining = loads.len();
-        loads.retain(|&((retire, delay), load)| {
-            remaining -= 1;
-            let ordered = remaining >= ALIAS_WINDOW || self.may_overlap(store, load);
-            if ordered {
-                self.edge(retire, node, delay);
-            }
-            !ordered
-        });
-        self.order.loads = loads;
-        self.order.stores.push((node, store));
-        if !matches!(self.trace.nodes[node].timing, Timing::At(_)) {
-            self.after_flights(node, |pending| matches!(pending, Pending::Load { .. }));
-        }
-    }
-
-    fn order_barrier(&mut self, node: NodeId) {
-        let order = &mut self.order;
-        let mut before: Vec<Done> = order.loads.drain(..).map(|(done, _)| done).collect();
-        before.append(&mut order.owed);
-        let last = [order.barrier, order.global_write.take(), order.stores.pop().map(|s| s.0)];
-        before
-            .extend(last.into_iter().flatten().chain(order.global_reads.drain(..)).map(|n| (n, 0)));
-        order.stores.clear();
-        order.barrier = Some(node);
-        for (earlier, delay) in before {
-            self.edge(earlier, node, delay + self.effect_gap(earlier, node));
-        }
-        self.after_flights(node, |pending| {
-            pending.can_fault() || matches!(pending, Pending::Load { .. })
-        });
+        self.order_inst(node, inst, done, is_timed || is_handed);
     }
 
     fn add_exit(&mut self, node: NodeId, index: usize) {
@@ -296,8 +193,9 @@ impl<'a> Graph<'_, 'a> {
             self.read(node, operand);
         }
         if let Route::Direct(_) = self.trace.exits[index].route {
-            let needs: Vec<Value> = self.trace.exits[index].needs.values().collect();
-            needs.into_iter().for_each(|value| self.read(node, value));
+            let needs = std::mem::take(&mut self.trace.exits[index].needs);
+            needs.values().for_each(|value| self.read(node, value));
+            self.trace.exits[index].needs = needs;
             for (earlier, delay) in std::mem::take(&mut self.order.owed) {
                 self.edge(earlier, node, delay);
             }
@@ -353,7 +251,7 @@ impl<'a> Graph<'_, 'a> {
         }
     }
 
-    fn after_flights(&mut self, node: NodeId, matters: impl Fn(Pending) -> bool) {
+    pub(super) fn after_flights(&mut self, node: NodeId, matters: impl Fn(Pending) -> bool) {
         let last = self.flights.iter().filter(|f| matters(f.pending)).map(|f| f.due).max();
         let early_phase = self.trace.nodes[node].work.phase() <= Phase::Op;
         self.release(node, last.map_or(0, |due| due + u32::from(early_phase)));
@@ -365,24 +263,24 @@ impl<'a> Graph<'_, 'a> {
     }
 
     /// Every effect of an instruction comes before its branches.
-    fn after_exit(&mut self, node: NodeId) {
+    pub(super) fn after_exit(&mut self, node: NodeId) {
         if let Some(exit) = self.order.exit {
             self.edge(exit, node, 1);
         }
     }
 
-    fn after(&mut self, earlier: Option<NodeId>, node: NodeId) {
+    pub(super) fn after(&mut self, earlier: Option<NodeId>, node: NodeId) {
         if let Some(earlier) = earlier {
             self.edge(earlier, node, self.effect_gap(earlier, node));
         }
     }
 
     /// Effects can share an instruction if their phases are in order.
-    fn effect_gap(&self, earlier: NodeId, later: NodeId) -> u32 {
+    pub(super) fn effect_gap(&self, earlier: NodeId, later: NodeId) -> u32 {
         u32::from(self.trace.nodes[earlier].work.phase() > self.trace.nodes[later].work.phase())
     }
 
-    fn edge(&mut self, from: NodeId, to: NodeId, wait: u32) {
+    pub(super) fn edge(&mut self, from: NodeId, to: NodeId, wait: u32) {
         self.trace.nodes[from].successors.push((to, wait));
         self.trace.nodes[to].predecessors += 1;
     }

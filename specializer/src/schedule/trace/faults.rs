@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 /// For each instruction of a block, the last value that its NaR would flow into before the next
 /// call or exit: checking that value raises the fault. `None` if a use faults on it anyway.
 pub fn witnesses(selected: &Selected, block: &Block) -> Vec<Option<Value>> {
-    let mut flows: FxHashMap<Value, Option<Value>> =
-        block.exit.operands().iter().map(|&value| (value, None)).collect();
+    let mut flows = FxHashMap::<Value, Option<Value>>::default();
+    flows.reserve(block.insts.len() * 2);
+    flows.extend(block.exit.operands().iter().map(|&value| (value, None)));
     let mut witnesses = vec![None; block.insts.len()];
     for (inst, witness) in block.insts.iter().zip(&mut witnesses).rev() {
         *witness = inst.results.first().and_then(|&own| *flows.get(&own).unwrap_or(&Some(own)));

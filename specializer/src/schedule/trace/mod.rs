@@ -2,6 +2,7 @@
 //! It becomes one extended basic block, and each of its side exits starts another trace.
 
 mod depend;
+mod effects;
 mod faults;
 mod walk;
 
@@ -52,6 +53,7 @@ pub enum Timing {
 
 pub struct Node<'a> {
     pub work: Work<'a>,
+    pub cost: Option<Cost>,
     pub timing: Timing,
     /// It is a load whose delay is decided later.
     pub deferred: bool,
@@ -97,6 +99,8 @@ pub struct Exit<'a> {
     pub route: Route<'a>,
     /// The predicate or the index.
     pub operand: Option<Value>,
+    /// What it cannot leave without having on the belt.
+    pub reads: Values,
     pub when: Option<bool>,
     /// The chance that the trace gets this far, and that it leaves here.
     pub reached: f32,
@@ -109,7 +113,7 @@ pub struct Exit<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub enum From<'a> {
+pub enum Entrance<'a> {
     Root(BlockId),
     Edge(&'a Edge),
 }
@@ -117,7 +121,7 @@ pub enum From<'a> {
 /// Where a trace begins, and what the trace before it left.
 #[derive(Clone)]
 pub struct Start<'a> {
-    pub from: From<'a>,
+    pub from: Entrance<'a>,
     pub time: Time,
     /// Work from before the side exit that is still to do.
     pub undone: Vec<Work<'a>>,
@@ -161,6 +165,21 @@ impl<'a> Trace<'a> {
         matches!(self.nodes.get(next)?.work, Work::Retire(_)).then_some(next)
     }
 
+    /// The values that must be on the belt when a node is issued.
+    pub fn operands(&self, node: NodeId) -> &[Value] {
+        match self.nodes[node].work {
+            Work::Inst(inst) => &inst.args,
+            Work::Check(inst) => &inst.results,
+            Work::Retire(_) => &[],
+            Work::Exit(index) => &self.exits[index].reads,
+        }
+    }
+
+    /// Whether it starts with the kernel of a pipelined loop.
+    pub fn is_kernel(&self) -> bool {
+        matches!(self.nodes[NodeId::from_u32(0)].timing, Timing::At(_))
+    }
+
     /// Whether the node reads, in this trace, every value that it would like on the belt.
     pub fn reads_for_sure(&self, node: NodeId) -> bool {
         match self.nodes[node].work {
@@ -178,7 +197,7 @@ impl<'a> Work<'a> {
         }
     }
 
-    pub fn cost(self) -> Option<Cost> {
+    fn cost(self) -> Option<Cost> {
         match self {
             Work::Inst(inst) => Some(Cost::of(&inst.action)),
             Work::Retire(_) => None,

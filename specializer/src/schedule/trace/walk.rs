@@ -1,14 +1,15 @@
 //! Choosing the blocks of a trace, and listing its work in the order of the source.
 
-use super::{Exit, From, Goal, NodeId, Route, Start, Timing, Work, witnesses};
+use super::{Entrance, Exit, Goal, NodeId, Route, Start, Timing, Work, witnesses};
 use crate::Transform;
 use crate::place::Labels;
 use crate::schedule::context::Context;
-use crate::ssa::{self, BlockId, Edge, Inst, Value};
+use crate::ssa::{self, BlockId, Edge, Inst, Value, Values};
 use beltsim_machine::conasm::Origin;
 use beltsim_machine::ops::Action;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
+use std::cell::LazyCell;
 
 /// A side exit at least this likely waits for its goal, to save the block in between.
 const WORTH_WAITING: f32 = 0.3;
@@ -40,15 +41,15 @@ pub fn walk<'a>(cx: &Context<'a>, labels: &Labels, start: &Start<'a>) -> Path<'a
         timetable: [].iter(),
         untimed: Timing::Free,
     };
-    if let From::Root(root) = start.from
+    if let Entrance::Root(root) = start.from
         && let Some(kernel) = &cx.selected.kernels[root]
     {
         (walk.timetable, walk.untimed) = (kernel.timetable.iter(), Timing::From(kernel.interval));
     }
     start.undone.iter().for_each(|&work| walk.push(work));
     let mut next = match start.from {
-        From::Root(block) => Some(block),
-        From::Edge(edge) => walk.follow(edge),
+        Entrance::Root(block) => Some(block),
+        Entrance::Edge(edge) => walk.follow(edge),
     };
     let mut hoisted = &start.hoisted[..];
     while let Some(block) = next {
@@ -78,15 +79,14 @@ impl<'a> Walk<'_, 'a> {
     fn add_insts(&mut self, id: BlockId, hoisted: &[Value]) {
         let block = &self.cx.function.blocks[id];
         let guarded = !self.path.exits.is_empty() && self.cx.allows(Transform::Speculate);
-        let witnesses =
-            (guarded || !hoisted.is_empty()).then(|| witnesses(self.cx.selected, block));
+        let witnesses = LazyCell::new(|| witnesses(self.cx.selected, block));
+        self.path.items.reserve(block.insts.len() + 2);
         for (index, inst) in block.insts.iter().enumerate() {
             let done = inst.results.first().is_some_and(|result| hoisted.contains(result));
             if !done && !self.cx.selected.floats(inst) {
                 self.push(Work::Inst(inst));
             }
-            let unwatched = witnesses.as_ref().is_some_and(|all| all[index].is_some());
-            if inst.action.faults_on_retiring() && (guarded || done) && unwatched {
+            if (guarded || done) && inst.action.faults_on_retiring() && witnesses[index].is_some() {
                 self.push(Work::Check(inst));
             }
         }
@@ -98,7 +98,9 @@ impl<'a> Walk<'_, 'a> {
         self.origin = block.exit_origin.or(self.origin);
         match &block.exit {
             ssa::Exit::Jump(edge) => return self.follow(edge),
-            ssa::Exit::Branch { condition, edges } => return self.branch(*condition, edges),
+            ssa::Exit::Branch { condition, edges } => {
+                return self.branch(*condition, edges, block.exit.likeliest()?);
+            }
             ssa::Exit::Table { index, cases, edges } => {
                 self.exit(Route::Table { cases, edges }, Some(*index), None, 1.0);
             }
@@ -108,8 +110,7 @@ impl<'a> Walk<'_, 'a> {
         None
     }
 
-    fn branch(&mut self, condition: Value, edges: &'a [Edge; 2]) -> Option<BlockId> {
-        let hot = usize::from(edges[1].likelihood > edges[0].likelihood);
+    fn branch(&mut self, condition: Value, edges: &'a [Edge; 2], hot: usize) -> Option<BlockId> {
         // A likely edge that leaves the tree is taken by this branch, and not by a second one.
         let side = if self.goal(&edges[hot]).is_some() { hot } else { 1 - hot };
         let edge = &edges[side];
@@ -176,7 +177,7 @@ impl<'a> Walk<'_, 'a> {
                 Action::Load { .. } => !memory_changed,
                 _ => false,
             };
-            memory_changed |= matches!(inst.action, Action::Store { .. });
+            memory_changed |= inst.is_store();
             if movable && !inst.args.iter().any(|arg| stays.contains(arg)) {
                 self.path.items.push(Item {
                     work: Work::Inst(inst),
@@ -201,11 +202,15 @@ impl<'a> Walk<'_, 'a> {
         let (reached, origin) = (self.reached, self.origin);
         let taken = reached * chance;
         self.reached = (reached - taken).max(reached * 1e-3).max(1e-20);
-        let node = NodeId::new(0);
+        let mut reads = Values::from_slice(operand.as_slice());
+        if matches!(route, Route::Direct(_)) {
+            reads.extend_from_slice(&needs.riders);
+        }
         self.path.exits.push(Exit {
-            node,
+            node: NodeId::new(0),
             route,
             operand,
+            reads,
             when,
             reached,
             taken,
