@@ -1,6 +1,6 @@
 //! The passes that depend on the machine, in order.
 
-use crate::emit::{Addresses, assign_addresses, emit};
+use crate::emit::{assign_addresses, emit};
 use crate::pipeline::{self, Verdict};
 use crate::schedule::{Context, Failed, Forest};
 use crate::select::{gather_constants, select};
@@ -9,9 +9,6 @@ use crate::{Options, opt};
 use beltsim_machine::conasm::{Code, Module};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::Interface;
-
-/// For so many rounds, only the homes that found no place leave the scratchpad.
-const GENTLE_ROUNDS: u32 = 4;
 
 /// Schedules an optimised program for a machine that has been validated.
 pub fn specialize(program: &Program, machine: &Machine, options: &Options) -> Module {
@@ -51,26 +48,22 @@ fn usable(machine: &Machine) -> Machine {
     usable
 }
 
-/// While the scratchpad overflows, the least used homes move to frame memory. Each round leaves
-/// fewer in the scratchpad, so this ends.
+/// While the scratchpad overflows, the least used homes move to frame memory.
 fn schedule_and_place(cx: &Context, verdicts: &[Verdict]) -> Result<Code, Failed> {
     let mut forest = Forest::schedule(cx)?;
-    for round in 0.. {
+    // The new code needs other homes, so each round leaves more of the scratchpad free for them.
+    let mut headroom = cx.machine.scratchpad.bytes.div_ceil(16);
+    let addresses = loop {
         let addresses = assign_addresses(&forest.schedule, cx.function, cx.machine);
-        let Addresses { fitted, overflowed, .. } = &addresses;
-        if overflowed.is_empty() {
-            let mut schedule = forest.schedule;
-            pipeline::annotate(cx, verdicts, &mut schedule);
-            let code = emit(schedule, &addresses, cx.function, cx.machine);
-            return code
-                .map_err(|unfit| unfit.into_iter().map(|label| cx.header_of(label)).collect());
+        if !addresses.overflows() {
+            break addresses;
         }
-        // The new code can need new homes, so later rounds allow none and leave room.
-        forest.move_homes(|homes| match round {
-            0..GENTLE_ROUNDS => overflowed.iter().for_each(|&home| homes.move_to_frame(home)),
-            GENTLE_ROUNDS => homes.keep_in_scratchpad(fitted),
-            _ => homes.keep_in_scratchpad(&fitted[..fitted.len() * 3 / 4]),
-        })?;
-    }
-    unreachable!("nothing overflows an empty scratchpad")
+        let limit = cx.machine.scratchpad.bytes.saturating_sub(headroom);
+        forest.move_to_frame(addresses.beyond(limit))?;
+        headroom = headroom.saturating_mul(2);
+    };
+    let mut schedule = forest.schedule;
+    pipeline::annotate(cx, verdicts, &mut schedule);
+    emit(schedule, &addresses, cx.function, cx.machine)
+        .map_err(|unfit| unfit.into_iter().map(|label| cx.header_of(label)).collect())
 }

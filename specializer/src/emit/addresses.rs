@@ -20,9 +20,9 @@ pub struct Addresses {
     dead: FxHashSet<(Label, usize)>,
     pub scratch_bytes: u32,
     pub frame_bytes: u32,
-    /// The homes that got a place in the scratchpad, the most used first, and those that did not.
-    pub fitted: Vec<Home>,
-    pub overflowed: Vec<Home>,
+    /// The homes that got a place in the scratchpad, and those that did not.
+    fitted: Vec<Home>,
+    overflowed: Vec<Home>,
 }
 
 /// The number of a home among those that a schedule uses.
@@ -100,6 +100,16 @@ fn accesses(schedule: &Schedule) -> (PrimaryMap<Used, Candidate>, Steps<Used>) {
 }
 
 impl Addresses {
+    pub fn overflows(&self) -> bool {
+        !self.overflowed.is_empty()
+    }
+
+    /// The homes that would overflow a scratchpad of so many bytes.
+    pub fn beyond(&self, bytes: u32) -> impl Iterator<Item = Home> {
+        let high = self.fitted.iter().filter(move |home| self.of[home] >= bytes);
+        high.chain(&self.overflowed).copied()
+    }
+
     /// Also removes the spills that no fill reads.
     pub fn apply(&self, schedule: &mut Schedule) {
         for (label, block) in &mut schedule.blocks {

@@ -7,7 +7,8 @@ mod layout;
 mod lists;
 mod positions;
 
-pub use addresses::{Addresses, assign_addresses};
+use addresses::Addresses;
+pub use addresses::assign_addresses;
 pub use flights::{Flights, name};
 pub use layout::depth_first;
 

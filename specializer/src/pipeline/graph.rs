@@ -244,7 +244,7 @@ impl Graph {
     pub fn slot_bound(&self, times: impl Fn(usize, &Node) -> u32, capacity: &Usage) -> Bound {
         let mut counts = [0; Usage::COUNTERS];
         for (index, node) in self.nodes.iter().enumerate() {
-            node.cost.counters().for_each(|counter| counts[counter] += times(index, node));
+            node.cost.for_counters(|counter| counts[counter] += times(index, node));
         }
         let mut bound = Bound { instructions: 0, limited_by: Resource::Recurrence };
         for ((count, slots), limited_by) in

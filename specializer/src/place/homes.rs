@@ -51,12 +51,6 @@ impl Homes {
         Homes { in_frame: SecondaryMap::with_default(in_frame), any_in_frame: in_frame }
     }
 
-    /// Moves all but these, and all that are yet to be used.
-    pub fn keep_in_scratchpad(&mut self, homes: &[Home]) {
-        *self = Homes { in_frame: SecondaryMap::with_default(true), any_in_frame: true };
-        homes.iter().for_each(|&home| self.in_frame[home] = false);
-    }
-
     /// Whether code that names a home with this storage is out of date.
     pub fn has_moved(&self, storage: Storage) -> bool {
         Home::of(storage).is_some_and(|home| self.storage(home) != storage)

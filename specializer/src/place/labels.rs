@@ -86,8 +86,8 @@ impl Labels {
         labels
     }
 
-    pub fn move_homes(&mut self, cx: &Context, change: impl FnOnce(&mut Homes)) {
-        change(&mut self.homes);
+    pub fn move_to_frame(&mut self, cx: &Context, homes: impl Iterator<Item = Home>) {
+        homes.for_each(|home| self.homes.move_to_frame(home));
         self.release_constants(cx);
     }
 

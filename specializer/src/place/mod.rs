@@ -16,6 +16,7 @@ mod stored;
 mod webs;
 
 pub use belt::{Belt, Flight, Handover, Manner, Refusal};
-pub use homes::{Home, Homes};
+pub use homes::Home;
+use homes::Homes;
 pub use labels::{Labels, Needs, Supply};
 pub use stored::Stored;

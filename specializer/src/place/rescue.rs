@@ -29,16 +29,15 @@ impl Belt<'_> {
         let Some(time) = site.or(self.may_compact.then(|| start - 1)) else { return false };
         let takes_slot = time >= start && !has_rescue(&time);
 
-        let stays = |entry: &&Entry| {
+        let stays = |entry: &Entry| {
             let is_needed =
-                |value| self.draft.touches(value) || self.is_worth_keeping(value, demand);
+                |value| self.is_worth_keeping(value, demand) || self.draft.touches(value);
             entry.since > time || entry.read > time || entry.value.is_some_and(is_needed)
         };
+        let Some(gap) = self.entries.iter().position(|entry| !stays(entry)) else { return false };
         let mut kept = Vec::with_capacity(self.entries.capacity());
-        kept.extend(self.entries.iter().filter(stays));
-        if kept.len() == self.entries.len() {
-            return false;
-        }
+        kept.extend_from_slice(&self.entries[..gap]);
+        self.entries[gap + 1..].iter().filter(|entry| stays(entry)).for_each(|&e| kept.push(e));
         if takes_slot {
             self.sheet.reserve(time, Cost::FLOW);
         }

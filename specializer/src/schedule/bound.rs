@@ -48,7 +48,7 @@ pub fn bounds(
         // How long before the exit each node that it depends on must be issued.
         tails[exit.node] = Some(0);
         jobs.iter_mut().for_each(SmallVec::clear);
-        let mut add = |cost: Cost, job| cost.counters().for_each(|counter| jobs[counter].push(job));
+        let mut add = |cost: Cost, job| cost.for_counters(|counter| jobs[counter].push(job));
         add(Cost::EXIT, (earliest[exit.node], 0));
         for id in (0..exit.node.as_u32()).rev().map(NodeId::from_u32) {
             let node = &trace.nodes[id];

@@ -65,7 +65,7 @@ impl<'a> Scheduler<'_, 'a> {
         (note.origin, note.bound) = (exit.origin, Some(self.outlook.bounds[index]));
         let leads = Leads::Undecided { to_goal: at_goal.is_some() };
         self.departures.push(Departure { time, op, leads });
-        if exit.taken > 0.5 * exit.reached {
+        if exit.chance() > 0.5 {
             self.belt.sheet.cooler_from = time + 1;
         }
         self.finish(exit.node, Some(time));
@@ -93,7 +93,7 @@ impl<'a> Scheduler<'_, 'a> {
         op.args.extend_from_slice(&exit.needs.riders);
         let op = self.belt.admit(op, false, &self.demand, manner).ok()?;
         self.hand_over(index, op);
-        if exit.taken >= 0.5 * exit.reached {
+        if exit.chance() >= 0.5 {
             self.belt.save_if_free(&exit.needs.better_saved, &self.demand);
         }
         Some(op)
@@ -106,7 +106,7 @@ impl<'a> Scheduler<'_, 'a> {
             self.belt.is_present(rider) || self.cx.selected.floating[rider].is_some()
         };
         let is_ready = exit.needs.riders.iter().all(is_at_hand) && self.belt.has_saved(&exit.needs);
-        let is_likely = exit.taken >= WORTH_PREPARING * exit.reached;
+        let is_likely = exit.chance() >= WORTH_PREPARING;
         self.belt.sheet.fits(Cost::EXIT)
             && (is_ready || is_likely && self.appointment(exit.node).is_none())
     }
@@ -172,11 +172,13 @@ impl<'a> Scheduler<'_, 'a> {
         let hoisted: Values =
             issued.flat_map(|id| self.trace.nodes[id].work.results()).copied().collect();
         let time = self.belt.sheet.now() + 1;
-        let starts = exit.route.sides().iter().map(|edge| Start {
+        let edges = exit.route.sides();
+        let left = std::iter::repeat_n((undone, hoisted), edges.len());
+        let starts = edges.iter().zip(left).map(|(edge, (undone, hoisted))| Start {
             from: Entrance::Edge(edge),
             time,
-            undone: undone.clone(),
-            hoisted: hoisted.clone(),
+            undone,
+            hoisted,
         });
         let may_compact = !matches!(exit.route, Route::Table { .. });
         Leads::Sides(starts.collect(), self.belt.fork(&self.demand, may_compact))

@@ -3,7 +3,7 @@
 use super::code::{Ebb, Entry, Schedule};
 use super::context::Context;
 use super::tree::{Tree, TreeScheduler};
-use crate::place::{Homes, Labels};
+use crate::place::{Home, Labels};
 use crate::ssa::BlockId;
 use beltsim_machine::conasm::Label;
 use cranelift_entity::EntityRef;
@@ -34,8 +34,8 @@ impl<'c, 'a> Forest<'c, 'a> {
 
     /// Frame memory takes other slots than the scratchpad, so the trees that use a home that moves
     /// are scheduled again. The labels' contracts stand, so the other trees stay as they are.
-    pub fn move_homes(&mut self, change: impl FnOnce(&mut Homes)) -> Result<(), Failed> {
-        self.labels.move_homes(self.cx, change);
+    pub fn move_to_frame(&mut self, homes: impl Iterator<Item = Home>) -> Result<(), Failed> {
+        self.labels.move_to_frame(self.cx, homes);
         let is_stale = |&tree: &usize| {
             let labels = [tree].into_iter().chain(self.sides[tree].clone()).map(Label::new);
             let mut ops = labels.flat_map(|label| self.schedule.blocks[label].ops());

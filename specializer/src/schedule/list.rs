@@ -69,6 +69,12 @@ pub(super) struct State {
     pub op: Option<usize>,
 }
 
+impl State {
+    fn is_ready(&self, now: Time) -> bool {
+        self.waiting == 0 && self.earliest <= now && !self.finished
+    }
+}
+
 impl<'c, 'a> Scheduler<'c, 'a> {
     pub fn new(
         problem: &Problem<'c, 'a>,
@@ -145,18 +151,20 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         self.blocked = false;
         self.try_launch();
         let narrow = narrow && self.appointment(self.window[0]).is_none();
-        let mut progressed = false;
-        let mut is_first = true;
+        let (mut progressed, mut is_first) = (false, true);
+        let now = self.belt.sheet.now();
         for index in 0..self.window.len() {
             let id = self.window[index];
-            if self.is_ready(id) && self.is_due(id) {
+            if self.nodes[id].is_ready(now) && self.is_due(id) {
                 if self.lacks_station(id) {
                     // What it waits for is urgent in its place.
                     progressed |= is_first && self.free_station();
                     continue;
                 }
-                progressed |= self.try_node(id, is_first || self.appointment(id).is_some());
-            } else if is_first && index > 0 {
+                let is_urgent = is_first || self.appointment(id).is_some();
+                progressed |=
+                    self.slack(id, is_urgent).is_some_and(|slack| self.try_node(id, slack));
+            } else if index > 0 {
                 continue;
             }
             is_first = false;
@@ -170,17 +178,19 @@ impl<'c, 'a> Scheduler<'c, 'a> {
 
     /// The last station goes only to a load that will free it without waiting for others.
     fn lacks_station(&self, id: NodeId) -> bool {
-        self.trace.retirement(id).is_some_and(|retire| {
-            self.belt.free_stations() <= usize::from(self.nodes[retire].waiting > 1)
-        })
+        self.trace.nodes[id].deferred
+            && self.trace.retirement(id).is_some_and(|retire| {
+                self.belt.free_stations() <= usize::from(self.nodes[retire].waiting > 1)
+            })
     }
 
     /// Retires a load that is ready, though its result is not needed yet.
     fn free_station(&mut self) -> bool {
         let retirements = self.undecided.iter().filter_map(|&load| self.trace.retirement(load));
-        let ready = retirements.filter(|&retire| self.is_ready(retire));
+        let ready =
+            retirements.filter(|&retire| self.nodes[retire].is_ready(self.belt.sheet.now()));
         let soonest = ready.min_by_key(|&retire| self.priority.deadline[retire]);
-        soonest.is_some_and(|retire| self.try_node(retire, true))
+        soonest.is_some_and(|retire| self.try_node(retire, 0))
     }
 
     fn refill_window(&mut self) {
@@ -196,31 +206,32 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         }
     }
 
-    fn is_ready(&self, id: NodeId) -> bool {
-        let state = &self.nodes[id];
-        !state.finished && state.waiting == 0 && state.earliest <= self.belt.sheet.now()
+    /// How many instructions early a ready node would be, if it has a slot and is worth one.
+    fn slack(&self, id: NodeId, is_urgent: bool) -> Option<Deadline> {
+        let Node { work, cost, deferred, .. } = self.trace.nodes[id];
+        match work {
+            Work::Exit(_) => return Some(0),
+            _ if cost.is_some_and(|cost| !self.belt.sheet.fits(cost)) => return None,
+            _ if is_urgent || matches!(work, Work::Check(_)) => return Some(0),
+            _ => {}
+        }
+        let slack = self.priority.deadline[id] - self.front;
+        let lead = if deferred { LOAD_LEAD } else { self.strategy.lead };
+        let reached = self.trace.exits[self.departures.len()].reached;
+        (slack <= lead && self.outlook.chance[id] >= WORTH_SPECULATING * reached).then_some(slack)
     }
 
-    fn try_node(&mut self, id: NodeId, is_first: bool) -> bool {
-        let Node { work, cost, .. } = self.trace.nodes[id];
+    fn try_node(&mut self, id: NodeId, slack: Deadline) -> bool {
+        let work = self.trace.nodes[id].work;
         if let Work::Exit(index) = work {
             return self.try_exit(index);
         }
-        if cost.is_some_and(|cost| !self.belt.sheet.fits(cost)) {
-            return false;
-        }
-        let is_check = matches!(work, Work::Check(_));
-        let slack = if is_first || is_check { 0 } else { self.priority.deadline[id] - self.front };
-        if !is_first && !is_check && !self.is_worth_trying(id, slack) {
-            return false;
-        }
         let manner = if slack > 0 { Manner::Polite } else { Manner::Insistent };
-        let pressure = (slack > 0).then(|| self.belt.pressure(&self.demand));
+        if slack > 0 && self.would_crowd(id) {
+            return false;
+        }
         self.demand.consume(id);
         let outcome = match work {
-            _ if pressure.is_some_and(|before| self.would_crowd(id, before)) => {
-                Err(Refusal::NoSlot)
-            }
             Work::Inst(inst) => self.issue(id, inst, manner),
             Work::Retire(inst) => self.retire(id, inst, manner),
             Work::Check(inst) => {
@@ -242,20 +253,23 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         outcome.is_ok()
     }
 
-    fn is_worth_trying(&self, id: NodeId, slack: Deadline) -> bool {
-        let reached = self.trace.exits[self.departures.len()].reached;
-        let lead = if self.trace.nodes[id].deferred { LOAD_LEAD } else { self.strategy.lead };
-        self.outlook.chance[id] >= WORTH_SPECULATING * reached && slack <= lead
-    }
-
     /// Whether issuing a node early would add to a belt that is already full enough.
-    fn would_crowd(&self, id: NodeId, before: usize) -> bool {
-        let drops = !self.trace.nodes[id].deferred;
-        let added = if drops { self.trace.nodes[id].work.results().len() } else { 0 };
-        let fetched = self.trace.operands(id).iter().filter(|&&v| !self.belt.is_present(v)).count();
-        let limit = self.strategy.pressure;
-        before + added + fetched > limit
-            && self.belt.pressure(&self.demand) + added + fetched > before.max(limit)
+    fn would_crowd(&mut self, id: NodeId) -> bool {
+        let node = &self.trace.nodes[id];
+        let results = if node.deferred { 0 } else { node.work.results().len() };
+        let operands = self.trace.operands(id).iter();
+        let added = results + operands.filter(|&&value| !self.belt.is_present(value)).count();
+        if added == 0 {
+            return false;
+        }
+        let (before, limit) = (self.belt.pressure(&self.demand), self.strategy.pressure);
+        if before + added <= limit {
+            return false;
+        }
+        self.demand.consume(id);
+        let after = self.belt.pressure(&self.demand) + added;
+        self.demand.restore(id);
+        after > before.max(limit)
     }
 
     fn issue(&mut self, id: NodeId, inst: &Inst, manner: Manner) -> Result<(), Refusal> {

@@ -49,7 +49,7 @@ impl Outlook {
         let exit_time = |index: usize| bounds[index].instructions as Deadline - 1;
         let mut floors = vec![Deadline::MIN];
         for (index, exit) in trace.exits.iter().enumerate() {
-            let likely = exit.taken > LIKELY * exit.reached;
+            let likely = exit.chance() > LIKELY;
             floors.push(if likely { exit_time(index) + 1 } else { floors[index] });
         }
         let last = trace.exits.len() - 1;

@@ -16,6 +16,7 @@ pub struct Sheet {
     pub cooler_from: Time,
     /// In written order within each instruction.
     pub ops: Vec<(Time, Op)>,
+    now: Time,
     usage: Vec<Usage>,
     capacity: Usage,
 }
@@ -27,11 +28,11 @@ impl Sheet {
         usage.extend_from_slice(history);
         usage.push(Usage::default());
         let (first, ops) = (start - history.len() as Time, Vec::with_capacity(nodes * 2 + 4));
-        Sheet { start, first, cooler_from: start, ops, usage, capacity }
+        Sheet { start, first, cooler_from: start, ops, now: start, usage, capacity }
     }
 
     pub fn now(&self) -> Time {
-        self.first + self.usage.len() as Time - 1
+        self.now
     }
 
     /// Whether this instruction has a likely exit. Fetching ahead in it would mostly be wasted.
@@ -40,6 +41,7 @@ impl Sheet {
     }
 
     pub fn advance(&mut self) {
+        self.now += 1;
         self.usage.push(Usage::default());
     }
 

@@ -158,7 +158,10 @@ impl<'c, 'a> TreeScheduler<'c, 'a> {
             for &(_, home, content) in belt.writes.iter().filter(|w| w.0 <= departure.time) {
                 stored.write(home, content);
             }
-            for (start, edge) in starts.into_iter().zip(exit.route.sides()) {
+            let states = std::iter::repeat_n((handover, stored), starts.len());
+            for ((start, edge), (handover, stored)) in
+                starts.into_iter().zip(exit.route.sides()).zip(states)
+            {
                 let share = if handover.may_compact { 1.0 } else { edge.likelihood };
                 let frequency = frequency * exit.taken * share;
                 let block = tree.blocks.len();
@@ -168,7 +171,7 @@ impl<'c, 'a> TreeScheduler<'c, 'a> {
                     parent: Some(job.block),
                     ..Place::default()
                 });
-                jobs.push(Job { block, start, handover: handover.clone(), stored: stored.clone() });
+                jobs.push(Job { block, start, handover, stored });
             }
         }
 

@@ -22,9 +22,12 @@ impl Cost {
         Cost { slot: action.slot(), limit: action.limit() }
     }
 
-    /// Indices into a `Usage`.
-    pub fn counters(self) -> impl Iterator<Item = usize> {
-        [self.slot as usize].into_iter().chain(self.limit.map(|limit| Slot::COUNT + limit as usize))
+    /// Visits the indices of what it counts toward in a `Usage`.
+    pub fn for_counters(self, mut visit: impl FnMut(usize)) {
+        visit(self.slot as usize);
+        if let Some(limit) = self.limit {
+            visit(Slot::COUNT + limit as usize);
+        }
     }
 }
 
@@ -74,10 +77,10 @@ impl Usage {
     }
 
     pub fn add(&mut self, cost: Cost) {
-        cost.counters().for_each(|i| self.0[i] += 1);
+        cost.for_counters(|counter| self.0[counter] += 1);
     }
 
     pub fn remove(&mut self, cost: Cost) {
-        cost.counters().for_each(|i| self.0[i] -= 1);
+        cost.for_counters(|counter| self.0[counter] -= 1);
     }
 }

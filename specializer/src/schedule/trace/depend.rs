@@ -99,7 +99,7 @@ impl<'a> Graph<'_, 'a> {
     fn kept_by_exit(&self, index: usize, kept: &mut Vec<(Value, bool)>) {
         let (cx, exit) = (self.cx, &self.trace.exits[index]);
         kept.extend(exit.operand.map(|operand| (operand, true)));
-        let likely = exit.taken >= LIKELY * exit.reached;
+        let likely = exit.chance() >= LIKELY;
         match exit.route {
             Route::Direct(_) | Route::Side(_, Some(_)) => {
                 let wanted = likely || matches!(exit.route, Route::Direct(_));

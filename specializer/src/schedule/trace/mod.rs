@@ -215,6 +215,13 @@ impl<'a> Work<'a> {
     }
 }
 
+impl Exit<'_> {
+    /// The chance that it is taken, once it is reached.
+    pub fn chance(&self) -> f32 {
+        self.taken / self.reached
+    }
+}
+
 impl<'a> Route<'a> {
     pub fn goal(&self) -> Option<Goal<'a>> {
         match *self {
