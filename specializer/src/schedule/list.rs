@@ -8,7 +8,7 @@ use super::exit::Departure;
 use super::priority::{Deadline, Outlook, Priority};
 use super::sheet::Time;
 use super::strategy::Strategy;
-use super::trace::{Node, NodeId, Trace, Work};
+use super::trace::{Node, NodeId, Timing, Trace, Work};
 use crate::place::{Belt, Labels, Manner, Refusal};
 use crate::ssa::Inst;
 use beltsim_machine::conasm::Reason;
@@ -80,9 +80,12 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         problem: &Problem<'c, 'a>,
         priority: &'c Priority,
         strategy: Strategy,
-        belt: Belt<'c>,
+        mut belt: Belt<'c>,
     ) -> Scheduler<'c, 'a> {
         let &Problem { cx, labels, trace, outlook } = problem;
+        if trace.nodes.values().all(|node| node.timing == Timing::Free) {
+            belt.sheet.limit_exu(strategy.slots);
+        }
         let unstarted = |node: &Node| State {
             waiting: node.predecessors,
             earliest: node.release,

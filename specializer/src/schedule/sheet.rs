@@ -31,6 +31,10 @@ impl Sheet {
         Sheet { start, first, cooler_from: start, ops, now: start, usage, capacity }
     }
 
+    pub fn limit_exu(&mut self, most: u8) {
+        self.capacity = self.capacity.with_exu(most);
+    }
+
     pub fn now(&self) -> Time {
         self.now
     }

@@ -4,10 +4,15 @@
 use super::priority::{Deadline, Packing};
 use beltsim_machine::config::Machine;
 
+/// Most strategies leave so many belt positions to operands, and drop results on the rest only.
+const OPERAND_ROOM: usize = 4;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Strategy {
     pub packing: Packing,
-    /// The deadlines count on no more exu slots than this. To fill many can overrun a short belt.
+    /// It uses no more exu slots than this. To fill many can overrun a short belt.
+    pub slots: u8,
+    /// The deadlines count on no more than this many of them.
     pub width: u8,
     /// How many instructions before its deadline an operation may be issued.
     pub lead: Deadline,
@@ -25,9 +30,11 @@ impl Strategy {
     /// The likeliest to win first, without end.
     pub fn all(machine: &Machine) -> impl Iterator<Item = Strategy> {
         let length = machine.operands();
-        let exu = machine.slots.exu as u8;
+        let all = machine.slots.exu as u8;
+let exu = length.saturating_sub(OPERAND_ROOM).max(2).min(all.into()) as u8;
         let usual = Strategy {
             packing: Packing::BySource,
+            slots: exu,
             width: exu,
             lead: 3,
             pressure: length * 7 / 8,
@@ -39,15 +46,17 @@ impl Strategy {
         let fixed = [
             usual,
             Strategy { horizon: 4, prefetch: 3, ..eager },
-            Strategy { packing: Packing::None, pressure: length - 1, ..eager },
+            Strategy { packing: Packing::None, slots: all, pressure: length - 1, ..eager },
             Strategy { packing: Packing::ByDepth, lead: 1, horizon: 3, ..usual },
             Strategy { width: exu.div_ceil(2), lead: 1, horizon: 2, ..usual },
             Strategy { width: exu.div_ceil(4), lead: 4, horizon: 4, ..usual },
-            Strategy { packing: Packing::ByDepth, ..eager },
+            Strategy { packing: Packing::ByDepth, slots: all, width: all, ..eager },
             Strategy { lead: 0, horizon: 2, ..usual },
         ];
         let shuffled = (0..).map(move |seed| Strategy {
             packing: Packing::Shuffled(seed),
+slots: all,
+width: all,
             ..fixed[seed as usize % fixed.len()]
         });
         fixed.into_iter().chain(shuffled)
@@ -55,6 +64,6 @@ impl Strategy {
 
     pub fn careful() -> Strategy {
         let packing = Packing::BySource;
-        Strategy { packing, width: 1, lead: 0, pressure: 0, horizon: 0, prefetch: 0, careful: true }
+        Strategy { packing, slots: 1, width: 1, lead: 0, pressure: 0, horizon: 0, prefetch: 0, careful: true }
     }
 }
