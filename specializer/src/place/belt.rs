@@ -11,6 +11,7 @@ use crate::ssa::{Value, Values};
 use beltsim_machine::conasm::{Pending, Reason};
 use beltsim_machine::ops::{Action, Phase};
 use rustc_hash::FxHashMap;
+use strum::EnumIter;
 
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
@@ -72,6 +73,18 @@ pub enum Manner {
     Polite,
 }
 
+/// Results in flight land whether or not the belt has room for them by then, so a schedule can
+/// fail. Each level is tried on a tree when the one before has failed.
+#[derive(Clone, Copy, PartialEq, EnumIter)]
+pub enum Caution {
+    None,
+    /// No load is deferred, and results in flight take no more than half the belt.
+    FewInFlight,
+    /// One operation at a time, and every live value is spilled before a result goes in flight.
+    /// It is slow, and always succeeds.
+    Utmost,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Refusal {
     NoSlot,
@@ -94,8 +107,7 @@ pub struct Belt<'c> {
     pub(super) destined: FxHashMap<Value, Home>,
     /// A shared home is written only after the last exit, which may rely on what it held.
     pub(super) shared_from: Time,
-    /// Every live value is spilled before a result goes in flight, so that none can be lost.
-    careful: bool,
+    pub caution: Caution,
     next_order: u32,
     /// Values that this instruction lets go of, however soon they are wanted.
     pub(super) unwanted: Vec<Value>,
@@ -116,7 +128,7 @@ impl<'c> Belt<'c> {
         handover: &Handover,
         stored: Stored,
         sheet: Sheet,
-        careful: bool,
+        caution: Caution,
     ) -> Belt<'c> {
         let length = cx.machine.operands();
         let (mut entries, mut flights) = (Vec::with_capacity(length + 16), Vec::with_capacity(16));
@@ -132,7 +144,7 @@ impl<'c> Belt<'c> {
             rescues: Vec::new(),
             destined: FxHashMap::default(),
             shared_from: sheet.start,
-            careful,
+            caution,
             unwanted: Vec::new(),
             awaited: Values::new(),
             next_order: handover.flights.iter().map(|flight| flight.order + 1).max().unwrap_or(0),
@@ -198,7 +210,7 @@ impl<'c> Belt<'c> {
         let latency = op.action.latency(self.cx.machine);
         let due = if deferred { Flight::UNDECIDED } else { now + latency - 1 };
         let flies = due != now && !deferred;
-        if flies && self.careful && !self.spill_everything(demand) {
+        if flies && !self.clear_to_fly(demand) {
             return Err(Refusal::NoSlot);
         }
         let order = self.next_order;
@@ -226,6 +238,14 @@ impl<'c> Belt<'c> {
             self.shared_from = now + 1;
         }
         Ok(self.sheet.write(now, op))
+    }
+
+    fn clear_to_fly(&mut self, demand: &Demand) -> bool {
+        match self.caution {
+            Caution::None => true,
+            Caution::FewInFlight => self.bound_to_drop() < self.length / 2,
+            Caution::Utmost => self.spill_everything(demand),
+        }
     }
 
     /// Admits a side exit that will settle the delays of so many loads.

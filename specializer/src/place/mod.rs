@@ -15,7 +15,7 @@ mod spills;
 mod stored;
 mod webs;
 
-pub use belt::{Belt, Flight, Handover, Manner, Refusal};
+pub use belt::{Belt, Caution, Flight, Handover, Manner, Refusal};
 pub use homes::Home;
 use homes::Homes;
 pub use labels::{Labels, Needs, Supply};

@@ -3,11 +3,12 @@
 use super::code::{Ebb, Entry, Schedule};
 use super::context::Context;
 use super::tree::{Tree, TreeScheduler};
-use crate::place::{Home, Labels};
+use crate::place::{Caution, Home, Labels};
 use crate::ssa::BlockId;
 use beltsim_machine::conasm::Label;
 use cranelift_entity::EntityRef;
 use std::ops::Range;
+use strum::IntoEnumIterator;
 
 pub struct Forest<'c, 'a> {
     cx: &'c Context<'a>,
@@ -53,7 +54,7 @@ impl<'c, 'a> Forest<'c, 'a> {
             let Some(tree) = schedule_tree(self.cx, &mut self.labels, root, first_side, false)
             else {
                 let kernels = self.cx.kernels_near(root);
-                assert!(!kernels.is_empty(), "the careful strategy always succeeds");
+                assert!(!kernels.is_empty(), "the utmost caution always succeeds");
                 failed.extend(kernels);
                 continue;
             };
@@ -80,8 +81,10 @@ fn schedule_tree(
 ) -> Option<Tree> {
     labels.fix(root);
     let attempt =
-        |careful| TreeScheduler { cx, labels, first_side, careful, is_trial }.schedule(root);
-    attempt(false).or_else(|| cx.kernels_near(root).is_empty().then(|| attempt(true))?)
+        |caution| TreeScheduler { cx, labels, first_side, caution, is_trial }.schedule(root);
+    // Near a pipelined loop, it is better to give up the loop's plan.
+    let may_try = |&caution: &Caution| caution == Caution::None || cx.kernels_near(root).is_empty();
+    Caution::iter().take_while(may_try).find_map(attempt)
 }
 
 /// Schedules only a loop's header, and returns the instructions up to its branch back.

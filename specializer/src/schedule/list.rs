@@ -9,7 +9,7 @@ use super::priority::{Deadline, Outlook, Priority};
 use super::sheet::Time;
 use super::strategy::Strategy;
 use super::trace::{Node, NodeId, Timing, Trace, Work};
-use crate::place::{Belt, Labels, Manner, Refusal};
+use crate::place::{Belt, Caution, Labels, Manner, Refusal};
 use crate::ssa::Inst;
 use beltsim_machine::conasm::Reason;
 use beltsim_machine::ops::Action;
@@ -112,14 +112,15 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         }
     }
 
-    /// Gives up if a value is lost or nothing moves, which the careful strategy rules out.
+    /// Gives up if a value is lost or nothing moves, which `Caution::Utmost` rules out.
     pub fn run(mut self) -> Option<(Belt<'c>, Vec<Departure<'a>>)> {
         // The instructions that have neither finished a node nor waited for a result.
         let mut idle = 0;
         self.head_for_next_label();
         loop {
             let is_stuck = idle > self.cx.machine.latency.load as usize + 4;
-            let progressed = self.fill_instruction(is_stuck || self.strategy.careful);
+            let progressed =
+                self.fill_instruction(is_stuck || self.belt.caution == Caution::Utmost);
             if self.has_missed_appointment() {
                 return None;
             }

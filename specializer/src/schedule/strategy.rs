@@ -22,8 +22,6 @@ pub struct Strategy {
     pub horizon: Deadline,
     /// How many instructions ahead operands are fetched where slots are short.
     pub prefetch: Deadline,
-    /// One operation at a time, with everything spilled. It is slow, and always succeeds.
-    pub careful: bool,
 }
 
 impl Strategy {
@@ -31,7 +29,7 @@ impl Strategy {
     pub fn all(machine: &Machine) -> impl Iterator<Item = Strategy> {
         let length = machine.operands();
         let all = machine.slots.exu as u8;
-let exu = length.saturating_sub(OPERAND_ROOM).max(2).min(all.into()) as u8;
+        let exu = length.saturating_sub(OPERAND_ROOM).max(2).min(all.into()) as u8;
         let usual = Strategy {
             packing: Packing::BySource,
             slots: exu,
@@ -40,7 +38,6 @@ let exu = length.saturating_sub(OPERAND_ROOM).max(2).min(all.into()) as u8;
             pressure: length * 7 / 8,
             horizon: length as Deadline,
             prefetch: 2,
-            careful: false,
         };
         let eager = Strategy { lead: 64, pressure: length, ..usual };
         let fixed = [
@@ -55,15 +52,16 @@ let exu = length.saturating_sub(OPERAND_ROOM).max(2).min(all.into()) as u8;
         ];
         let shuffled = (0..).map(move |seed| Strategy {
             packing: Packing::Shuffled(seed),
-slots: all,
-width: all,
+            slots: all,
+            width: all,
             ..fixed[seed as usize % fixed.len()]
         });
         fixed.into_iter().chain(shuffled)
     }
 
+    /// For `Caution::Utmost`.
     pub fn careful() -> Strategy {
         let packing = Packing::BySource;
-        Strategy { packing, slots: 1, width: 1, lead: 0, pressure: 0, horizon: 0, prefetch: 0, careful: true }
+        Strategy { packing, slots: 1, width: 1, lead: 0, pressure: 0, horizon: 0, prefetch: 0 }
     }
 }

@@ -13,7 +13,7 @@ use super::strategy::Strategy;
 use super::trace::{Entrance, Goal, Route, Start, Trace};
 use super::usage::Usage;
 use crate::Transform;
-use crate::place::{Belt, Flight, Handover, Labels, Stored, Supply};
+use crate::place::{Belt, Caution, Flight, Handover, Labels, Stored, Supply};
 use crate::ssa::{BlockId, Values};
 use beltsim_machine::conasm::Label;
 use cranelift_entity::EntityRef;
@@ -50,7 +50,7 @@ pub struct TreeScheduler<'c, 'a> {
     pub cx: &'c Context<'a>,
     pub labels: &'c Labels,
     pub first_side: Label,
-    pub careful: bool,
+    pub caution: Caution,
     /// Only the trace from the root is wanted, and only roughly.
     pub is_trial: bool,
 }
@@ -95,8 +95,9 @@ impl<'c, 'a> TreeScheduler<'c, 'a> {
         jobs: &mut Vec<Job<'a>>,
     ) -> Option<()> {
         let (cx, labels) = (self.cx, self.labels);
-        let defer =
-            !self.careful && cx.allows(Transform::DeferLoads) && cx.machine.retire_stations > 2;
+        let defer = self.caution == Caution::None
+            && cx.allows(Transform::DeferLoads)
+            && cx.machine.retire_stations > 2;
         let trace = Trace::build(cx, labels, &job.start, &job.handover.flights, defer);
         // The targets of a table must all receive the same results.
         if job.handover.may_compact {
@@ -114,7 +115,7 @@ impl<'c, 'a> TreeScheduler<'c, 'a> {
 
         let belt = || {
             let sheet = Sheet::new(job.start.time, &history, cx.capacity, trace.nodes.len());
-            Belt::new(cx, labels, &job.handover, job.stored.clone(), sheet, self.careful)
+            Belt::new(cx, labels, &job.handover, job.stored.clone(), sheet, self.caution)
         };
         let (search, frequency) = (Search::new(), tree.blocks[job.block].frequency);
         let effort = if self.is_trial {
@@ -122,9 +123,11 @@ impl<'c, 'a> TreeScheduler<'c, 'a> {
         } else {
             Effort::worth(cx, &trace, frequency)
         };
-        let best = match self.careful {
-            true => search.best(&problem, [Strategy::careful()].into_iter(), effort, belt),
-            false => search.best(&problem, Strategy::all(cx.machine), effort, belt),
+        let best = match self.caution {
+            Caution::Utmost => {
+                search.best(&problem, [Strategy::careful()].into_iter(), effort, belt)
+            }
+            _ => search.best(&problem, Strategy::all(cx.machine), effort, belt),
         };
         self.commit(&job, &trace, best?, tree, jobs);
         Some(())

@@ -2,7 +2,7 @@
 
 use super::target;
 use beltsim::machine::conasm::Pipelining;
-use beltsim::{Program, ProgramSpec, RunOptions, workloads};
+use beltsim::{Counts, Program, ProgramSpec, RunOptions, workloads};
 use rayon::prelude::*;
 
 /// Executed instructions over their bound, and the instructions of call-free inner loops without
@@ -44,4 +44,27 @@ fn the_suite_runs_close_to_its_bound() {
         assert!(ratio <= allowed, "{preset} runs at {ratio} times its bound");
         assert!(preset != "gold" || at_minimum >= 0.9, "{at_minimum} of loops at their minimum");
     }
+}
+
+fn counts_with_belt(name: &str, preset: &str, length: u32) -> Counts {
+    let mut target = target(preset);
+    target.machine.belt = Some(length);
+    let program = Program::load(&ProgramSpec::new(name)).unwrap();
+    let code = program.specialize(&target).unwrap();
+    let ideal = RunOptions { ideal: true, ..RunOptions::default() };
+    program.run(&code, &ideal, program.quiet_streams()).unwrap().totals.counts
+}
+
+#[test]
+fn a_belt_with_room_for_everything_hardly_spills() {
+    for name in ["diff", "lz", "regex"] {
+        let Counts { spills, fills, operations, .. } = counts_with_belt(name, "silver", 256);
+        assert!((spills + fills) * 200 < operations, "{name}: {spills} + {fills} of {operations}");
+    }
+}
+
+#[test]
+fn more_results_in_flight_than_the_belt_holds_do_not_slow_a_wide_machine() {
+    let [narrow, wide] = ["silver", "gold"].map(|preset| counts_with_belt("ray", preset, 4).cycles);
+    assert!(wide * 10 < narrow * 11, "{wide} cycles on gold, and {narrow} on silver");
 }
