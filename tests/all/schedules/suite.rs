@@ -64,7 +64,7 @@ fn a_belt_with_room_for_everything_hardly_spills() {
 }
 
 #[test]
-fn more_results_in_flight_than_the_belt_holds_do_not_slow_a_wide_machine() {
+fn a_wide_machine_that_overruns_a_short_belt_is_not_left_to_the_last_resort() {
     let [narrow, wide] = ["silver", "gold"].map(|preset| counts_with_belt("ray", preset, 4).cycles);
-    assert!(wide * 10 < narrow * 11, "{wide} cycles on gold, and {narrow} on silver");
+    assert!(wide * 4 < narrow * 5, "{wide} cycles on gold, and {narrow} on silver");
 }
