@@ -3,12 +3,15 @@
 use crate::emit::{assign_addresses, emit};
 use crate::pipeline::{self, Verdict};
 use crate::schedule::{Context, Failed, Forest};
-use crate::select::{gather_constants, select};
+use crate::select::select;
 use crate::ssa::{Function, Program};
 use crate::{Options, opt};
 use beltsim_machine::conasm::{Code, Module};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::Interface;
+
+/// The first overflow clears one part in so many of the scratchpad.
+const FIRST_HEADROOM: u32 = 16;
 
 /// Schedules an optimised program for a machine that has been validated.
 pub fn specialize(program: &Program, machine: &Machine, options: &Options) -> Module {
@@ -23,7 +26,6 @@ fn specialize_function(
 ) -> Code {
     let mut function = function.clone();
     opt::tune(&mut function, interface, &usable(machine), options);
-    gather_constants(&mut function);
     let selected = select(function, machine, options);
     let plain = Context::new(&selected, machine, options);
     let mut verdicts = pipeline::plan(&plain);
@@ -52,7 +54,7 @@ fn usable(machine: &Machine) -> Machine {
 fn schedule_and_place(cx: &Context, verdicts: &[Verdict]) -> Result<Code, Failed> {
     let mut forest = Forest::schedule(cx)?;
     // The new code needs other homes, so each round leaves more of the scratchpad free for them.
-    let mut headroom = cx.machine.scratchpad.bytes.div_ceil(16);
+    let mut headroom = cx.machine.scratchpad.bytes.div_ceil(FIRST_HEADROOM);
     let addresses = loop {
         let addresses = assign_addresses(&forest.schedule, cx.function, cx.machine);
         if !addresses.overflows() {

@@ -53,6 +53,42 @@ impl Names {
         inst.results[0] = self.of(inst.results[0], iteration, in_kernel);
         inst
     }
+
+    /// The results that are in flight at the kernel's label, in the order in which they retire,
+    /// and the instruction of the prologue that launches each.
+    fn in_flight(
+        &self,
+        by_stage: &[&Early],
+        interval: u32,
+        machine: &Machine,
+    ) -> (Vec<Arrival>, Vec<Inst>) {
+        let mut flying = Vec::new();
+        for early in by_stage {
+            let Some(pending) = Pending::of(&early.inst.action) else { continue };
+            let latency = early.inst.action.latency(machine) as i32;
+            for iteration in 0..early.ahead {
+                let issued = early.time + (iteration * interval) as i32;
+                let Ok(due) = u32::try_from(issued + latency - 1) else { continue };
+                let (param, lead) = (early.in_kernel[iteration as usize], (-1 - issued) as u32);
+                let launch = self.instance(early, iteration, false);
+                flying.push((Arrival { param, pending, due, lead }, launch));
+            }
+        }
+        flying.sort_by_key(|(arrival, _)| (arrival.due, std::cmp::Reverse(arrival.lead)));
+        flying.into_iter().unzip()
+    }
+
+    /// The work that the first pass of the kernel finds done, and then the launches.
+    fn prologue(&self, launches: Vec<Inst>) -> Vec<Inst> {
+        let mut insts = Vec::new();
+        for iteration in 0..self.early.iter().map(|early| early.ahead).max().unwrap_or(0) {
+            let running = self.early.iter().filter(|early| early.ahead > iteration);
+            insts.extend(running.map(|early| self.instance(early, iteration, false)));
+        }
+        insts.retain(|inst| launches.iter().all(|launch| launch.results != inst.results));
+        insts.extend(launches);
+        insts
+    }
 }
 
 pub fn overlap(
@@ -84,32 +120,13 @@ pub fn overlap(
     by_stage.sort_by_key(|early| early.ahead);
     let last = cycle.blocks[graph.nodes[graph.nodes.len() - 1].block];
     let back_time = timetable.pop();
-    let mut arrivals = Vec::new();
     for early in &by_stage {
         function.blocks[last].insts.push(names.instance(early, early.ahead, true));
         timetable.push(early.time.rem_euclid(interval as i32) as u32);
-        for iteration in 0..early.ahead {
-            let issued = early.time + (iteration * interval) as i32;
-            let due = u32::try_from(issued + early.inst.action.latency(machine) as i32 - 1);
-            if let (Ok(due), Some(pending)) = (due, Pending::of(&early.inst.action)) {
-                let (param, lead) = (early.in_kernel[iteration as usize], (-1 - issued) as u32);
-                arrivals.push((
-                    Arrival { param, pending, due, lead },
-                    names.instance(early, iteration, false),
-                ));
-            }
-        }
     }
     timetable.extend(back_time);
-    arrivals.sort_by_key(|(arrival, _)| (arrival.due, std::cmp::Reverse(arrival.lead)));
-
-    let (arrivals, launches): (Vec<Arrival>, Vec<Inst>) = arrivals.into_iter().unzip();
-    for iteration in 0..by_stage.last().map_or(0, |early| early.ahead) {
-        let running = names.early.iter().filter(|early| early.ahead > iteration);
-        let insts = running.map(|early| names.instance(early, iteration, false));
-        prologue.extend(insts.filter(|inst| launches.iter().all(|l| l.results != inst.results)));
-    }
-    prologue.extend(launches);
+    let (arrivals, launches) = names.in_flight(&by_stage, interval, machine);
+    prologue.extend(names.prologue(launches));
 
     let label = function.add_block();
     let extra = |pick: fn(&Early) -> &[Value]| names.early.iter().flat_map(pick).copied();
@@ -141,27 +158,26 @@ pub fn overlap(
 /// The timetable has no slot for `con`, so the prologue makes those constants.
 fn pin_constants(selected: &mut Selected, cycle: &Cycle) -> Vec<Inst> {
     let Selected { function: Function { blocks, types, .. }, floating, pinned, .. } = selected;
-    let mut made: Vec<(Value, Inst)> = Vec::new();
+    let mut made: Vec<Inst> = Vec::new();
     let mut pin = |value: Value| {
         let Some(action) = floating[value].as_ref().filter(|action| action.slot() == Slot::Flow)
         else {
             return value;
         };
-        if made.iter().all(|(constant, _)| *constant != value) {
-            let result = types.push(types[value]);
-            pinned[result] = Some(action.clone());
-            made.push((value, Inst::new(action.clone(), &[], Values::from_slice(&[result]), None)));
+        if let Some(known) = made.iter().find(|inst| inst.action == *action) {
+            return known.results[0];
         }
-        made.iter()
-            .find(|(constant, _)| *constant == value)
-            .map_or(value, |(_, inst)| inst.results[0])
+        let result = types.push(types[value]);
+        pinned[result] = Some(action.clone());
+        made.push(Inst::new(action.clone(), &[], Values::from_slice(&[result]), None));
+        result
     };
     for &block in &cycle.blocks {
         blocks[block].insts.iter_mut().for_each(|inst| inst.replace_uses(&mut pin));
     }
     let back = &mut blocks[cycle.back.from].exit.edges_mut()[cycle.back.index];
     back.args.iter_mut().for_each(|arg| *arg = pin(*arg));
-    made.into_iter().map(|(_, inst)| inst).collect()
+    made
 }
 
 /// Makes the loop's operations speculative, adds its checks, and takes out those that run ahead.

@@ -8,7 +8,6 @@ use crate::schedule::{Context, first_lap};
 use crate::select::Selected;
 use crate::ssa::{BlockId, Edge, EdgeId, Exit, Function, Inst, Value, Values};
 use beltsim_machine::ops::Action;
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 pub struct Trial<'c> {
@@ -20,64 +19,33 @@ pub struct Trial<'c> {
 }
 
 impl<'c> Trial<'c> {
-    /// The entry stands for all that comes before the loop, and behind each exit is a block that
-    /// reads what the loop has made for it.
+    /// The entry stands for all that comes before the loop.
     pub fn extract(cx: &'c Context<'c>, original: &Cycle) -> Trial<'c> {
-        let mut function = Function::default();
-        let entry = function.add_block();
-        let blocks: Vec<BlockId> = original.blocks.iter().map(|_| function.add_block()).collect();
-        let mut names = FxHashMap::<Value, Value>::default();
-        for value in original.blocks.iter().flat_map(|&id| cx.function.blocks[id].definitions()) {
-            names.insert(value, function.types.push(cx.function.types[value]));
-        }
-        let made = names.clone();
-        for (position, &id) in original.blocks.iter().enumerate() {
-            let mut block = cx.function.blocks[id].clone();
-            for (index, edge) in block.exit.edges_mut().iter_mut().enumerate() {
-                if (EdgeId { from: id, index }) == original.back {
-                    edge.target = blocks[0];
-                } else if original.blocks.get(position + 1) == Some(&edge.target) {
-                    edge.target = blocks[position + 1];
-                } else {
-                    let needs =
-                        cx.liveness.across(cx.function, edge).filter_map(|(v, _)| made.get(&v));
-                    let reads = needs
-                        .map(|&v| Inst::new(Action::Check, &[v], Values::new(), None))
-                        .collect();
-                    (edge.target, edge.args) = (function.add_block(), Values::new());
-                    function.blocks[edge.target].insts = reads;
-                }
-            }
-            block.params.iter_mut().for_each(|param| *param = made[param]);
-            block.insts.iter_mut().flat_map(|inst| &mut inst.results).for_each(|r| *r = made[r]);
-            function.blocks[blocks[position]] = block;
-        }
+        let mut selected = Selected::default();
+        let entry = selected.function.add_block();
+        let mut names = FxHashMap::default();
+        let blocks = copy_cycle(cx, original, &mut selected.function, &mut names);
 
         let mut outside = Vec::new();
-        let Function { blocks: all, types, .. } = &mut function;
+        let Selected { function, floating, pinned, .. } = &mut selected;
+        let types = &mut function.types;
         for &id in &blocks {
-            all[id].replace_uses(|value| {
-                *names.entry(value).or_insert_with(|| {
-                    outside.push((value, types.push(cx.function.types[value])));
-                    outside[outside.len() - 1].1
+            function.blocks[id].replace_uses(|old| {
+                *names.entry(old).or_insert_with(|| {
+                    let new = types.push(cx.function.types[old]);
+                    floating[new] = cx.selected.floating[old].clone();
+                    pinned[new] = cx.selected.pinned[old].clone();
+                    outside.push(new);
+                    new
                 })
             });
         }
-        let firsts: Values = all[blocks[0]].params.iter().map(|&p| types.push(types[p])).collect();
-        let mut selected = Selected {
-            function,
-            floating: SecondaryMap::new(),
-            pinned: SecondaryMap::new(),
-            may_be_none: SecondaryMap::new(),
-            kernels: SecondaryMap::new(),
-        };
-        for &(old, new) in &outside {
-            selected.floating[new] = cx.selected.floating[old].clone();
-            selected.pinned[new] = cx.selected.pinned[old].clone();
-        }
-        let start = &mut selected.function.blocks[entry];
-        for value in outside.iter().map(|&(_, new)| new).chain(firsts.iter().copied()) {
-            let action = selected.floating[value].clone().unwrap_or(Action::MemorySize);
+        let params = function.blocks[blocks[0]].params.iter();
+        let firsts: Values = params.map(|&param| types.push(types[param])).collect();
+        let start = &mut function.blocks[entry];
+        for &value in outside.iter().chain(&firsts) {
+            // Any operation without operands stands for a value that is not known.
+            let action = floating[value].clone().unwrap_or(Action::MemorySize);
             start.insts.push(Inst::new(action, &[], Values::from_slice(&[value]), None));
         }
         start.exit = Exit::Jump(Edge::certain(blocks[0], firsts));
@@ -87,7 +55,7 @@ impl<'c> Trial<'c> {
         let cycle = Cycle { blocks, back, sole_entry, ..original.clone() };
         let is_kept =
             |value| selected.floating[value].is_none() || selected.is_costly_constant(value);
-        let invariants = outside.iter().filter(|&&(_, value)| is_kept(value)).count();
+        let invariants = outside.iter().filter(|&&value| is_kept(value)).count();
         Trial { cx, selected, cycle, invariants }
     }
 
@@ -116,4 +84,38 @@ impl<'c> Trial<'c> {
         rewrite::overlap(&mut selected, &self.cycle, graph, plan, self.cx.machine);
         first_lap(&Context::new(&selected, self.cx.machine, self.cx.options), kernel).is_some()
     }
+}
+
+/// Copies the blocks, and behind each exit puts one that reads what the loop has made for it. What
+/// they define gets new `names`, but their uses are left to be renamed.
+fn copy_cycle(
+    cx: &Context,
+    cycle: &Cycle,
+    function: &mut Function,
+    names: &mut FxHashMap<Value, Value>,
+) -> Vec<BlockId> {
+    let copies: Vec<BlockId> = cycle.blocks.iter().map(|_| function.add_block()).collect();
+    for value in cycle.blocks.iter().flat_map(|&id| cx.function.blocks[id].definitions()) {
+        names.insert(value, function.types.push(cx.function.types[value]));
+    }
+    for (position, &from) in cycle.blocks.iter().enumerate() {
+        let mut block = cx.function.blocks[from].clone();
+        for (index, edge) in block.exit.edges_mut().iter_mut().enumerate() {
+            if (EdgeId { from, index }) == cycle.back {
+                edge.target = copies[0];
+            } else if cycle.blocks.get(position + 1) == Some(&edge.target) {
+                edge.target = copies[position + 1];
+            } else {
+                let made = cx.liveness.across(cx.function, edge).filter_map(|(v, _)| names.get(&v));
+                let reads = made.map(|&v| Inst::new(Action::Check, &[v], Values::new(), None));
+                let behind = function.add_block();
+                function.blocks[behind].insts = reads.collect();
+                (edge.target, edge.args) = (behind, Values::new());
+            }
+        }
+        let results = block.insts.iter_mut().flat_map(|inst| &mut inst.results);
+        block.params.iter_mut().chain(results).for_each(|value| *value = names[value]);
+        function.blocks[copies[position]] = block;
+    }
+    copies
 }

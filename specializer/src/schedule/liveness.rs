@@ -22,31 +22,51 @@ pub struct Liveness {
     live_in: SecondaryMap<BlockId, Vec<Need>>,
 }
 
+/// What each block does to values, whatever follows it.
+struct Summaries<'a> {
+    selected: &'a Selected,
+    defined_in: SecondaryMap<Value, Option<BlockId>>,
+    /// Its own reads of values from before it.
+    reads: SecondaryMap<BlockId, Vec<Need>>,
+    drops: SecondaryMap<BlockId, Distance>,
+}
+
+impl<'a> Summaries<'a> {
+    fn of(selected: &'a Selected, cfg: &Cfg) -> Summaries<'a> {
+        let function = &selected.function;
+        let (reads, drops) = (function.block_table(), function.block_table());
+        let mut all = Summaries { selected, defined_in: function.value_table(), reads, drops };
+        let mut reads = Vec::with_capacity(64);
+        for &id in cfg.order() {
+            let (block, mut drops) = (&function.blocks[id], 0);
+            for inst in block.insts.iter().filter(|inst| !selected.floats(inst)) {
+                all.add_outer(id, inst.args.iter().map(|&arg| (arg, drops)), &mut reads);
+                inst.results.iter().for_each(|&result| all.defined_in[result] = Some(id));
+                drops += inst.results.len() as Distance;
+            }
+            all.add_outer(id, block.exit.operands().iter().map(|&v| (v, drops)), &mut reads);
+            keep_nearest(&mut reads);
+            (all.reads[id], all.drops[id]) = (reads.clone(), drops);
+            reads.clear();
+        }
+        all
+    }
+
+    /// Adds the needs that a block cannot meet itself.
+    fn add_outer(&self, id: BlockId, needs: impl Iterator<Item = Need>, list: &mut Vec<Need>) {
+        for need @ (value, _) in needs {
+            if self.defined_in[value] != Some(id) && self.selected.floating[value].is_none() {
+                list.push(need);
+            }
+        }
+    }
+}
+
 impl Liveness {
     pub fn of(selected: &Selected, cfg: &Cfg, loops: &Loops) -> Liveness {
-        let function = &selected.function;
-        let mut defined_in = function.value_table::<Option<BlockId>>();
-        let mut own_uses = function.block_table::<Vec<Need>>();
-        let mut drops = function.block_table::<Distance>();
-        let (mut live, mut beyond, mut merged) = (Vec::new(), Vec::new(), Vec::new());
-        let is_outer = |value, id, defined_in: &SecondaryMap<Value, _>| {
-            defined_in[value] != Some(id) && selected.floating[value].is_none()
-        };
-        for &id in cfg.order() {
-            let block = &function.blocks[id];
-            for inst in block.insts.iter().filter(|inst| !selected.floats(inst)) {
-                live.extend(inst.args.iter().map(|&arg| (arg, drops[id])));
-                inst.results.iter().for_each(|&result| defined_in[result] = Some(id));
-                drops[id] += inst.results.len() as Distance;
-            }
-            live.extend(block.exit.operands().iter().map(|&value| (value, drops[id])));
-            live.retain(|&(value, _)| is_outer(value, id, &defined_in));
-            keep_nearest(&mut live);
-            own_uses[id] = live.clone();
-            live.clear();
-        }
-
+        let (function, summaries) = (&selected.function, Summaries::of(selected, cfg));
         let mut liveness = Liveness { live_in: function.block_table() };
+        let [mut live, mut beyond, mut merged] = [(); 3].map(|()| Vec::with_capacity(64));
         let mut is_settled = function.block_table::<bool>();
         let mut changed = true;
         while std::mem::take(&mut changed) {
@@ -54,16 +74,16 @@ impl Liveness {
                 if std::mem::replace(&mut is_settled[id], true) {
                     continue;
                 }
-                live.clone_from(&own_uses[id]);
+                live.clone_from(&summaries.reads[id]);
                 for edge in function.blocks[id].exit.edges() {
-                    let detour = drops[id] + detour(loops, id, edge);
-                    let needs = liveness.across(function, edge);
+                    let detour = summaries.drops[id] + detour(loops, id, edge);
+                    let further = |(value, far): Need| (value, far.saturating_add(detour));
                     beyond.clear();
-                    needs.for_each(|(value, far)| {
-                        if is_outer(value, id, &defined_in) {
-                            beyond.push((value, far.saturating_add(detour)));
-                        }
-                    });
+                    summaries.add_outer(
+                        id,
+                        liveness.across(function, edge).map(further),
+                        &mut beyond,
+                    );
                     if !edge.args.is_empty() {
                         keep_nearest(&mut beyond);
                     }

@@ -10,6 +10,7 @@ use super::strategy::Strategy;
 use super::trace::{Trace, Work};
 use crate::place::Belt;
 use beltsim_machine::ops::Action;
+use smallvec::SmallVec;
 use std::cell::OnceCell;
 
 /// What a spill, a fill or a rescue counts for against a cycle.
@@ -45,12 +46,17 @@ impl Search {
         let bound = expected(trace, outlook.bounds.iter().map(|bound| bound.instructions));
 
         let mut best: Option<Attempt> = None;
-        for (tried, (strategy, priority)) in strategies.zip(&self.priorities).enumerate() {
+        let mut rankings = SmallVec::<[_; 8]>::new();
+        for (tried, strategy) in strategies.take(MOST_TRIES).enumerate() {
             let result = best.as_ref().map(|best| (best.instructions(trace), best.cost()));
             if tried >= effort.tries(result, bound) {
                 break;
             }
-            let priority = priority.get_or_init(|| {
+            // Strategies that rank alike share their priorities.
+            let ranking = (strategy.packing, strategy.width);
+            let first = rankings.iter().position(|&other| other == ranking).unwrap_or(tried);
+            rankings.push(ranking);
+            let priority = self.priorities[first].get_or_init(|| {
                 outlook.priority(trace, &cx.capacity.with_exu(strategy.width), strategy.packing)
             });
             let Some((belt, departures)) =
@@ -90,6 +96,7 @@ fn instructions(trace: &Trace, sheet: &Sheet, departures: &[Departure]) -> f32 {
 }
 
 fn cycles(problem: &Problem, sheet: &Sheet, departures: &[Departure]) -> f32 {
+    // A side block takes an instruction to reach a goal, and hides about half of its other work.
     let per_operation = 0.5 / problem.cx.machine.slots.exu.min(4) as f32;
     let behind_exits = departures.iter().zip(&problem.trace.exits).map(|(departure, exit)| {
         let Leads::Sides(starts, _) = &departure.leads else { return 0.0 };

@@ -4,7 +4,7 @@ use super::bound::{bounds, earliest};
 use super::code::{Ebb, Entry, Op};
 use super::context::Context;
 use super::effort::Effort;
-use super::exit::Leads;
+use super::exit::{Departure, Leads};
 use super::list::Problem;
 use super::priority::Outlook;
 use super::search::{Attempt, Search};
@@ -129,20 +129,22 @@ impl<'c, 'a> TreeScheduler<'c, 'a> {
             }
             _ => search.best(&problem, Strategy::all(cx.machine), effort, belt),
         };
-        self.commit(&job, &trace, best?, tree, jobs);
+        let Attempt { mut belt, departures, .. } = best?;
+        self.open_sides(&job, &trace, &mut belt, departures, tree, jobs);
+        tree.fill_in(&job, &trace, belt);
         Some(())
     }
 
-    fn commit(
+    /// Gives each side exit its blocks, and a job for each.
+    fn open_sides(
         &self,
         job: &Job<'a>,
         trace: &Trace,
-        attempt: Attempt<'_, 'a>,
+        belt: &mut Belt,
+        departures: Vec<Departure<'a>>,
         tree: &mut Tree,
         jobs: &mut Vec<Job<'a>>,
     ) {
-        let Attempt { mut belt, departures, .. } = attempt;
-        let start = job.start.time;
         let frequency = tree.blocks[job.block].frequency;
         for (departure, exit) in departures.into_iter().zip(&trace.exits) {
             let (starts, handover) = match departure.leads {
@@ -177,35 +179,38 @@ impl<'c, 'a> TreeScheduler<'c, 'a> {
                 jobs.push(Job { block, start, handover, stored });
             }
         }
+    }
+}
 
-        let is_stub = job.handover.may_compact
-            && job.handover.flights.is_empty()
-            && trace.nodes.len() == 1
-            && matches!(trace.exits[0].route, Route::Direct(Goal::Label(_) | Goal::Return(_)));
-        let block = &mut tree.blocks[job.block];
+impl Tree {
+    /// Moves the operations from the sheet into the job's block, and late spills into its ancestors.
+    fn fill_in(&mut self, job: &Job, trace: &Trace, belt: Belt) {
+        let start = job.start.time;
+        let block = &mut self.blocks[job.block];
         if belt.compacts_entry {
             block.entry = Entry::CompactedSide;
         }
         let arrivals = job.handover.flights.iter().map(|f| (f.value, f.due - start, f.pending));
         block.arrivals = arrivals.collect();
-        let instructions = start..=belt.sheet.now();
-        block.instructions =
-            instructions.map(|time| Vec::with_capacity(belt.sheet.count(time))).collect();
+        let sizes = (start..=belt.sheet.now()).map(|time| belt.sheet.count(time));
+        block.instructions = sizes.map(Vec::with_capacity).collect();
+
+        let only_places_operands = job.handover.may_compact
+            && job.handover.flights.is_empty()
+            && trace.nodes.len() == 1
+            && matches!(trace.exits[0].route, Route::Direct(Goal::Label(_) | Goal::Return(_)));
         for (time, mut op) in belt.sheet.ops {
-            if let Some(bound) = op.note.bound.as_mut().filter(|_| is_stub) {
-                // The block is there only to place operands.
+            if let Some(bound) = op.note.bound.as_mut().filter(|_| only_places_operands) {
                 bound.instructions = 0;
             }
-            let (block, index) = tree.locate(job.block, time);
+            let (block, index) = self.locate(job.block, time);
             if block != job.block {
-                tree.places[block].late_spills.push((time, op.clone()));
+                self.places[block].late_spills.push((time, op.clone()));
             }
-            tree.blocks[block].instructions[index].push(op);
+            self.blocks[block].instructions[index].push(op);
         }
     }
-}
 
-impl Tree {
     /// The instruction with this time on the way to a block.
     fn locate(&self, mut block: usize, time: Time) -> (usize, usize) {
         while let Place { start, parent: Some(parent), .. } = self.places[block]

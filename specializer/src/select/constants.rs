@@ -21,7 +21,7 @@ pub fn is_constant(inst: &Inst) -> bool {
 }
 
 /// Moves all constants to the start of the entry block, one of each.
-pub fn gather_constants(function: &mut Function) {
+pub fn gather(function: &mut Function) {
     let mut gathered = Vec::new();
     let mut known = FxHashMap::<Action, Value>::default();
     let mut renamed = function.value_table::<Option<Value>>();

@@ -5,8 +5,6 @@ mod constants;
 mod convention;
 mod immediates;
 
-pub use constants::gather_constants;
-
 use crate::analysis::{self, Cfg};
 use crate::pipeline::Kernel;
 use crate::ssa::{BlockId, Function, Inst, Value};
@@ -16,7 +14,7 @@ use beltsim_machine::ops::{Action, Slot};
 use cranelift_entity::SecondaryMap;
 
 /// A function whose instructions are operations of the machine.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Selected {
     pub function: Function,
     /// Constants that are made wherever they are needed. They are defined in the entry block only
@@ -28,8 +26,8 @@ pub struct Selected {
     pub kernels: SecondaryMap<BlockId, Option<Kernel>>,
 }
 
-/// The function's constants must have been gathered.
 pub fn select(mut function: Function, machine: &Machine, options: &Options) -> Selected {
+    constants::gather(&mut function);
     let used_before = analysis::use_counts(&function);
     if options.allows(Transform::FoldAddresses) {
         addresses::fold(&mut function);
@@ -44,8 +42,7 @@ pub fn select(mut function: Function, machine: &Machine, options: &Options) -> S
         floating[inst.results[0]] = Some(inst.action.clone());
     }
     let may_be_none = find_nones(&function);
-    let (pinned, kernels) = Default::default();
-    let mut selected = Selected { function, floating, pinned, may_be_none, kernels };
+    let mut selected = Selected { function, floating, may_be_none, ..Selected::default() };
     if options.allows(Transform::HoistInvariants) {
         constants::pin(&mut selected, machine);
     }
