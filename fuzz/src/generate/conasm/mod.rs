@@ -7,7 +7,7 @@ mod operations;
 use super::{declare, one_of};
 use beltsim_machine::conasm::*;
 use beltsim_machine::config::Machine;
-use beltsim_machine::module::{Body, FunctionId, Interface, Segment, Signature};
+use beltsim_machine::module::{Body, FunctionId, Interface, PAGE_BYTES, Segment, Signature};
 use beltsim_machine::ops::Type::{F32, F64, I32, I64};
 use beltsim_machine::ops::*;
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -25,10 +25,16 @@ pub fn constant(rng: &mut Rng, ty: Type) -> Constant {
     let bits = match rng.u8(..10) {
         _ if ty.is_float() => float_bits(rng, ty),
         0 => super::constant(ty, rng).bits,
+        1 if rng.bool() => near_end(rng).into(),
         1..4 => rng.u64(..4096),
         _ => rng.u64(..4),
     };
     Constant::new(ty, bits)
+}
+
+/// An address near the end of the memory, as it starts or once it has grown.
+fn near_end(rng: &mut Rng) -> u32 {
+    one_of(rng, &[1, 1, 2]) * PAGE_BYTES as u32 - rng.u32(..72)
 }
 
 /// At or beside the values where conversions change. Beside zero and infinity lie NaNs.

@@ -1,6 +1,6 @@
 //! The operations of each phase, but for rescues and exits.
 
-use super::{Flight, TYPES, Writer, constant};
+use super::{Flight, TYPES, Writer, constant, near_end};
 use crate::generate::one_of;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Type::{self, I32};
@@ -40,7 +40,8 @@ impl Writer<'_> {
             (access.width, access.signed) = (width, is_load && self.rng.bool());
         }
         let risky = self.dares() || is_load && self.rng.bool();
-        let base = if risky { Base::Operand } else { Base::Constant(self.rng.u32(..2048)) };
+        let fixed = if self.dares() { near_end(self.rng) } else { self.rng.u32(..2048) };
+        let base = if risky { Base::Operand } else { Base::Constant(fixed) };
         let offset = if self.dares() {
             one_of(self.rng, &[65530, 1 << 31, u32::MAX])
         } else {
