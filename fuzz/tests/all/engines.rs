@@ -42,7 +42,9 @@ fn the_engines_agree_on_random_programs() {
 #[test]
 fn derived_counts_equal_those_of_a_trace() {
     let mut compared = 0;
-    for seed in seeds(USUAL_SEEDS) {
+    // Nothing is compiled here, so seeds are cheap.
+    let seeds = seeds(4 * USUAL_SEEDS);
+    for seed in seeds.clone() {
         let rng = &mut Rng::with_seed(seed);
         let program = program(rng);
         let (main, _) = program.module().code().next().unwrap();
@@ -72,5 +74,5 @@ fn derived_counts_equal_those_of_a_trace() {
             compared += 1;
         }
     }
-    assert!(compared * 10 > seeds(USUAL_SEEDS).count());
+    assert!(compared * 20 > seeds.count(), "only {compared} runs returned, which proves little");
 }
