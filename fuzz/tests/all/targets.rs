@@ -2,6 +2,9 @@
 
 use beltsim_fuzz::generate::{self, machines};
 use beltsim_fuzz::{Input, Target, Verdict, check, seeds};
+use beltsim_machine::config::Machine;
+use beltsim_machine::ops::{Constant, Type};
+use beltsim_specializer::{Options, genasm};
 use fastrand::Rng;
 use std::panic::catch_unwind;
 use std::path::Path;
@@ -68,6 +71,22 @@ fn damaged_conasm_is_refused_or_runs_alike_on_all_engines() {
 #[test]
 fn damaged_modules_are_refused_or_agree_with_wasmi() {
     mutants_pass(Target::Wasm, 20, 5);
+}
+
+#[test]
+fn a_loop_of_loads_compiles_with_fewer_stations_than_its_pipeline_wants() {
+    let step = |k| format!("%a{k} = load([%i + {}]); %s{} = mul(%s{k}, %a{k});", 4 * k, k + 1);
+    let (steps, threes) = ((0..4).map(step).collect::<String>(), r"\03\00\00\00".repeat(8));
+    let text = format!(
+        r#"memory 1; data 16 "{threes}";
+        define function @f w (w) {{ br($loop(%0, 1));
+        label $loop(%i, %s0): {steps} %n = sub(%i, 16); brtr(%n, $loop(%n, %s4) 0.99, $end);
+        label $end: retn(%s4); }}"#
+    );
+    let machine = Machine { retire_stations: 1, ..Machine::default() };
+    let code = check::compile(&genasm::parse(&text).unwrap(), &machine, &Options::default());
+    let product = check::Engines::new(&code, true).invoke("f", &[Constant::new(Type::I32, 32)]);
+    assert_eq!(product, Ok(vec![Constant::new(Type::I32, 3u64.pow(8))]));
 }
 
 /// With these, a value and the one in its home are both filled from frame memory.

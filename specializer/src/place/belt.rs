@@ -174,7 +174,8 @@ impl<'c> Belt<'c> {
 
     pub fn free_stations(&self) -> usize {
         let held = self.flights.iter().filter(|flight| flight.holds_station()).count();
-        self.cx.machine.retire_stations as usize - held
+        // The label of a kernel on trial may expect more loads than any branch could hand it.
+        (self.cx.machine.retire_stations as usize).saturating_sub(held)
     }
 
     /// How many results will drop after this instruction, whatever else is scheduled.
