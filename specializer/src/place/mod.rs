@@ -6,6 +6,7 @@ mod belt;
 mod draft;
 mod edge;
 mod evict;
+mod handover;
 mod homes;
 mod labels;
 mod rescue;
@@ -15,7 +16,8 @@ mod spills;
 mod stored;
 mod webs;
 
-pub use belt::{Belt, Caution, Flight, Handover, Manner, Refusal};
+pub use belt::{Belt, Caution, Flight, Manner, Refusal};
+pub use handover::Handover;
 pub use homes::Home;
 use homes::Homes;
 pub use labels::{Labels, Needs, Supply};
