@@ -122,6 +122,8 @@ impl<'f> Frame<'f, '_> {
                 (cells[to], cells[to.flight()]) = (address, Word::plain(ready));
             }
             Op::RetireLoad { value, access, speculative } => {
+                let ready = cells[value.flight()].bits;
+                self.time(now, |timing, tick| timing.retire(tick, ready));
                 cells[value] = self.load(cells[value], access, speculative)?
             }
             Op::Load { to, access, speculative, pointer } => {

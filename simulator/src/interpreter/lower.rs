@@ -173,15 +173,17 @@ impl Lowering<'_, '_> {
 
     fn retire(&mut self, id: ValueId, pending: Pending) {
         let value = self.cell(id);
-        if self.has_flight(pending) {
-            self.push(Op::Retire { value });
-        }
-        if let Pending::Load { access, speculative } = pending {
-            self.push(match self.put_off[id] {
-                Some(pointer) => Op::Load { to: value, access, speculative, pointer },
-                None => Op::RetireLoad { value, access, speculative },
-            });
-        }
+        let op = match (pending, self.put_off[id]) {
+            (Pending::Load { access, speculative }, Some(pointer)) => {
+                Op::Load { to: value, access, speculative, pointer }
+            }
+            (Pending::Load { access, speculative }, None) => {
+                Op::RetireLoad { value, access, speculative }
+            }
+            _ if self.has_flight(pending) => Op::Retire { value },
+            _ => return,
+        };
+        self.push(op);
     }
 
     fn call(&self, issue: &Issue, callee: Callee) -> Call {
