@@ -143,6 +143,10 @@ fn timetables(cx: &Context, modulo: &Modulo, interval: u32) -> impl Iterator<Ite
 }
 
 impl Verdict {
+    pub fn has_one_plan_left(&self) -> bool {
+        self.replans + 1 == REPLANS
+    }
+
     /// Gives up a plan that did not hold among the rest of the function.
     pub fn withdraw(&mut self, cx: &Context) {
         let Some((cycle, _, plan)) = self.plan.take() else { return };

@@ -46,10 +46,8 @@ fn the_suite_runs_close_to_its_bound() {
     }
 }
 
-fn counts_with_belt(name: &str, preset: &str, length: u32) -> Counts {
-    let mut target = target(preset);
-    target.machine.belt = Some(length);
-    let program = Program::load(&ProgramSpec::new(name)).unwrap();
+fn counts(name: &str, machine: &str) -> Counts {
+    let (program, target) = (Program::load(&ProgramSpec::new(name)).unwrap(), target(machine));
     let code = program.specialize(&target).unwrap();
     let ideal = RunOptions { ideal: true, ..RunOptions::default() };
     program.run(&code, &ideal, program.quiet_streams()).unwrap().totals.counts
@@ -58,13 +56,23 @@ fn counts_with_belt(name: &str, preset: &str, length: u32) -> Counts {
 #[test]
 fn a_belt_with_room_for_everything_hardly_spills() {
     for name in ["diff", "lz", "regex"] {
-        let Counts { spills, fills, operations, .. } = counts_with_belt(name, "silver", 256);
+        let Counts { spills, fills, operations, .. } = counts(name, "silver belt=256");
         assert!((spills + fills) * 200 < operations, "{name}: {spills} + {fills} of {operations}");
     }
 }
 
 #[test]
 fn a_wide_machine_that_overruns_a_short_belt_is_not_left_to_the_last_resort() {
-    let [narrow, wide] = ["silver", "gold"].map(|preset| counts_with_belt("ray", preset, 4).cycles);
+    let [narrow, wide] =
+        ["silver belt=4", "gold belt=4"].map(|machine| counts("ray", machine).cycles);
     assert!(wide * 4 < narrow * 5, "{wide} cycles on gold, and {narrow} on silver");
+}
+
+#[test]
+fn loops_that_overflow_a_small_scratchpad_are_no_slower_than_with_none() {
+    let cycles = |bytes| counts("matrix", &format!("silver scratchpad.bytes={bytes}")).cycles;
+    let none = cycles(0);
+    for bytes in [16, 32] {
+        assert!(cycles(bytes) * 100 <= none * 101, "{} with {bytes}, and {none}", cycles(bytes));
+    }
 }
