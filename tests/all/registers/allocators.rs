@@ -4,7 +4,7 @@ use super::{ALLOCATORS, compile, first_function, machine, operations};
 use crate::wasm::Engines;
 use beltsim::{Counts, Program, ProgramSpec, RunOptions, Target};
 use beltsim_machine::conasm::{Pipelining, Verified};
-use beltsim_machine::ops::{Action, Constant, Type};
+use beltsim_machine::ops::{Action, Constant, Trap, Type};
 use beltsim_specializer::{Options, Transform};
 use std::collections::BTreeSet;
 
@@ -195,4 +195,25 @@ fn a_counted_loop_moves_nothing() {
         let [(_, short), (results, long)] = [2, 100].map(|n| run(&program, &[n, 3]));
         assert_eq!((results, long.branch_values), (vec![150], short.branch_values), "{allocator}");
     }
+}
+
+#[test]
+fn a_loop_whose_arrivals_cannot_keep_their_registers_is_planned_again() {
+    let mut options = Options::default();
+    options.disabled.extend([Transform::FoldAddresses, Transform::Unroll]);
+    let outcomes = ALLOCATORS.map(|allocator| {
+        let mut machine = machine("gold", 6, allocator);
+        let slots = [("reader", 32), ("flow", 2), ("pick", 1), ("writer", 1), ("multiply", 7)];
+        for (kind, count) in slots {
+            machine.set(&format!("slots.{kind}"), &count.to_string()).unwrap();
+        }
+        (machine.latency.alu, machine.latency.load, machine.latency.spill) = (3, 6, 1);
+        let code = compile(include_str!("arrivals.genasm"), &machine, &options);
+        let interface = &code.module().interface;
+        let params = &interface.signature_of(interface.find("kernel").unwrap()).params;
+        let zeros: Vec<_> = params.iter().map(|&ty| Constant::new(ty, 0)).collect();
+        Engines::new(&code, true).invoke("kernel", &zeros)
+    });
+    // wasmtime traps in the same way on the module that this was made from.
+    assert_eq!(outcomes, [(); 2].map(|()| Err(Trap::BadAddress.into())));
 }

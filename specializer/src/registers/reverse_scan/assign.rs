@@ -59,7 +59,7 @@ pub fn assign(variables: &mut Variables, registers: usize, unfit: &mut Unfit) ->
     for (label, block) in variables.blocks.iter_mut().filter(|(_, block)| !block.is_root) {
         block.params.retain(|&param| choices[label].received.iter().any(|&(v, _)| v == param));
     }
-    reconcile(variables, &choices, registers)
+    reconcile(variables, &choices, registers, unfit)
 }
 
 impl Scan<'_> {
@@ -185,6 +185,7 @@ fn reconcile(
     variables: &Variables,
     choices: &SecondaryMap<Label, Choices>,
     registers: usize,
+    unfit: &mut Unfit,
 ) -> Assignment {
     let mut assignment = Assignment::new();
     let entry = variables.order[0];
@@ -200,7 +201,17 @@ fn reconcile(
             }
         }
         for &(variable, chosen) in written {
-            assignment[variable] = Some(renamed[usize::from(chosen)]);
+            assignment[variable].get_or_insert(renamed[usize::from(chosen)]);
+        }
+        // No renaming helps if two arrivals of a loop share a register in one block and not in another.
+        let all = received.iter().chain(written);
+        if all
+            .clone()
+            .any(|&(variable, chosen)| assignment[variable] != Some(renamed[usize::from(chosen)]))
+        {
+            let abouts = all.map(|&(variable, _)| variables.about[variable]);
+            unfit
+                .extend(abouts.filter(|about| about.arrives_as.is_some()).map(|about| about.block));
         }
     }
     assignment
