@@ -89,6 +89,13 @@ impl Tags {
     }
 }
 
+impl Event {
+    pub fn instruction(&self) -> u32 {
+        let (Event::Issue(Issue { instruction, .. }) | Event::Retire { instruction, .. }) = *self;
+        instruction
+    }
+}
+
 impl Issue {
     pub fn operation_in<'a>(&self, block: &'a Block) -> &'a Operation {
         &block.instructions[self.instruction as usize].operations[self.operation as usize]

@@ -74,13 +74,10 @@ impl Lowering<'_, '_> {
         let edges = block.issues().flat_map(|issue| &issue.edges);
         edges.flat_map(|edge| &edge.arrivals).for_each(|&value| self.handed_on[value] = true);
         for event in &block.events {
+            self.reach(event.instruction());
             match *event {
-                Event::Retire { instruction, value, pending } => {
-                    self.reach(instruction);
-                    self.retire(value, pending);
-                }
+                Event::Retire { value, pending, .. } => self.retire(value, pending),
                 Event::Issue(ref issue) => {
-                    self.reach(issue.instruction);
                     self.issue(issue, &issue.operation_in(&self.code.blocks[label]).action);
                 }
             }

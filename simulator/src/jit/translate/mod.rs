@@ -125,13 +125,10 @@ impl<'t> Translator<'t, '_> {
         self.issued = 0;
         for (index, event) in self.resolved.blocks[self.label].events.iter().enumerate() {
             self.values.now = index;
+            self.reach(event.instruction());
             match *event {
-                Event::Retire { instruction, value, pending } => {
-                    self.reach(instruction);
-                    self.retire(value, pending);
-                }
+                Event::Retire { value, pending, .. } => self.retire(value, pending),
                 Event::Issue(ref issue) => {
-                    self.reach(issue.instruction);
                     let action = &issue.operation_in(&self.code.blocks[self.label]).action;
                     self.issue(issue, action);
                     if action.always_exits() {
