@@ -2,7 +2,7 @@
 
 use super::runtime::Runtime;
 use super::translate::{Links, translate};
-use super::{Attend, Entry, Version, attend, report, retreat};
+use super::{Attend, Entry, REPORTS, Version, attend, retreat};
 use crate::Cause;
 use crate::state::State;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -60,8 +60,10 @@ impl Compiler {
         start: Version,
     ) -> Result<Compiled, Cause> {
         let convention = self.module.isa().default_call_conv();
-        if state.timing.is_some() && runtime.shield == 0 {
-            runtime.shield = self.define_shield(convention)?;
+        if state.timing.is_some() && runtime.shields.contains(&0) {
+            for (shield, report) in runtime.shields.iter_mut().zip(REPORTS) {
+                *shield = self.define_shield(convention, report)?;
+            }
         }
         let links = Links {
             anchor,
@@ -84,7 +86,7 @@ impl Compiler {
 
     /// Code that calls `report` and restores every register. Calling it from a rare path does not
     /// disturb the register allocation of the usual one.
-    fn define_shield(&mut self, convention: CallConv) -> Result<usize, Cause> {
+    fn define_shield(&mut self, convention: CallConv, report: Attend) -> Result<usize, Cause> {
         self.context.clear();
         let function = &mut self.context.func;
         function.signature = attend_signature(CallConv::PreserveAll);
@@ -93,7 +95,7 @@ impl Compiler {
         let arguments = ATTEND_PARAMS.map(|ty| function.dfg.append_block_param(block, ty));
         let mut cursor = FuncCursor::new(function);
         cursor.insert_block(block);
-        let address = cursor.ins().iconst(I64, report as Attend as usize as i64);
+        let address = cursor.ins().iconst(I64, report as usize as i64);
         cursor.ins().call_indirect(callee, address, &arguments);
         cursor.ins().return_(&[]);
         Ok(self.define()?.addr())

@@ -18,9 +18,10 @@ use beltsim_machine::module::FunctionId;
 use compiler::{Compiled, Compiler};
 use cranelift_entity::EntityRef;
 use marks::Style;
-use runtime::{Call, Runtime};
+use runtime::{Call, Event, Runtime};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ptr::null_mut;
+use strum::EnumCount;
 
 /// Every function has this form. It takes the clock and returns it advanced, and its arguments and
 /// results travel in [`Runtime::passed`]. The last word is a [`Call`], or, for code that starts at
@@ -221,8 +222,17 @@ unsafe extern "C" fn attend(jit: *mut Jit, request: u32, clock: u64, operand: u6
     this.runtime.attend(state, request, clock, operand);
 }
 
-unsafe extern "C" fn report(jit: *mut Jit, report: u32, clock: u64, operand: u64) {
+/// One for each [`Event`], so that none has to find out what has happened.
+const REPORTS: [Attend; Event::COUNT] =
+    [report::<0>, report::<1>, report::<2>, report::<3>, report::<4>, report::<5>, report::<6>];
+
+unsafe extern "C" fn report<const EVENT: usize>(
+    jit: *mut Jit,
+    report: u32,
+    clock: u64,
+    operand: u64,
+) {
     // SAFETY: only compiled code gets here, and the borrows end before it goes on.
     let (this, _, state) = unsafe { borrow(jit) };
-    this.runtime.report(state, report, clock, operand);
+    this.runtime.report(state, const { Event::from_repr(EVENT).unwrap() }, report, clock, operand);
 }

@@ -7,6 +7,7 @@ use crate::timing::{Choice, Layout, Line, Tick, Timing};
 use crate::{Cause, Stop};
 use beltsim_machine::module::{FunctionId, SignatureId};
 use beltsim_machine::ops::{Trap, Width};
+use strum::{EnumCount, FromRepr};
 
 pub struct Runtime {
     /// By function.
@@ -21,10 +22,10 @@ pub struct Runtime {
     /// The answer to [`Event::Load`].
     pub ready: u64,
     pub stop: Option<Stop>,
-    /// Code that calls [`Runtime::report`] and restores every register.
-    pub shield: usize,
+    /// By event: code that calls [`Runtime::report`] and restores every register.
+    pub shields: [usize; Event::COUNT],
     requests: Vec<Request<Need>>,
-    reports: Vec<Request<Event>>,
+    reports: Vec<Request<Option<Width>>>,
     pub retreats: Vec<Retreat>,
     pub depots: Vec<Depot>,
     host_values: Vec<u64>,
@@ -60,28 +61,22 @@ pub enum Need {
 }
 
 /// An event that is no plain hit. An address is one of the [`Layout`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, EnumCount, FromRepr)]
 pub enum Event {
-    Fetch {
-        line: Line,
-    },
+    /// The operand is the line.
+    Fetch,
     /// The operand is the address. Only a load from the program's memory has a width, and may be
     /// out of bounds.
-    Load(Option<Width>),
+    Load,
     /// The operand is the answer to the load.
     Retire,
     /// The operand is the address.
     Store,
-    /// The operand is the outcome.
-    Choose {
-        key: u32,
-    },
-    Call {
-        saved_bytes: u64,
-    },
-    Resume {
-        saved_bytes: u64,
-    },
+    /// The operand has the key in its high half, and the outcome in the low.
+    Choose,
+    /// For these two, the operand is the bytes that the spiller saves.
+    Call,
+    Resume,
 }
 
 impl Call {
@@ -111,7 +106,7 @@ impl Runtime {
             memory_len: 0,
             ready: 0,
             stop: None,
-            shield: 0,
+            shields: [0; Event::COUNT],
             requests: Vec::new(),
             reports: Vec::new(),
             retreats: Vec::new(),
@@ -130,7 +125,7 @@ impl Runtime {
         self.requests.len() as u32 - 1
     }
 
-    pub fn register_report(&mut self, report: Request<Event>) -> u32 {
+    pub fn register_report(&mut self, report: Request<Option<Width>>) -> u32 {
         self.reports.push(report);
         self.reports.len() as u32 - 1
     }
@@ -187,22 +182,33 @@ impl Runtime {
         stop.location.get_or_insert(state.ledger.stop_at(site));
     }
 
-    #[inline]
-    pub fn report(&mut self, state: &mut State, report: u32, clock: u64, operand: u64) {
-        let Request { site, lag, need: event } = self.reports[report as usize];
+    #[inline(always)]
+    pub fn report(
+        &mut self,
+        state: &mut State,
+        event: Event,
+        report: u32,
+        clock: u64,
+        operand: u64,
+    ) {
+        let Request { site, lag, need: width } = self.reports[report as usize];
         let State { timing: Some(timing), ledger, memory, .. } = state else { return };
         let tick = &mut Tick { site, clock: clock + u64::from(lag), ledger };
         match event {
-            Event::Fetch { line } => timing.fetch(tick, line),
-            Event::Load(Some(width)) if !memory.holds(operand - Layout::MEMORY, width) => {
+            Event::Fetch => timing.fetch(tick, operand as Line),
+            Event::Load
+                if width.is_some_and(|width| !memory.holds(operand - Layout::MEMORY, width)) =>
+            {
                 self.ready = Timing::NO_ACCESS
             }
-            Event::Load(_) => self.ready = timing.load(tick, operand),
+            Event::Load => self.ready = timing.load(tick, operand),
             Event::Retire => timing.retire(tick, operand),
             Event::Store => timing.store(tick, operand),
-            Event::Choose { key } => timing.choose(tick, Choice { key, outcome: operand as u32 }),
-            Event::Call { saved_bytes } => timing.call(tick, saved_bytes),
-            Event::Resume { saved_bytes } => timing.resume(tick, saved_bytes),
+            Event::Choose => {
+                timing.choose(tick, Choice { key: (operand >> 32) as u32, outcome: operand as u32 })
+            }
+            Event::Call => timing.call(tick, operand),
+            Event::Resume => timing.resume(tick, operand),
         }
     }
 }

@@ -60,23 +60,25 @@ impl OuterLevels {
     }
 
     /// Returns the cycle in which a line of a first level arrives.
+    #[inline(always)]
     pub fn read(&mut self, tick: &mut Tick, address: u64, bytes: u64) -> u64 {
         let Some(l2) = &mut self.l2 else { return self.memory.read(tick, bytes) };
         let (line, mut arrival) = (1 << l2.shift, tick.now() + l2.latency - 1);
         for part in parts(address, bytes, l2.shift) {
             tick.counts().caches.l2_accesses += 1;
-            arrival = arrival.max(match l2.access(tick.clock, l2.line(part), Use::Read) {
-                Ok(way) => l2.ways[way].ready,
-                Err(miss) => {
-                    tick.counts().caches.l2_misses += 1;
-                    let ready = self.memory.read(tick, line);
-                    l2.ways[miss.way].ready = ready;
-                    if miss.dirty {
-                        self.memory.write(tick, line);
-                    }
-                    ready
+            let ready = if let Some(way) = l2.sets.find(l2.line(part)) {
+                l2.touch(tick.clock, way, Use::Read);
+                l2.ready[way]
+            } else {
+                tick.counts().caches.l2_misses += 1;
+                let miss = l2.allocate(tick.clock, l2.line(part), Use::Read);
+                l2.ready[miss.way] = self.memory.read(tick, line);
+                if miss.dirty {
+                    self.memory.write(tick, line);
                 }
-            });
+                l2.ready[miss.way]
+            };
+            arrival = arrival.max(ready);
         }
         arrival
     }

@@ -4,15 +4,18 @@
 
 mod cache;
 mod calls;
-mod first_level;
+mod code;
+mod data;
 mod hierarchy;
 mod layout;
 mod predictor;
+mod sets;
 
-pub use cache::{Line, Way};
-pub use first_level::{FirstLevel, Shortcut};
+pub use code::CodeCache;
+pub use data::DataCache;
 pub use layout::Layout;
 pub use predictor::{Choice, Predictor};
+pub use sets::Line;
 
 use crate::state::{Ledger, Site};
 use crate::{Counts, Stalls};
@@ -23,10 +26,10 @@ use hierarchy::OuterLevels;
 
 pub struct Timing {
     pub layout: Layout,
-    pub data: FirstLevel,
-    pub code: FirstLevel,
-    /// The line and the way of the latest miss of data, until a load retires late.
-    arriving: Option<(Line, usize)>,
+    pub data: DataCache,
+    pub code: CodeCache,
+    /// The line and the way of the latest miss of data.
+    latest_miss: (Line, usize),
     outer: OuterLevels,
     pub predictor: Predictor,
     pub calls: Calls,
@@ -64,12 +67,12 @@ impl Timing {
     pub const NO_ACCESS: u64 = 1;
 
     pub fn new(program: &Verified, memory_bytes: u64) -> Timing {
-        let machine = program.machine();
+        let (machine, layout) = (program.machine(), Layout::new(program));
         Timing {
-            layout: Layout::new(program),
-            data: FirstLevel::new(machine.l1d, Layout::MEMORY + memory_bytes),
-            code: FirstLevel::new(machine.l1i.into(), u64::MAX),
-            arriving: None,
+            data: DataCache::new(machine.l1d, Layout::MEMORY + memory_bytes),
+            code: CodeCache::new(machine.l1i, layout.code_bytes),
+            layout,
+            latest_miss: (0, 0),
             outer: OuterLevels::new(machine),
             predictor: Predictor::new(machine.predictor),
             calls: Calls::new(machine),
@@ -89,60 +92,53 @@ impl Timing {
     /// An instruction needs this line of code before it can issue.
     #[inline(always)]
     pub fn fetch(&mut self, tick: &mut Tick, line: Line) {
-        if !self.code.hit(tick.clock, line, Use::Read) {
-            self.search_code(tick, line);
+        if !self.code.touch(tick.clock, line) {
+            self.miss_code(tick, line);
         }
     }
 
-    fn search_code(&mut self, tick: &mut Tick, line: Line) {
-        let Err(miss) = self.code.search(tick, line, Use::Read) else { return };
+    fn miss_code(&mut self, tick: &mut Tick, line: Line) {
+        self.code.allocate(line);
         tick.counts().caches.code_misses += 1;
-        let shift = self.code.cache.shift;
+        let shift = self.code.shift;
         let ready = self.outer.read(tick, Layout::CODE + (u64::from(line) << shift), 1 << shift);
         tick.stall_until(ready + 1, |stalls| &mut stalls.fetch);
-        self.code.open_shortcut(tick, line, miss.way);
     }
 
     /// A load issues. Returns the first cycle in which it can retire.
     #[inline(always)]
     pub fn load(&mut self, tick: &mut Tick, address: u64) -> u64 {
-        let (line, soonest) =
-            (self.data.cache.line(address), tick.now() + self.data.cache.latency - 1);
-        if self.data.hit(tick.clock, line, Use::Read) {
-            return soonest;
-        }
-        soonest.max(self.search_data(tick, line, Use::Read))
+        let soonest = tick.now() + self.data.cache.latency - 1;
+        soonest.max(self.access(tick, address, Use::Read))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn retire(&mut self, tick: &mut Tick, ready: u64) {
         if ready > tick.now() {
             tick.stall_until(ready, |stalls| &mut stalls.load);
-            // That is probably what it waited for, and the next access can be spared a search.
-            if let Some((line, way)) = self.arriving.take() {
-                self.data.open_shortcut(tick, line, way);
-            }
+            // That is probably what it waited for, and the next load can be spared a report.
+            let (line, way) = self.latest_miss;
+            self.data.note_arrival(tick, line, way);
         }
     }
 
     #[inline(always)]
     pub fn store(&mut self, tick: &mut Tick, address: u64) {
-        let line = self.data.cache.line(address);
-        if !self.data.hit(tick.clock, line, Use::Write) {
-            self.search_data(tick, line, Use::Write);
-        }
+        self.access(tick, address, Use::Write);
     }
 
     /// Returns the cycle in which the line arrives.
-    fn search_data(&mut self, tick: &mut Tick, line: Line, purpose: Use) -> u64 {
-        self.data.search(tick, line, purpose).unwrap_or_else(|miss| {
+    #[inline(always)]
+    fn access(&mut self, tick: &mut Tick, address: u64, purpose: Use) -> u64 {
+        let line = self.data.cache.line(address);
+        self.data.access(tick, line, purpose).unwrap_or_else(|miss| {
             tick.counts().caches.data_misses += 1;
             let shift = self.data.cache.shift;
             let ready = self.outer.read(tick, u64::from(line) << shift, 1 << shift);
             if miss.dirty {
                 self.outer.write_back(tick, u64::from(miss.evicted) << shift, 1 << shift);
             }
-            (self.data.cache.ways[miss.way].ready, self.arriving) = (ready, Some((line, miss.way)));
+            (self.data.cache.ready[miss.way], self.latest_miss) = (ready, (line, miss.way));
             if purpose == Use::Write {
                 tick.stall_until(self.outer.queue_has_room(), |stalls| &mut stalls.store);
             }
@@ -151,10 +147,10 @@ impl Timing {
     }
 
     /// A block takes one of its exits, or an indirect call finds its target.
-    #[inline]
+    #[inline(always)]
     pub fn choose(&mut self, tick: &mut Tick, choice: Choice) {
-        if !self.predictor.learn(choice) {
-            self.mispredict(tick);
+        if let Some(is_wrong) = self.predictor.learn(choice) {
+            self.mispredict_if(tick, is_wrong);
         }
     }
 
@@ -168,13 +164,14 @@ impl Timing {
     pub fn resume(&mut self, tick: &mut Tick, saved_bytes: u64) {
         let (start, remembered) = self.calls.pop(tick.now(), saved_bytes);
         tick.stall_until(start, |stalls| &mut stalls.spiller);
-        if !remembered {
-            self.mispredict(tick);
-        }
+        self.mispredict_if(tick, !remembered);
     }
 
-    fn mispredict(&self, tick: &mut Tick) {
-        tick.counts().predictor.mispredictions += 1;
-        tick.stall_until(tick.now() + self.penalty, |stalls| &mut stalls.mispredict);
+    /// Without a branch, since the host would be as wrong about it.
+    #[inline(always)]
+    fn mispredict_if(&self, tick: &mut Tick, is_wrong: bool) {
+        tick.counts().predictor.mispredictions += u64::from(is_wrong);
+        let cycles = self.penalty * u64::from(is_wrong);
+        tick.ledger.stall(tick.site, cycles, |stalls| &mut stalls.mispredict);
     }
 }

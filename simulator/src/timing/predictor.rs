@@ -58,21 +58,22 @@ impl Predictor {
         Predictor { entries: vec![0; config.entries as usize], history: 0, history_mask }
     }
 
-    /// Says whether the choice was predicted. An entry that was right survives one mistake.
-    #[inline]
-    pub fn learn(&mut self, Choice { key, outcome }: Choice) -> bool {
+    /// Says whether the prediction was wrong, unless it was right and confident already. An entry
+    /// that was right survives one mistake.
+    #[inline(always)]
+    pub fn learn(&mut self, Choice { key, outcome }: Choice) -> Option<bool> {
         let hash =
             (self.history & self.history_mask ^ u64::from(key)).wrapping_mul(Predictor::SCATTER);
         let index = ((hash >> 32) * self.entries.len() as u64) >> 32;
-        let entry = &mut self.entries[index as usize];
-        let right = *entry >> 1 == outcome;
-        *entry = match *entry & Predictor::CONFIDENT {
-            _ if right => *entry | Predictor::CONFIDENT,
-            0 => outcome << 1,
-            _ => *entry & !Predictor::CONFIDENT,
-        };
         let trace = (key ^ outcome) & Predictor::CHOICE_MASK;
         self.history = self.history << Predictor::BITS_PER_CHOICE | u64::from(trace);
-        right
+        let (entry, doubtful) = (&mut self.entries[index as usize], outcome << 1);
+        if *entry == doubtful | Predictor::CONFIDENT {
+            return None;
+        }
+        let (is_wrong, is_confident) = (*entry != doubtful, *entry & Predictor::CONFIDENT != 0);
+        let flipped = *entry ^ Predictor::CONFIDENT;
+        *entry = std::hint::select_unpredictable(is_wrong & !is_confident, doubtful, flipped);
+        Some(is_wrong)
     }
 }

@@ -4,15 +4,11 @@
 use super::Translator;
 use super::emit::{Emitter, Region};
 use crate::jit::runtime::Event;
-use crate::timing::{FirstLevel, Predictor, Shortcut, Timing, Way};
+use crate::timing::{CodeCache, DataCache, Predictor, Timing};
 use beltsim_machine::ops::Action;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I8, I32, I64};
+use cranelift_codegen::ir::types::{I8, I16, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
-use std::mem::offset_of;
-
-/// A [`Shortcut`], as a base and an offset.
-type Place = (Value, i32);
 
 impl Emitter<'_> {
     fn hit_unless(
@@ -32,49 +28,57 @@ impl Emitter<'_> {
         self.switch_to(after);
     }
 
-    /// Where the shortcut of an address would be, and its line.
-    fn find_shortcut(&mut self, level: &FirstLevel, address: Value) -> (Place, Value) {
-        let line = self.ins().ushr_imm_u(address, i64::from(level.cache.shift));
-        let index = self.ins().band_imm_u(line, level.shortcuts.len() as i64 - 1);
-        (self.element(level.shortcuts.as_ptr(), index), self.ins().ireduce(I32, line))
+    /// The way that an address's shortcut leads to, and whether it has none.
+    fn find_way(&mut self, data: &DataCache, address: Value, writes: bool) -> (Value, Value) {
+        let line = self.ins().ushr_imm_u(address, i64::from(data.cache.shift));
+        let index = match data.shortcuts.len() - 1 {
+            0xffff => {
+                let half = self.ins().ireduce(I16, line);
+                self.word(half)
+            }
+            mask => self.ins().band_imm_u(line, mask as i64),
+        };
+        let shortcut = self.element(data.shortcuts.as_ptr(), index);
+        let (line, shortcut) =
+            (self.ins().ireduce(I32, line), self.load_at(I32, Region::Runtime, shortcut));
+        let (way, ways) = (self.ins().bxor(line, shortcut), data.cache.used.len() as i64);
+        let way =
+            if writes { self.ins().band_imm_u(way, i64::from(!DataCache::ARRIVING)) } else { way };
+        (self.word(way), self.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, way, ways))
     }
 
-    /// The line that a shortcut leads to.
-    fn line_at(&mut self, (base, offset): Place) -> Value {
-        self.load_at(I32, Region::Runtime, (base, offset + offset_of!(Shortcut, line) as i32))
-    }
-
-    /// Does what [`Way::touch`] does.
-    fn touch(&mut self, level: &mut FirstLevel, (base, offset): Place, writes: bool) {
-        let flags = self.flags(Region::Runtime);
-        let way = self.ins().uload32(flags, base, offset + offset_of!(Shortcut, way) as i32);
-        let ((base, offset), now) =
-            (self.element(level.cache.ways.as_mut_ptr().cast::<u8>(), way), self.now());
-        self.store_at(Region::Records, now, (base, offset + offset_of!(Way, used) as i32));
+    /// Does what a cache's own `touch` does.
+    fn touch(&mut self, data: &mut DataCache, way: Value, writes: bool) {
+        let (used, now) = (self.element(data.cache.used.as_mut_ptr(), way), self.now());
+        self.store_at(Region::Records, now, used);
         if writes {
-            let dirty = self.ins().iconst(I8, 1);
-            self.store_at(Region::Records, dirty, (base, offset + offset_of!(Way, dirty) as i32));
+            let dirty = self.element(data.cache.dirty.as_mut_ptr(), way);
+            let yes = self.ins().iconst(I8, 1);
+            self.store_at(Region::Records, yes, dirty);
         }
     }
 }
 
 impl Translator<'_, '_> {
     pub(super) fn time_fetch(&mut self) {
-        let Some(Timing { code, layout, .. }) = &mut self.state.timing else { return };
-        let evicts = layout.code_bytes > self.state.program.machine().l1i.bytes.into();
+        let Some(Timing { code, .. }) = &mut self.state.timing else { return };
+        let evicts = code.may_evict();
         for line in self.outline.fetches[self.emit.site.index as usize].clone() {
-            if !evicts && code.shortcut(line).line == line {
+            let used = &mut code.used[line as usize];
+            if !evicts && *used != CodeCache::ABSENT {
                 continue;
             }
-            let place = self.emit.locate(code.shortcut(line));
-            let found = self.emit.line_at(place);
-            let is_miss = self.emit.ins().icmp_imm_u(IntCC::NotEqual, found, i64::from(line));
+            let place = self.emit.locate(used);
+            let found = self.emit.load_at(I64, Region::Records, place);
+            let is_miss = self.emit.ins().icmp_imm_u(IntCC::Equal, found, CodeCache::ABSENT as i64);
             let hit = |emit: &mut Emitter| {
                 if evicts {
-                    emit.touch(code, place, false);
+                    let now = emit.now();
+                    emit.store_at(Region::Records, now, place);
                 }
             };
-            self.emit.hit_unless(is_miss, hit, |emit| emit.report(Event::Fetch { line }, None));
+            self.emit
+                .hit_unless(is_miss, hit, |emit| emit.report_constant(Event::Fetch, line.into()));
         }
     }
 
@@ -85,7 +89,7 @@ impl Translator<'_, '_> {
         let (emit, data) = (&mut self.emit, &mut timed(&mut self.state.timing).data);
         let after = emit.block();
         let report = |emit: &mut Emitter| {
-            emit.report(Event::Load(width), Some(address));
+            emit.report_access(Event::Load, address, width);
             let ready = emit.load(I64, Region::Runtime, &raw const emit.runtime.ready);
             emit.jump(after, &[ready]);
         };
@@ -99,13 +103,10 @@ impl Translator<'_, '_> {
         if u64::from(load.latency(self.state.program.machine())) < data.cache.latency {
             report(emit);
         } else {
-            let ((place, line), miss) = (emit.find_shortcut(data, address), emit.rare(report));
-            let found = emit.line_at(place);
-            let difference = emit.ins().bxor(line, found);
-            emit.branch(difference, true, miss);
-            emit.touch(data, place, false);
-            // This zero is at hand, where a constant would be kept on the stack.
-            let zero = emit.word(difference);
+            let ((way, is_miss), miss) = (emit.find_way(data, address, false), emit.rare(report));
+            emit.branch(is_miss, true, miss);
+            emit.touch(data, way, false);
+            let zero = emit.ins().iconst(I64, 0);
             emit.jump(after, &[zero]);
         }
         emit.switch_to(after);
@@ -115,15 +116,13 @@ impl Translator<'_, '_> {
     /// A hit is within bounds, so only a miss runs `check`.
     pub(super) fn time_store(&mut self, address: Value, check: impl FnOnce(&mut Emitter)) {
         let data = &mut timed(&mut self.state.timing).data;
-        let (place, line) = self.emit.find_shortcut(data, address);
-        let found = self.emit.line_at(place);
-        let is_miss = self.emit.ins().icmp(IntCC::NotEqual, line, found);
+        let (way, is_miss) = self.emit.find_way(data, address, true);
         self.emit.hit_unless(
             is_miss,
-            |emit| emit.touch(data, place, true),
+            |emit| emit.touch(data, way, true),
             |emit| {
                 check(emit);
-                emit.report(Event::Store, Some(address));
+                emit.report(Event::Store, address);
             },
         );
     }
@@ -161,25 +160,25 @@ impl Translator<'_, '_> {
             emit.store(Region::Records, history, &raw const predictor.history);
         };
         emit.hit_unless(is_miss, remember, |emit| {
-            emit.report(Event::Choose { key }, Some(outcome))
+            let outcome = emit.word(outcome);
+            let choice = emit.ins().bor_imm_u(outcome, i64::from(key) << 32);
+            emit.report(Event::Choose, choice)
         });
     }
 
     pub(super) fn time_call(&mut self) {
-        let saved_bytes = self.outline.frame.saved_bytes;
-        self.move_tops(1, Event::Call { saved_bytes });
+        self.move_tops(1, Event::Call);
     }
 
     pub(super) fn time_resume(&mut self) {
-        let saved_bytes = self.outline.frame.saved_bytes;
-        self.move_tops(-1, Event::Resume { saved_bytes });
+        self.move_tops(-1, Event::Resume);
     }
 
     /// A hit leaves both the return stack and the spiller between empty and full.
     fn move_tops(&mut self, direction: i64, event: Event) {
         let (emit, calls) = (&mut self.emit, &timed(&mut self.state.timing).calls);
-        let tops =
-            [(&calls.return_stack, 1), (&calls.spiller, self.outline.frame.saved_bytes as i64)];
+        let saved_bytes = self.outline.frame.saved_bytes;
+        let tops = [(&calls.return_stack, 1), (&calls.spiller, saved_bytes as i64)];
         let moved = tops.map(|(top, amount)| {
             let held = emit.load(I64, Region::Records, &raw const top.held);
             let held = emit.ins().iadd_imm_s(held, direction * amount);
@@ -195,7 +194,7 @@ impl Translator<'_, '_> {
                 emit.store(Region::Records, held, &raw const top.held);
             }
         };
-        emit.hit_unless(outside, keep, |emit| emit.report(event, None));
+        emit.hit_unless(outside, keep, |emit| emit.report_constant(event, saved_bytes));
     }
 }
 

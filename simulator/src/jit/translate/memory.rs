@@ -115,7 +115,7 @@ impl<'t> Translator<'t, '_> {
     ) -> Known {
         match ready {
             Some(ready) => self.emit.rarely(ready, |emit| {
-                emit.report(Event::Retire, Some(ready));
+                emit.report(Event::Retire, ready);
                 emit.check_bounds(pointer, access.width);
             }),
             None => self.require_in_bounds(pointer, access.width),
@@ -165,7 +165,7 @@ impl<'t> Translator<'t, '_> {
         };
         match ready {
             Some(ready) => self.emit.rarely(ready, |emit| {
-                emit.report(Event::Retire, Some(ready));
+                emit.report(Event::Retire, ready);
                 check(emit);
             }),
             None => check(&mut self.emit),

@@ -41,7 +41,7 @@ pub struct Links {
     /// Has the signature of an entry.
     pub retreat: usize,
     pub attend: (usize, Signature),
-    /// That of [`Runtime::shield`].
+    /// That of the [`Runtime::shields`].
     pub shield: Signature,
 }
 
@@ -198,7 +198,7 @@ impl<'t> Translator<'t, '_> {
             return self.retire_load(value, access, speculative);
         }
         if let Some(ready) = ready {
-            self.emit.rarely(ready, |emit| emit.report(runtime::Event::Retire, Some(ready)));
+            self.emit.rarely(ready, |emit| emit.report(runtime::Event::Retire, ready));
         }
         if let Some(failure) = failure {
             self.emit.stop_if(failure, Need::Tagged, Some(failure));

@@ -3,7 +3,7 @@
 use super::{Emitter, Region};
 use crate::jit::STOPPED;
 use crate::jit::runtime::{Event, Need, Request};
-use beltsim_machine::ops::Trap;
+use beltsim_machine::ops::{Trap, Width};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
@@ -19,12 +19,22 @@ impl Emitter<'_> {
     }
 
     /// Hands an event to the timing model.
-    pub fn report(&mut self, event: Event, operand: Option<Value>) {
+    pub fn report(&mut self, event: Event, operand: Value) {
+        self.report_access(event, operand, None);
+    }
+
+    pub fn report_constant(&mut self, event: Event, operand: u64) {
+        let operand = self.ins().iconst(I64, operand as i64);
+        self.report(event, operand);
+    }
+
+    pub fn report_access(&mut self, event: Event, operand: Value, width: Option<Width>) {
         let report =
-            self.runtime.register_report(Request { site: self.site, lag: self.lag, need: event });
-        let [report, clock, operand] = self.arguments(report, operand);
+            self.runtime.register_report(Request { site: self.site, lag: self.lag, need: width });
+        let [report, clock, operand] = self.arguments(report, Some(operand));
         // As a constant, its address would be hoisted and take a register from the usual path.
-        let shield = self.load(I64, Region::Runtime, &raw const self.runtime.shield);
+        let shield =
+            self.load(I64, Region::Runtime, &raw const self.runtime.shields[event as usize]);
         self.cursor.ins().call_indirect(
             self.shield,
             shield,
