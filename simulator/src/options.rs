@@ -42,8 +42,7 @@ pub struct Options {
     /// Counts only this function and its callees. The rest warms up the caches and the predictor.
     pub measure: Option<FunctionId>,
     /// [`Engine::Auto`] compiles a function once it has issued this many times as many instructions
-    /// as it has, or twice that with stalls. By default that takes about three times as long as
-    /// compiling it.
+    /// as it has reached, or three times that with stalls.
     pub compile_after: u32,
 }
 
@@ -58,7 +57,7 @@ impl Default for Options {
             ideal: false,
             max_cycles: Options::DEFAULT_MAX_CYCLES,
             measure: None,
-            compile_after: 3000,
+            compile_after: 1000,
         }
     }
 }

@@ -9,6 +9,9 @@ use beltsim_machine::conasm::Label;
 use beltsim_machine::ops::{Access, Callee, Trap};
 use std::ops::{Index, IndexMut};
 
+/// Setting up a frame takes as long as so many instructions.
+const CALL_COST: u64 = 4;
+
 pub struct Frame<'f, 'a> {
     pub interpreter: &'f mut Interpreter,
     pub state: &'f mut State<'a>,
@@ -42,11 +45,10 @@ impl Now {
 }
 
 impl Frame<'_, '_> {
-    /// Runs from the entry, and leaves the results in `values`.
-    pub fn run(mut self, cells: &mut [Word]) -> Result<(), Stop> {
-        let (function, cells) = (self.function, &mut Cells(cells));
-        let (outline, allowance) = (&function.outline, self.interpreter.allowance(function));
-        let (mut label, mut clock, mut issued) = (Label::from_u32(0), self.state.clock, 0);
+    /// Leaves the results in `values`.
+    pub fn run(mut self, cells: &mut [Word], mut label: Label) -> Result<(), Stop> {
+        let (Function { outline, heat, .. }, cells) = (self.function, &mut Cells(cells));
+        let (mut clock, mut issued) = (self.state.clock, CALL_COST);
         loop {
             let first = outline.site(label, 0).index;
             let mut now = Now::new(first, clock + 1);
@@ -55,9 +57,9 @@ impl Frame<'_, '_> {
             way.moves.iter().for_each(|&(to, from)| cells[to] = cells[from]);
             match way.target {
                 // Code that starts at a label serves only frames that are there, so one must pay.
-                Some(target) if issued <= allowance || target > label => label = target,
+                Some(target) if target > label || !heat.pays(issued) => label = target,
                 target => {
-                    function.issued.update(|earlier| earlier + issued);
+                    heat.add(issued);
                     self.state.clock = clock;
                     return target.map_or(Ok(()), |label| self.finish_compiled(cells.0, label));
                 }
@@ -198,6 +200,7 @@ impl<'f> Frame<'f, '_> {
             self.time(now, |timing, tick| timing.choose(tick, choice));
         }
         self.state.ledger.taken(self.function.outline.function)[exit] += self.state.ledger.weight;
+        self.function.heat.take(exit);
         Ok(way)
     }
 
@@ -226,19 +229,14 @@ impl<'f> Frame<'f, '_> {
             self.time(now, |timing, tick| timing.call(tick, saved));
         }
 
-        let (site, callers) = (self.site(now), self.stack);
+        let (site, start) = (self.site(now), Start { function, label: None, callers: self.stack });
         let Frame { interpreter, state, accelerator, values, .. } = self;
         if !state.has_code(function) {
             state.call_host(function, Some(site), values)?;
         } else if interpreter.takes(function) && state.measure != Some(function) {
-            interpreter.run(state, *accelerator, function, callers, values)?;
+            interpreter.run(state, *accelerator, start, values)?;
         } else {
-            accelerator.run(
-                interpreter,
-                state,
-                Start { function, label: None, callers },
-                values,
-            )?;
+            accelerator.run(interpreter, state, start, values)?;
         }
 
         if is_timed {

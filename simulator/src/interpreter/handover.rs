@@ -1,17 +1,17 @@
-//! How the interpreter hands work to compiled code.
+//! How work passes between the interpreter and compiled code.
 
 use super::Interpreter;
 use super::ops::{Cell, Word};
 use crate::Stop;
-use crate::state::{FrameLayout, Stack, State};
+use crate::state::{FrameLayout, Stack, State, Tag};
 use beltsim_machine::conasm::{Block, Label};
 use beltsim_machine::module::FunctionId;
 use strum::EnumCount;
 
 /// A faster way to run a function, with the same results and counts.
 pub trait Accelerator<'a> {
-    /// Like [`Interpreter::run`]. To go on from a label, `values` holds the frame instead of arguments:
-    /// a [`Handed`] for each place, then one for each parameter and arrival of the label.
+    /// The results replace the arguments in `values`. To go on from a label, `values` holds the frame
+    /// instead: a [`Handed`] for each place, then one for each parameter and arrival of the label.
     fn run(
         &mut self,
         interpreter: &mut Interpreter,
@@ -51,11 +51,30 @@ impl Handed {
 
 /// The words of a frame that has just reached this block.
 pub fn describe(cells: &[Word], frame: &FrameLayout, block: &Block) -> Vec<u64> {
-    let values = 0..block.params.len() + block.arrivals.len();
-    let values = values.map(|index| Cell::of_value(frame, index));
-    let words = (0..frame.places.len()).map(Cell::of_place).chain(values).flat_map(|cell| {
-        let [own, flight] = [cell, cell.flight()].map(|cell| cells[cell.0 as usize]);
+    let handed =
+        handed_cells(frame).take(frame.places.len() + block.params.len() + block.arrivals.len());
+    let words = handed.flat_map(|(own, flight)| {
+        let [own, flight] = [own, flight.unwrap_or(Cell::ZERO)].map(|cell| cells[cell.0 as usize]);
         [own.bits, own.tag.0.into(), flight.tag.0.into(), flight.bits]
     });
     words.collect()
+}
+
+/// The reverse of [`describe`].
+pub fn restore(cells: &mut [Word], frame: &FrameLayout, words: &[u64]) {
+    for ((own, flight), &[bits, tag, failure, ready]) in
+        handed_cells(frame).zip(words.as_chunks().0)
+    {
+        cells[own.0 as usize] = Word { bits, tag: Tag(tag as u8) };
+        if let Some(flight) = flight {
+            cells[flight.0 as usize] = Word { bits: ready, tag: Tag(failure as u8) };
+        }
+    }
+}
+
+/// The places, and then the values with their flights.
+fn handed_cells(frame: &FrameLayout) -> impl Iterator<Item = (Cell, Option<Cell>)> {
+    let places = (0..frame.places.len()).map(|index| (Cell::of_place(index), None));
+    let values = (0..).map(|index| Cell::of_value(frame, index));
+    places.chain(values.map(|cell| (cell, Some(cell.flight()))))
 }

@@ -1,5 +1,6 @@
 //! From resolved conAsm to the interpreter's operations. Rescues and moves only rename, and vanish.
 
+use super::Heat;
 use super::ops::{Call, Cell, Function, Located, Op, Pointer, Way};
 use crate::state::{Exit, Outline, State, Tag};
 use crate::timing::Choice;
@@ -28,7 +29,7 @@ struct Lowering<'l, 'a> {
     put_off: SecondaryMap<ValueId, Option<Pointer>>,
 }
 
-pub fn lower(state: &mut State, function: FunctionId) -> Function {
+pub fn lower(state: &mut State, function: FunctionId, compile_after: u64) -> Function {
     let outline = state.outline(function);
     let (code, resolved) = state.resolve(function);
     let values = resolved.blocks.values().map(|block| block.values.len()).max().unwrap_or(0);
@@ -59,8 +60,8 @@ pub fn lower(state: &mut State, function: FunctionId) -> Function {
         exits: lowering.exits,
         cells: lowering.cells as usize,
         starts,
+        heat: Heat::new(outline.clone(), compile_after),
         outline,
-        issued: 0.into(),
     }
 }
 

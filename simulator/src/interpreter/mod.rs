@@ -3,13 +3,16 @@
 
 mod execute;
 mod handover;
+mod heat;
 mod lower;
 mod ops;
 
 pub use handover::{Accelerator, Handed, Start};
+pub use heat::{Extent, Heat};
 
 use crate::Stop;
-use crate::state::{Stack, State};
+use crate::state::State;
+use beltsim_machine::conasm::Label;
 use beltsim_machine::module::FunctionId;
 use cranelift_entity::SecondaryMap;
 use execute::Frame;
@@ -33,41 +36,47 @@ impl Interpreter {
         Interpreter { functions: SecondaryMap::new(), spare: Vec::new(), depth: 0, compile_after }
     }
 
+    /// Whether it can take another frame.
+    pub fn has_room(&self) -> bool {
+        self.compile_after.is_some() && self.depth < MAX_DEPTH
+    }
+
     /// Whether the next call of a function should run here.
     pub fn takes(&self, function: FunctionId) -> bool {
-        let is_hot = |function: &Function| function.issued.get() > self.allowance(function);
-        self.compile_after.is_some()
-            && self.depth < MAX_DEPTH
-            && !self.functions[function].as_deref().is_some_and(is_hot)
+        self.has_room() && self.heat(function).and_then(Heat::extent).is_none()
     }
 
-    /// How many instructions a function may issue here before compiling it pays.
-    fn allowance(&self, function: &Function) -> u64 {
-        function.outline.instructions as u64 * self.compile_after.unwrap_or(0)
+    /// `None` if it has not run here.
+    pub fn heat(&self, function: FunctionId) -> Option<&Heat> {
+        self.functions[function].as_deref().map(|function| &function.heat)
     }
 
-    /// Runs a function that has code. Its results replace its arguments in `values`.
+    /// Runs a function that has code, as [`Accelerator::run`] does.
     pub fn run<'a>(
         &mut self,
         state: &mut State<'a>,
         accelerator: &mut dyn Accelerator<'a>,
-        function: FunctionId,
-        callers: Stack,
+        Start { function, label, callers }: Start,
         values: &mut Vec<u64>,
     ) -> Result<(), Stop> {
-        let lowered = &mut self.functions[function];
-        let function =
-            lowered.get_or_insert_with(|| Rc::new(lower::lower(state, function))).clone();
+        let compile_after = self.compile_after.expect("it has room");
+        let lower = || Rc::new(lower::lower(state, function, compile_after));
+        let function = self.functions[function].get_or_insert_with(lower).clone();
         let stack = callers.push(&function.outline.frame)?;
         let mut cells = self.spare.pop().unwrap_or_default();
         cells.resize(cells.len().max(function.cells), Word::default());
-        for &(argument, cell) in &function.arguments {
-            cells[cell.0 as usize] = Word::plain(values[argument]);
+        if let Some(label) = label {
+            function.heat.reach(label);
+            handover::restore(&mut cells, &function.outline.frame, values);
+        } else {
+            for &(argument, cell) in &function.arguments {
+                cells[cell.0 as usize] = Word::plain(values[argument]);
+            }
         }
         self.depth += 1;
         let frame =
             Frame { interpreter: self, state, accelerator, function: &function, stack, values };
-        let outcome = frame.run(&mut cells);
+        let outcome = frame.run(&mut cells, label.unwrap_or(Label::from_u32(0)));
         self.depth -= 1;
         self.spare.push(cells);
         outcome

@@ -1,5 +1,6 @@
 //! The form in which the interpreter keeps a function: one flat list of small operations on cells.
 
+use super::Heat;
 use crate::state::{FrameLayout, Outline, Tag};
 use crate::timing::{Choice, Line};
 use beltsim_machine::conasm::Label;
@@ -19,8 +20,7 @@ pub struct Function {
     /// The cell that each argument goes to, if it is used.
     pub arguments: Vec<(usize, Cell)>,
     pub cells: usize,
-    /// The instructions that its finished calls have issued here.
-    pub issued: std::cell::Cell<u64>,
+    pub heat: Heat,
 }
 
 /// Where a frame keeps a [`Word`]. After [`Cell::ZERO`] come the frame's places. Then each value

@@ -2,8 +2,9 @@
 
 use super::runtime::Runtime;
 use super::translate::{Links, translate};
-use super::{Attend, Entry, REPORTS, Version, attend, retreat};
+use super::{Attend, Entry, HOST_BYTES_PER_CHARGED_BYTE, REPORTS, Version, attend, retreat};
 use crate::Cause;
+use crate::interpreter::Heat;
 use crate::state::State;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::{I32, I64};
@@ -24,6 +25,8 @@ pub struct Compiled {
     pub entry: Entry,
     /// On the host's stack.
     pub frame_bytes: u64,
+    /// Whether other code may call it without a dispatch.
+    pub is_direct: bool,
 }
 
 pub struct Compiler {
@@ -58,6 +61,7 @@ impl Compiler {
         runtime: &mut Runtime,
         anchor: usize,
         start: Version,
+        heat: Option<&Heat>,
     ) -> Result<Compiled, Cause> {
         let convention = self.module.isa().default_call_conv();
         if state.timing.is_some() && runtime.shields.contains(&0) {
@@ -73,7 +77,7 @@ impl Compiler {
             shield: attend_signature(CallConv::PreserveAll),
         };
         self.context.clear();
-        translate(&mut self.context.func, links, state, runtime, start);
+        translate(&mut self.context.func, links, state, runtime, start, heat);
         let code = self.define()?;
         let layout =
             self.context.compiled_code().and_then(|compiled| compiled.buffer.frame_layout());
@@ -81,7 +85,9 @@ impl Compiler {
             + LINKAGE_BYTES;
         // SAFETY: the code has the signature `links.entry`, which is that of `Entry`.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(code) };
-        Ok(Compiled { entry, frame_bytes })
+        let allowed = HOST_BYTES_PER_CHARGED_BYTE * state.outline(start.function).frame.charge;
+        let is_direct = frame_bytes <= allowed && state.measure != Some(start.function);
+        Ok(Compiled { entry, frame_bytes, is_direct })
     }
 
     /// Code that calls `report` and restores every register. Calling it from a rare path does not

@@ -55,8 +55,16 @@ pub fn bit(mark: Mark) -> MarkWord {
     1 << (mark % MARKS_PER_WORD)
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    BadAddress,
+    /// The label is no part of this [`Extent`](crate::interpreter::Extent).
+    LeftOut,
+}
+
 /// A branch that may retreat.
 pub struct Retreat {
+    pub reason: Reason,
     pub function: FunctionId,
     pub label: Label,
     /// The index of the function's [`Depot`].

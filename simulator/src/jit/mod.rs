@@ -10,16 +10,18 @@ mod marks;
 mod runtime;
 mod translate;
 
-use crate::interpreter::{Accelerator, Interpreter, Start};
+use crate::interpreter::{Accelerator, Extent, Heat, Interpreter, Start};
 use crate::state::{Stack, State};
 use crate::{Cause, Stop};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::module::FunctionId;
+use beltsim_machine::ops::Callee;
 use compiler::{Compiled, Compiler};
 use cranelift_entity::EntityRef;
-use marks::Style;
+use marks::{Reason, Style};
 use runtime::{Call, Event, Runtime};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::ptr::null_mut;
 use strum::EnumCount;
 
@@ -47,6 +49,7 @@ struct Version {
     function: FunctionId,
     label: Option<Label>,
     style: Style,
+    extent: Extent,
 }
 
 /// Compiled code holds addresses within this and within the [`State`], so neither may move.
@@ -54,7 +57,7 @@ pub struct Jit<'a> {
     runtime: Runtime,
     compiler: Compiler,
     compiled: FxHashMap<Version, Compiled>,
-    /// The functions that have had to retreat.
+    /// The functions that have retreated from a bad address.
     careful: FxHashSet<FunctionId>,
     /// Lent for the innermost run.
     lent: (*mut Interpreter, *mut State<'a>),
@@ -74,40 +77,41 @@ impl<'a> Jit<'a> {
 
     fn compile(
         &mut self,
+        interpreter: &Interpreter,
         state: &mut State,
         Start { function, label, callers }: Start,
         frame: &[u64],
     ) -> Result<Compiled, Cause> {
         let has_retreated = self.careful.contains(&function);
         let style = if has_retreated { Style::Careful } else { Style::for_frame(frame) };
-        let version = Version { function, label, style };
-        if let Some(&compiled) = self.compiled.get(&version) {
-            return Ok(compiled);
-        }
-        let anchor = std::ptr::from_mut(self).addr();
-        let compiled = with_stack(callers, 0, || {
-            self.compiler.compile(state, &mut self.runtime, anchor, version)
-        })?;
-        let allowed = HOST_BYTES_PER_CHARGED_BYTE * state.outline(function).frame.charge;
-        if label.is_none() && compiled.frame_bytes <= allowed && state.measure != Some(function) {
+        // What a part leaves out must be able to run on the interpreter.
+        let heat = interpreter.heat(function).filter(|_| interpreter.has_room());
+        let extent = heat.and_then(Heat::extent).unwrap_or(Extent::Whole);
+        let (version, anchor) =
+            (Version { function, label, style, extent }, std::ptr::from_mut(self).addr());
+        let compiled = match self.compiled.entry(version) {
+            Occupied(known) => *known.get(),
+            Vacant(new) => *new.insert(with_stack(callers, 0, || {
+                self.compiler.compile(state, &mut self.runtime, anchor, version, heat)
+            })?),
+        };
+        if label.is_none() && compiled.is_direct {
             self.runtime.entries[function.index()] = compiled.entry;
         }
-        self.compiled.insert(version, compiled);
         Ok(compiled)
     }
 
-    /// Runs a call on the interpreter. Returns the clock, or [`STOPPED`].
+    /// Runs a call, or the rest of one, on the interpreter. Returns the clock, or [`STOPPED`].
     fn interpret(
         &mut self,
         interpreter: &mut Interpreter,
         state: &mut State<'a>,
         start: Start,
         clock: u64,
+        mut values: Vec<u64>,
     ) -> u64 {
-        let params = state.program.module().interface.signature_of(start.function).params.len();
-        let mut values = self.runtime.passed[..params].to_vec();
         state.clock = clock;
-        let run = || interpreter.run(state, self, start.function, start.callers, &mut values);
+        let run = || interpreter.run(state, self, start, &mut values);
         if let Err(stop) = with_stack(start.callers, 0, run) {
             self.runtime.stop = Some(stop);
             return STOPPED;
@@ -169,16 +173,22 @@ unsafe extern "C" fn dispatch(jit: *mut Jit, clock: u64, callers: Stack, call: u
     unsafe { enter(jit, Start { function, label: None, callers }, clock, &[]) }
 }
 
-/// Finishes a call whose hopeful code has met a bad address.
+/// Finishes a call whose code has met a bad address, or a block that it has left out.
 unsafe extern "C" fn retreat(jit: *mut Jit, clock: u64, callers: Stack, index: u64) -> u64 {
-    // SAFETY: only compiled code gets here, and this borrow ends before `enter`.
-    let Jit { runtime, careful, .. } = unsafe { borrow(jit) }.0;
-    let retreat = &runtime.retreats[index as usize];
-    let frame = runtime.depots[retreat.depot].collect(retreat);
-    if careful.insert(retreat.function) {
-        runtime.entries[retreat.function.index()] = dispatch;
+    // SAFETY: only compiled code gets here, and these borrows end before `enter`.
+    let (this, interpreter, state) = unsafe { borrow(jit) };
+    let Runtime { retreats, depots, entries, .. } = &mut this.runtime;
+    let retreat = &retreats[index as usize];
+    let (function, frame) = (retreat.function, depots[retreat.depot].collect(retreat));
+    if retreat.reason == Reason::BadAddress {
+        this.careful.insert(function);
     }
-    let start = Start { function: retreat.function, label: Some(retreat.label), callers };
+    // Its next call may find that another version is due.
+    entries[function.index()] = dispatch;
+    let start = Start { function, label: Some(retreat.label), callers };
+    if interpreter.has_room() {
+        return this.interpret(interpreter, state, start, clock, frame);
+    }
     // SAFETY: `jit` is running, and a depot has room for the frame at any label of its function.
     unsafe { enter(jit, start, clock, &frame) }
 }
@@ -191,16 +201,19 @@ unsafe fn enter(jit: *mut Jit, start: Start, clock: u64, frame: &[u64]) -> u64 {
     let was_counting = state.ledger.is_counting();
     state.ledger.set_counting(was_counting || state.measure == Some(start.function));
     let clock = if start.label.is_none() && interpreter.takes(start.function) {
-        this.interpret(interpreter, state, start, clock)
+        let params = state.signature(Callee::Direct(start.function)).params.len();
+        this.interpret(interpreter, state, start, clock, this.runtime.passed[..params].to_vec())
     } else {
-        match this.compile(state, start, frame) {
-            Ok(Compiled { entry, frame_bytes }) => with_stack(start.callers, frame_bytes, || {
-                // SAFETY: the code was compiled for this `jit` and its state, and checks every
-                // access that it makes for the program. The stack has room for its direct calls.
-                unsafe {
-                    entry(jit, clock, start.callers, frame.as_ptr().expose_provenance() as u64)
-                }
-            }),
+        match this.compile(interpreter, state, start, frame) {
+            Ok(Compiled { entry, frame_bytes, .. }) => {
+                with_stack(start.callers, frame_bytes, || {
+                    // SAFETY: the code was compiled for this `jit` and its state, and checks every
+                    // access that it makes for the program. The stack has room for its direct calls.
+                    unsafe {
+                        entry(jit, clock, start.callers, frame.as_ptr().expose_provenance() as u64)
+                    }
+                })
+            }
             Err(cause) => this.runtime.stop_outside(state, cause, clock),
         }
     };

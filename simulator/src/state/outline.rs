@@ -21,7 +21,7 @@ pub struct Outline {
 }
 
 pub struct BlockOutline {
-    first_instruction: u32,
+    pub instructions: Range<u32>,
     pub exits: Range<usize>,
 }
 
@@ -52,9 +52,10 @@ impl Outline {
             own.sort_unstable();
             own.dedup();
             let range = exits.len()..exits.len() + own.len();
-            blocks.push(BlockOutline { first_instruction: instructions as u32, exits: range });
-            exits.append(&mut own);
+            let first = instructions as u32;
             instructions += block.instructions.len();
+            blocks.push(BlockOutline { instructions: first..instructions as u32, exits: range });
+            exits.append(&mut own);
         }
         let fetches = timing.map(|timing| timing.layout.fetches(function, code, program.machine()));
         let frame = FrameLayout::new(program, function, code);
@@ -69,14 +70,14 @@ impl Outline {
     }
 
     pub fn site(&self, label: Label, instruction: u32) -> Site {
-        Site { function: self.function, index: self.blocks[label].first_instruction + instruction }
+        Site { function: self.function, index: self.blocks[label].instructions.start + instruction }
     }
 
     pub fn locate(&self, site: Site) -> Location {
         let blocks = self.blocks.values().as_slice();
         let label =
-            Label::new(blocks.partition_point(|block| block.first_instruction <= site.index) - 1);
-        let instruction = site.index - self.blocks[label].first_instruction;
+            Label::new(blocks.partition_point(|block| block.instructions.start <= site.index) - 1);
+        let instruction = site.index - self.blocks[label].instructions.start;
         Location { function: self.function, label, instruction }
     }
 

@@ -56,9 +56,9 @@ impl<'t> Translator<'t, '_> {
 
     /// The marks that it takes are free again for the rest of the block.
     fn side_exit(&mut self, exit: impl FnOnce(&mut Self)) {
-        let next_mark = self.next_mark;
+        let before = (self.next_mark, self.emit.is_rare);
         self.aside(exit);
-        self.next_mark = next_mark;
+        (self.next_mark, self.emit.is_rare) = before;
     }
 
     fn branch(&mut self, issue: &Issue, edge: &Edge) {
@@ -80,6 +80,9 @@ impl<'t> Translator<'t, '_> {
     fn take(&mut self, issue: &Issue, target: Option<Label>) -> Value {
         let exit = Exit { instruction: issue.instruction, operation: issue.operation, target };
         let (index, now) = (self.outline.find(self.label, exit), self.emit.catch_up());
+        if self.heat.is_some_and(|heat| !heat.is_taken(index)) {
+            self.emit.make_rare();
+        }
         if exit.tests_limit(self.label) {
             self.test_limit();
         }
@@ -87,7 +90,11 @@ impl<'t> Translator<'t, '_> {
             self.outline.choice(self.label, index).filter(|_| self.state.timing.is_some())
         {
             let outcome = self.emit.ins().iconst(I32, i64::from(choice.outcome));
-            self.time_choice(choice.key, outcome);
+            if target.is_some_and(|target| self.leaves_out(target)) {
+                self.emit.report_choice(choice.key, outcome);
+            } else {
+                self.time_choice(choice.key, outcome);
+            }
         }
         let weight = match self.state.measure {
             Some(_) => self.emit.load(I64, Region::Runtime, &raw const self.state.ledger.weight),

@@ -159,11 +159,7 @@ impl Translator<'_, '_> {
             let history = emit.ins().bor(older, trace);
             emit.store(Region::Records, history, &raw const predictor.history);
         };
-        emit.hit_unless(is_miss, remember, |emit| {
-            let outcome = emit.word(outcome);
-            let choice = emit.ins().bor_imm_u(outcome, i64::from(key) << 32);
-            emit.report(Event::Choose, choice)
-        });
+        emit.hit_unless(is_miss, remember, |emit| emit.report_choice(key, outcome));
     }
 
     pub(super) fn time_call(&mut self) {

@@ -5,8 +5,8 @@ use super::emit::{Region, host_type};
 use super::memory::Pointer;
 use super::tags::Tags;
 use super::values::{Demand, Known, Source, Values};
-use crate::interpreter::Handed;
-use crate::jit::marks::Style;
+use crate::interpreter::{Extent, Handed};
+use crate::jit::marks::{Reason, Style};
 use beltsim_machine::conasm::resolved::{Edge, ValueId};
 use beltsim_machine::conasm::{Label, Pending};
 use cranelift_codegen::ir::types::{I8, I64};
@@ -62,10 +62,21 @@ impl Translator<'_, '_> {
             Given { bits, tags, failure: flight.failure, ready: flight.ready }
         });
         let given: Vec<_> = given.collect();
+        if self.leaves_out(edge.target) {
+            return self.retreat(Reason::LeftOut, edge.target, &given);
+        }
         if self.style == Style::Hopeful {
             self.retreat_if_marked(edge.target, &given);
         }
         self.go_to(edge.target, given);
+    }
+
+    pub(super) fn leaves_out(&self, label: Label) -> bool {
+        self.extent != Extent::Whole && self.is_unreached(label)
+    }
+
+    fn is_unreached(&self, label: Label) -> bool {
+        self.heat.is_some_and(|heat| !heat.is_reached(label))
     }
 
     /// Starts at a label, with the frame that was handed over at this address.
@@ -111,6 +122,7 @@ impl Translator<'_, '_> {
 
     pub(super) fn enter(&mut self, label: Label) {
         let block = self.labels[label].expect("a branch has named it");
+        self.emit.is_rare = self.is_unreached(label);
         self.emit.switch_to(block);
         (self.label, self.emit.clock, self.emit.lag) = (label, self.emit.param(block, I64), 0);
         self.emit.renew_anchor();

@@ -18,6 +18,7 @@ mod values;
 use super::Version;
 use super::marks::{Mark, Style};
 use super::runtime::{self, Need, Runtime};
+use crate::interpreter::{Extent, Heat};
 use crate::state::{MAX_STACK_BYTES, Outline, State, Tag};
 use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedCode, ValueId};
 use beltsim_machine::conasm::{Code, Label, Pending};
@@ -55,6 +56,9 @@ struct Translator<'t, 'a> {
     stack: Value,
     places: Places,
     style: Style,
+    extent: Extent,
+    /// What of the function has run so far, if that is known.
+    heat: Option<&'t Heat>,
     rear: Option<Rear>,
     /// The first mark that the block has not taken.
     next_mark: Mark,
@@ -75,7 +79,8 @@ pub fn translate(
     links: Links,
     state: &mut State,
     runtime: &mut Runtime,
-    Version { function, label, style }: Version,
+    Version { function, label, style, extent }: Version,
+    heat: Option<&Heat>,
 ) {
     let (outline, entry) = (state.outline(function), Label::from_u32(0));
     let (code, resolved) = state.resolve(function);
@@ -90,6 +95,8 @@ pub fn translate(
     let mut translator = Translator {
         places: Places::new(&mut emit, &outline.frame, code, &resolved, style),
         style,
+        extent,
+        heat,
         rear: None,
         next_mark: 0,
         marks_used: 0,

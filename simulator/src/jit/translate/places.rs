@@ -68,6 +68,8 @@ impl Translator<'_, '_> {
         self.settle(Some(place));
         let index = self.outline.frame.index(place);
         let ((bits_at, byte_at), bits) = (self.locate_place(index), self.emit.exact(&known));
+        // A retreat hands on the whole word.
+        let bits = if self.emit.type_of(bits).bits() < 64 { self.emit.word(bits) } else { bits };
         self.emit.store_at(Region::Places, bits, bits_at);
         if let Some(byte_at) = byte_at {
             let byte = self.lasting_byte(&known.tags);

@@ -1,11 +1,11 @@
-//! How a frame leaves hopeful code. See [`crate::jit::marks`].
+//! How a frame leaves code that cannot finish it. See [`Reason`].
 
 use super::Translator;
 use super::emit::{Emitter, Region};
 use super::labels::Given;
 use super::tags::Tags;
 use crate::interpreter::Handed;
-use crate::jit::marks::{Depot, MARKS_PER_WORD, Retreat};
+use crate::jit::marks::{Depot, MARKS_PER_WORD, Reason, Retreat};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::ops::Type;
 use cranelift_codegen::ir::types::{I32, I64};
@@ -22,6 +22,15 @@ impl Translator<'_, '_> {
     pub(super) fn retreat_if_marked(&mut self, label: Label, given: &[Given]) {
         let taken = self.values.untested(Tags { marks: (0..self.next_mark).collect(), byte: None });
         let Some(marked) = self.emit.any_set(&taken.marks) else { return };
+        let (next, was_rare) = (self.emit.block(), self.emit.is_rare);
+        self.emit.branch(marked, false, next);
+        self.emit.make_rare();
+        self.retreat(Reason::BadAddress, label, given);
+        self.emit.is_rare = was_rare;
+        self.emit.switch_to(next);
+    }
+
+    pub(super) fn retreat(&mut self, reason: Reason, label: Label, given: &[Given]) {
         let first = self.outline.frame.places.len();
         let values = (first..).zip(given).map(|(index, given)| (index, given.tags.marks.clone()));
         let marks =
@@ -29,6 +38,7 @@ impl Translator<'_, '_> {
         let depot = self.emit.runtime.depots.len();
         let retreats = &mut self.emit.runtime.retreats;
         retreats.push(Retreat {
+            reason,
             function: self.outline.function,
             label,
             depot,
@@ -37,14 +47,11 @@ impl Translator<'_, '_> {
         let index = retreats.len() - 1;
 
         let rear = self.rear.take().unwrap_or_else(|| self.new_rear());
-        let block = self.emit.rare(|emit| {
-            for (index, given) in (first..).zip(given) {
-                deposit(emit, &rear.depot, index, given);
-            }
-            let index = emit.ins().iconst(I64, index as i64);
-            emit.jump(rear.block, &[emit.clock, index]);
-        });
-        self.emit.branch(marked, true, block);
+        for (index, given) in (first..).zip(given) {
+            deposit(&mut self.emit, &rear.depot, index, given);
+        }
+        let index = self.emit.ins().iconst(I64, index as i64);
+        self.emit.jump(rear.block, &[self.emit.clock, index]);
         self.rear = Some(rear);
     }
 
@@ -60,7 +67,8 @@ impl Translator<'_, '_> {
     pub(super) fn finish_retreats(&mut self) {
         let Some(Rear { block, mut depot }) = self.rear.take() else { return };
         let [clock, retreat] = [I64; 2].map(|ty| self.emit.param(block, ty));
-        self.emit.switch_to_rare(block);
+        self.emit.switch_to(block);
+        self.emit.make_rare();
         self.emit.renew_anchor();
         for (index, &place) in self.outline.frame.places.iter().enumerate() {
             let known = self.read_place(place, Type::I64);

@@ -22,10 +22,11 @@ impl Emitter<'_> {
         }
     }
 
-    /// For the blocks at the end of the function.
-    pub fn switch_to_rare(&mut self, block: Block) {
+    /// The current block, and those that follow.
+    pub fn make_rare(&mut self) {
+        let block = self.cursor.current_block().expect("a block has begun");
+        self.cursor.func.layout.set_cold(block);
         self.is_rare = true;
-        self.switch_to(block);
     }
 
     /// Writes code at the very start of the function.

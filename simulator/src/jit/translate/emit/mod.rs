@@ -35,7 +35,8 @@ pub struct Emitter<'t> {
     regions: Vec<AliasRegion>,
     /// The words of the [marks](crate::jit::marks).
     pub marks: StackSlot,
-    is_rare: bool,
+    /// Whether the blocks that are begun now seldom run.
+    pub is_rare: bool,
     /// The running instruction.
     pub site: Site,
     /// The clock is this value plus `lag`, so it is advanced only at calls and exits.

@@ -28,6 +28,12 @@ impl Emitter<'_> {
         self.report(event, operand);
     }
 
+    pub fn report_choice(&mut self, key: u32, outcome: Value) {
+        let outcome = self.word(outcome);
+        let choice = self.ins().bor_imm_u(outcome, i64::from(key) << 32);
+        self.report(Event::Choose, choice);
+    }
+
     pub fn report_access(&mut self, event: Event, operand: Value, width: Option<Width>) {
         let report =
             self.runtime.register_report(Request { site: self.site, lag: self.lag, need: width });
@@ -76,7 +82,8 @@ impl Emitter<'_> {
     /// Ends the function with the block that all stops share.
     pub fn finish(mut self) {
         let [request, clock, operand] = [I32, I64, I64].map(|ty| self.param(self.stop, ty));
-        self.switch_to_rare(self.stop);
+        self.switch_to(self.stop);
+        self.make_rare();
         self.renew_anchor();
         let attend = self.cursor.ins().iconst(I64, self.attend.0 as i64);
         self.cursor.ins().call_indirect(
