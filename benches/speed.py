@@ -37,6 +37,7 @@ class Program:
 
     path: Path
     long_size: int
+    arguments: list[str]
 
     @property
     def name(self):
@@ -50,9 +51,9 @@ def programs(names):
 
     def program(name):
         if name in suite:
-            return Program(ROOT / "workloads" / "wasm" / f"{name}.wasm", int(suite[name]))
+            return Program(ROOT / "workloads" / "wasm" / f"{name}.wasm", int(suite[name]), [])
         path, _, size = name.partition(":")
-        return Program(Path(path), int(size or 1))
+        return Program(Path(path), int(size or 1), [size] if size else [])
 
     return [program(name) for name in names or suite]
 
@@ -142,8 +143,9 @@ class Bench:
         """From start to finish, against wasmtime's compile and run."""
         table = Table("short runs", "wasmtime s", ["ideal", "stalls"])
         for program in programs(self.options.programs):
-            compiling, running, output = self.wasmtime(program.path, [])
-            times = [self.beltsim("run", program.path, *mode, expected=output) for mode in MODES]
+            compiling, running, output = self.wasmtime(program.path, program.arguments)
+            run = ["run", program.path, *NO_LIMIT]
+            times = [self.beltsim(*run, *mode, "--", *program.arguments, expected=output) for mode in MODES]
             table.row(program.name, compiling + running, times)
         table.means()
 
@@ -192,7 +194,7 @@ def main():
     parts = {"long": Bench.long_runs, "short": Bench.short_runs, "sweep": Bench.sweeps, "start": Bench.start}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, help="default: all of them")
-    parser.add_argument("programs", nargs="*", help="workloads or .wasm files, for `long` as FILE.wasm:SIZE; default: the suite")
+    parser.add_argument("programs", nargs="*", help="workloads or .wasm files, for `long` and `short` also FILE.wasm:SIZE; default: the suite")
     parser.add_argument("-m", "--machine", action="append", help="for `long`; default: silver")
     parser.add_argument("--scale", type=float, default=1, help="of the long sizes in workloads/suite.ron")
     parser.add_argument("--repeat", type=int, default=1, help="take the best of so many runs")

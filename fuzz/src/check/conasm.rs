@@ -82,7 +82,7 @@ pub fn run_alike(program: &Verified, rng: &mut Rng) -> (Vec<Outcome>, Counts) {
         max_cycles: rng.u64(..3000),
         measure: rng.choice(functions).filter(|_| rng.u8(..6) == 0),
         // So soon that `auto` changes engines in the middle of these short runs, or never.
-        compile_after: one_of(rng, &[0, 1, u32::MAX, u32::MAX]),
+        compile_after: one_of(rng, &[0, 0, 1, u32::MAX]),
         ..Options::default()
     };
     let [(ideal, _), (stalled, counts)] = [true, false].map(|ideal| {

@@ -27,6 +27,7 @@ pub struct Ledger {
     pub weight: u64,
     /// Receives the events outside the measured function.
     uncounted: Counts,
+    /// The cycles so far, less the clock.
     pub stalled: u64,
     /// Since a trace last reset them.
     pub recent_stalls: Stalls,
@@ -75,13 +76,16 @@ impl Ledger {
         &mut self.account(function).taken
     }
 
+    /// The events that have been counted for an instruction.
+    #[inline]
+    pub fn counted(&mut self, site: Site) -> &mut Counts {
+        &mut self.account(site.function).events[site.index as usize]
+    }
+
+    /// Where an event of now belongs.
     #[inline]
     pub fn events(&mut self, site: Site) -> &mut Counts {
-        if self.is_counting() {
-            &mut self.account(site.function).events[site.index as usize]
-        } else {
-            &mut self.uncounted
-        }
+        if self.is_counting() { self.counted(site) } else { &mut self.uncounted }
     }
 
     #[inline]

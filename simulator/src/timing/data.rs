@@ -49,11 +49,14 @@ impl DataCache {
 
     #[inline(always)]
     fn search(&mut self, tick: &Tick, line: Line, purpose: Use) -> Result<usize, Miss> {
-        let found = self.cache.sets.find(line).ok_or_else(|| {
-            let miss = self.cache.allocate(tick.clock, line, purpose);
-            *self.shortcut(miss.evicted) = DataCache::CLOSED;
-            miss
-        });
+        let found = match self.cache.sets.find(line) {
+            Some(way) => Ok(way),
+            None => {
+                let miss = self.cache.allocate(tick.clock, line, purpose);
+                *self.shortcut(miss.evicted) = DataCache::CLOSED;
+                Err(miss)
+            }
+        };
         let reach = ((u64::from(line) + 1) << self.cache.shift) + u64::from(Width::Eight.bytes());
         if reach <= self.end {
             let way = found.unwrap_or_else(|miss| miss.way);

@@ -1,6 +1,6 @@
 //! The timing model: which events stall the machine, and for how long. `docs/timing.md` has its
-//! rules. The `step` engine reports every event. Compiled code deals with hits itself, in the
-//! fields that are public here, and reports the rest.
+//! rules. The `step` engine reports every event. Compiled code deals with hits and with most
+//! predictions itself, in the fields that are public here, and reports the rest.
 
 mod cache;
 mod calls;
@@ -33,7 +33,7 @@ pub struct Timing {
     outer: OuterLevels,
     pub predictor: Predictor,
     pub calls: Calls,
-    penalty: u64,
+    pub penalty: u64,
 }
 
 /// When an event happens, and which instruction pays for it.
@@ -131,19 +131,21 @@ impl Timing {
     #[inline(always)]
     fn access(&mut self, tick: &mut Tick, address: u64, purpose: Use) -> u64 {
         let line = self.data.cache.line(address);
-        self.data.access(tick, line, purpose).unwrap_or_else(|miss| {
-            tick.counts().caches.data_misses += 1;
-            let shift = self.data.cache.shift;
-            let ready = self.outer.read(tick, u64::from(line) << shift, 1 << shift);
-            if miss.dirty {
-                self.outer.write_back(tick, u64::from(miss.evicted) << shift, 1 << shift);
-            }
-            (self.data.cache.ready[miss.way], self.latest_miss) = (ready, (line, miss.way));
-            if purpose == Use::Write {
-                tick.stall_until(self.outer.queue_has_room(), |stalls| &mut stalls.store);
-            }
-            ready
-        })
+        let miss = match self.data.access(tick, line, purpose) {
+            Ok(ready) => return ready,
+            Err(miss) => miss,
+        };
+        tick.counts().caches.data_misses += 1;
+        let shift = self.data.cache.shift;
+        let ready = self.outer.read(tick, u64::from(line) << shift, 1 << shift);
+        if miss.dirty {
+            self.outer.write_back(tick, u64::from(miss.evicted) << shift, 1 << shift);
+        }
+        (self.data.cache.ready[miss.way], self.latest_miss) = (ready, (line, miss.way));
+        if purpose == Use::Write {
+            tick.stall_until(self.outer.queue_has_room(), |stalls| &mut stalls.store);
+        }
+        ready
     }
 
     /// A block takes one of its exits, or an indirect call finds its target.

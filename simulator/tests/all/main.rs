@@ -1,6 +1,7 @@
 //! The simulator's tests. Unless one says otherwise, it runs every engine and requires them to agree.
 
 mod arithmetic;
+mod handover;
 mod host;
 mod limits;
 mod probes;

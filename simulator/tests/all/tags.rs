@@ -65,20 +65,20 @@ fn pick_ignores_the_side_that_it_does_not_select() {
     assert_eq!(with_tags("pick(b0, b1, b1), retn(b0);").trap(), Trap::BadAddress);
 }
 
-/// Loads from 65,520 upwards in steps of 4, one round ahead, and counts the rounds by using what
-/// the round before has loaded. So the fifth load fails, and only a sixth round would notice.
+/// Loads upwards in steps of 4, one round ahead, and counts the rounds by using what the round
+/// before has loaded. So the load past the good ones fails, and only the next round would notice.
 #[test]
 fn a_nar_that_first_arises_in_a_late_round_faults_only_in_the_next() {
-    let text = r#"memory 1; F("main") %0; con(65520), rd(0), br($1, b2, b1, b0);
+    let text = r#"memory 1; F("main") %0 %1; rd(0), br($1, b2, b1, b0);
         L($1) _ _ _; check(b3), load?([b1]), add(b1, 4), sub(b2, 1), brtr(b0, $1, b0, b1, b2), retn(b1);"#;
     let program = load(text, &silver("latency.load=1 l1d.latency=1"));
-    // `auto` starts compiled code at the label, before the failure or after it.
-    for compile_after in 0..8 {
-        let rounds =
-            |count| run_with(&program, Options { compile_after, ..Options::default() }, &[count]);
-        assert_eq!(rounds(5).results(), [65540]);
-        let failed = rounds(6);
-        assert_eq!((failed.trap(), failed.counts.instructions), (Trap::BadAddress, 7));
+    // After some 30 rounds `auto` starts compiled code at the label: before the failure or after it.
+    let options = Options { compile_after: 1, ..Options::default() };
+    for good in 24..40 {
+        let rounds = |count| run_with(&program, options, &[count, 65536 - 4 * good]);
+        assert_eq!(rounds(good + 1).results(), [65540]);
+        let failed = rounds(good + 2);
+        assert_eq!((failed.trap(), failed.counts.instructions), (Trap::BadAddress, good + 3));
     }
 }
 

@@ -8,7 +8,7 @@ use beltsim_machine::conasm::Label;
 use beltsim_machine::conasm::resolved::{Edge, Issue, ValueId};
 use beltsim_machine::ops::{Action, Storage};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, JumpTableData, Value};
 use rustc_hash::FxHashMap;
 
@@ -79,33 +79,33 @@ impl<'t> Translator<'t, '_> {
     /// Tests the cycle limit, and counts the exit. Returns the clock.
     fn take(&mut self, issue: &Issue, target: Option<Label>) -> Value {
         let exit = Exit { instruction: issue.instruction, operation: issue.operation, target };
-        let (index, now) = (self.outline.find(self.label, exit), self.emit.catch_up());
+        let index = self.outline.find(self.label, exit);
+        self.emit.catch_up();
         if self.heat.is_some_and(|heat| !heat.is_taken(index)) {
             self.emit.make_rare();
         }
         if exit.tests_limit(self.label) {
             self.test_limit();
         }
-        if let Some(choice) =
-            self.outline.choice(self.label, index).filter(|_| self.state.timing.is_some())
-        {
-            let outcome = self.emit.ins().iconst(I32, i64::from(choice.outcome));
-            if target.is_some_and(|target| self.leaves_out(target)) {
-                self.emit.report_choice(choice.key, outcome);
-            } else {
-                self.time_choice(choice.key, outcome);
-            }
+        self.time_exit(index);
+        let (counter, once) = (
+            &raw mut self.state.ledger.taken(self.outline.function)[index],
+            self.emit.ins().iconst(I64, 1),
+        );
+        self.count(counter, once);
+        self.emit.clock
+    }
+
+    /// Adds to a counter of the ledger, unless this is outside the measured function.
+    pub(super) fn count(&mut self, counter: *mut u64, mut amount: Value) {
+        if self.state.measure.is_some() {
+            let weight = self.emit.load(I64, Region::Runtime, &raw const self.state.ledger.weight);
+            amount = self.emit.ins().imul(amount, weight);
         }
-        let weight = match self.state.measure {
-            Some(_) => self.emit.load(I64, Region::Runtime, &raw const self.state.ledger.weight),
-            None => self.emit.ins().iconst(I64, 1),
-        };
-        let counter =
-            self.emit.locate(&raw const self.state.ledger.taken(self.outline.function)[index]);
-        let count = self.emit.load_at(I64, Region::Records, counter);
-        let count = self.emit.ins().iadd(count, weight);
-        self.emit.store_at(Region::Records, count, counter);
-        now
+        let place = self.emit.locate(counter);
+        let count = self.emit.load_at(I64, Region::Records, place);
+        let count = self.emit.ins().iadd(count, amount);
+        self.emit.store_at(Region::Records, count, place);
     }
 
     pub(super) fn test_limit(&mut self) {

@@ -1,17 +1,17 @@
-//! The timing model's hit paths. Each does what the model would do for an event that stalls
+//! The hit paths of the caches and of calls. Each does what the model would do for an event that stalls
 //! nothing, and reports any other event to the model itself.
 
 use super::Translator;
 use super::emit::{Emitter, Region};
 use crate::jit::runtime::Event;
-use crate::timing::{CodeCache, DataCache, Predictor, Timing};
+use crate::timing::{CodeCache, DataCache, Timing};
 use beltsim_machine::ops::Action;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I16, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
 impl Emitter<'_> {
-    fn hit_unless(
+    pub fn hit_unless(
         &mut self,
         is_miss: Value,
         hit: impl FnOnce(&mut Self),
@@ -127,41 +127,6 @@ impl Translator<'_, '_> {
         );
     }
 
-    /// A hit is an entry that is right and already confident, so that only the history changes.
-    pub(super) fn time_choice(&mut self, key: u32, outcome: Value) {
-        let (emit, predictor) = (&mut self.emit, &timed(&mut self.state.timing).predictor);
-        let history = emit.load(I64, Region::Records, &raw const predictor.history);
-        let recent = emit.ins().band_imm_u(history, predictor.history_mask as i64);
-        let mixed = emit.ins().bxor_imm_u(recent, i64::from(key));
-        let hash = emit.ins().imul_imm_u(mixed, Predictor::SCATTER as i64);
-        let index = match predictor.entries.len() {
-            len if len > 1 && len.is_power_of_two() => {
-                emit.ins().ushr_imm_u(hash, i64::from(64 - len.ilog2()))
-            }
-            len => {
-                let fraction = emit.ins().ushr_imm_u(hash, 32);
-                let scaled = emit.ins().imul_imm_u(fraction, len as i64);
-                emit.ins().ushr_imm_u(scaled, 32)
-            }
-        };
-        let entry = emit.element(predictor.entries.as_ptr(), index);
-        let entry = emit.load_at(I32, Region::Runtime, entry);
-        let doubtful = emit.ins().ishl_imm_u(outcome, 1);
-        let confident = emit.ins().bor_imm_u(doubtful, i64::from(Predictor::CONFIDENT));
-        let is_miss = emit.ins().icmp(IntCC::NotEqual, entry, confident);
-        let remember = |emit: &mut Emitter| {
-            let trace = emit.ins().bxor_imm_u(outcome, i64::from(key));
-            let trace = emit.ins().band_imm_u(trace, i64::from(Predictor::CHOICE_MASK));
-            let (trace, older) = (
-                emit.word(trace),
-                emit.ins().ishl_imm_u(history, i64::from(Predictor::BITS_PER_CHOICE)),
-            );
-            let history = emit.ins().bor(older, trace);
-            emit.store(Region::Records, history, &raw const predictor.history);
-        };
-        emit.hit_unless(is_miss, remember, |emit| emit.report_choice(key, outcome));
-    }
-
     pub(super) fn time_call(&mut self) {
         self.move_tops(1, Event::Call);
     }
@@ -194,6 +159,6 @@ impl Translator<'_, '_> {
     }
 }
 
-fn timed(timing: &mut Option<Timing>) -> &mut Timing {
+pub fn timed(timing: &mut Option<Timing>) -> &mut Timing {
     timing.as_mut().expect("an ideal run times nothing")
 }

@@ -4,6 +4,7 @@
 mod arithmetic;
 mod bounds;
 mod calls;
+mod choices;
 mod emit;
 mod exits;
 mod hits;
