@@ -27,7 +27,6 @@ pub struct Ledger {
     pub weight: u64,
     /// Receives the events outside the measured function.
     uncounted: Counts,
-    /// The cycles so far, less the clock.
     pub stalled: u64,
     /// Since a trace last reset them.
     pub recent_stalls: Stalls,

@@ -26,7 +26,7 @@ use std::io::ErrorKind;
 use std::rc::Rc;
 
 /// The engines keep the `clock`, which is the number of instructions issued so far, the running
-/// one included. The ledger keeps the stalls, except some that compiled code adds to the clock.
+/// one included. The ledger keeps the stalls.
 pub struct State<'a> {
     pub program: &'a Verified,
     pub memory: Memory,

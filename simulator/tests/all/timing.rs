@@ -255,3 +255,14 @@ fn a_loop_larger_than_the_code_cache_misses_on_every_line() {
     assert_eq!(fetch(80), 5 * FETCH);
     assert_eq!(fetch(64), 10 * 5 * FETCH);
 }
+
+#[test]
+fn a_return_and_the_rest_of_its_call_are_equally_old_even_after_a_wrong_prediction() {
+    // In the one set, 0 has the first way and 64 the second. They are equally old, so 0 goes.
+    let run = body(
+        r#"rd(1), store([0], b0); call0("f"), store([0], b0); store([128], b0); store([64], b0); retn();
+        F("f"); rd(1), store([64], b0), retntr(b0), retn();"#,
+        "l1d.bytes=128 l1d.ways=2 l1d.line=64",
+    );
+    assert_eq!((run.counts.predictor.mispredictions, run.counts.caches.data_misses), (1, 3));
+}

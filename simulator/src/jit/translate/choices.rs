@@ -3,6 +3,7 @@
 use super::Translator;
 use super::emit::{Emitter, Region};
 use super::hits::timed;
+use crate::state::Ledger;
 use crate::timing::{Choice, Predictor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
@@ -39,6 +40,15 @@ impl Emitter<'_> {
         let history = self.ins().bor(older, trace);
         self.store(Region::Records, history, &raw const predictor.history);
     }
+
+    /// Does to the totals what [`Ledger::stall`] does.
+    fn stall(&mut self, ledger: &mut Ledger, cycles: Value) {
+        self.add_to(&raw mut ledger.stalled, cycles);
+        let deadline = self.load(I64, Region::Records, &raw const ledger.deadline);
+        let deadline = self.ins().umax(deadline, cycles);
+        let deadline = self.ins().isub(deadline, cycles);
+        self.store(Region::Records, deadline, &raw mut ledger.deadline);
+    }
 }
 
 impl Translator<'_, '_> {
@@ -74,8 +84,6 @@ impl Translator<'_, '_> {
     }
 
     /// Does all that [`Predictor::learn`] does, without a branch, which the host could not predict.
-    /// The penalty goes onto the clock. That orders no two accesses differently, since an exit is
-    /// the last thing that its instruction does.
     fn learn(&mut self, Choice { key, outcome }: Choice) {
         let (emit, timing) = (&mut self.emit, timed(&mut self.state.timing));
         let (history, place) = emit.find_entry(&timing.predictor, key);
@@ -93,7 +101,7 @@ impl Translator<'_, '_> {
 
         let (wrong, penalty) = (emit.word(is_wrong), timing.penalty as i64);
         let cycles = emit.ins().imul_imm_u(wrong, penalty);
-        emit.clock = emit.cursor.ins().iadd(emit.clock, cycles);
+        emit.stall(&mut self.state.ledger, cycles);
         let counts = self.state.ledger.counted(emit.site);
         let counters =
             [&raw mut counts.predictor.mispredictions, &raw mut counts.stalls.mispredict];

@@ -102,10 +102,7 @@ impl<'t> Translator<'t, '_> {
             let weight = self.emit.load(I64, Region::Runtime, &raw const self.state.ledger.weight);
             amount = self.emit.ins().imul(amount, weight);
         }
-        let place = self.emit.locate(counter);
-        let count = self.emit.load_at(I64, Region::Records, place);
-        let count = self.emit.ins().iadd(count, amount);
-        self.emit.store_at(Region::Records, count, place);
+        self.emit.add_to(counter, amount);
     }
 
     pub(super) fn test_limit(&mut self) {

@@ -92,6 +92,13 @@ impl Emitter<'_> {
         self.ins().load(I64, flags, base, offset)
     }
 
+    pub fn add_to(&mut self, counter: *mut u64, amount: Value) {
+        let place = self.locate(counter);
+        let count = self.load_at(I64, Region::Records, place);
+        let count = self.ins().iadd(count, amount);
+        self.store_at(Region::Records, count, place);
+    }
+
     pub fn store<T>(&mut self, region: Region, value: Value, pointer: *const T) {
         let place = self.locate(pointer);
         self.store_at(region, value, place);
