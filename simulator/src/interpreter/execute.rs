@@ -49,12 +49,14 @@ impl Frame<'_, '_> {
     pub fn run(mut self, cells: &mut [Word], mut label: Label) -> Result<(), Stop> {
         let (Function { outline, heat, .. }, cells) = (self.function, &mut Cells(cells));
         let (mut clock, mut issued) = (self.state.clock, CALL_COST);
+        heat.reach(label);
         loop {
             let first = outline.site(label, 0).index;
             let mut now = Now::new(first, clock + 1);
             let way = self.block(cells, label, &mut now).map_err(|stop| self.unwind(stop, now))?;
             (clock, issued) = (now.clock(), issued + u64::from(now.instruction - first + 1));
             way.moves.iter().for_each(|&(to, from)| cells[to] = cells[from]);
+            way.target.into_iter().for_each(|target| heat.reach(target));
             match way.target {
                 // Code that starts at a label serves only frames that are there, so one must pay.
                 Some(target) if target > label || !heat.pays(issued) => label = target,
@@ -200,7 +202,6 @@ impl<'f> Frame<'f, '_> {
             self.time(now, |timing, tick| timing.choose(tick, choice));
         }
         self.state.ledger.taken(self.function.outline.function)[exit] += self.state.ledger.weight;
-        self.function.heat.take(exit);
         Ok(way)
     }
 

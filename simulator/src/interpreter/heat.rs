@@ -13,7 +13,7 @@ use std::rc::Rc;
 const OVERHEAD: u64 = 10;
 /// Parts are compiled until they add up to so many times the whole function.
 const PARTS_BUDGET: u64 = 2;
-/// A part is taken to be at least this fraction of it, so that there are few.
+/// A part is taken to be at least the whole divided by this, so that there are few.
 const LEAST_PART: u64 = 4;
 
 /// How much of a function to compile.
@@ -28,8 +28,6 @@ pub struct Heat {
     outline: Rc<Outline>,
     /// See [`crate::Options::compile_after`].
     compile_after: u64,
-    /// By exit.
-    is_taken: Vec<Cell<bool>>,
     is_reached: PrimaryMap<Label, Cell<bool>>,
     /// The instructions of those blocks.
     reached: Cell<u64>,
@@ -43,8 +41,7 @@ pub struct Heat {
 
 impl Heat {
     pub fn new(outline: Rc<Outline>, compile_after: u64) -> Heat {
-        let heat = Heat {
-            is_taken: vec![Cell::default(); outline.exits.len()],
+        Heat {
             is_reached: outline.blocks.values().map(|_| Cell::default()).collect(),
             outline,
             compile_after,
@@ -52,33 +49,15 @@ impl Heat {
             issued: Cell::default(),
             spent: Cell::default(),
             extent: Cell::default(),
-        };
-        heat.reach(Label::from_u32(0));
-        heat
-    }
-
-    #[inline(always)]
-    pub fn take(&self, exit: usize) {
-        if !self.is_taken[exit].get() {
-            self.take_first(exit);
         }
     }
 
-    #[cold]
-    fn take_first(&self, exit: usize) {
-        self.is_taken[exit].set(true);
-        self.outline.exits[exit].target.into_iter().for_each(|label| self.reach(label));
-    }
-
+    #[inline(always)]
     pub fn reach(&self, label: Label) {
         if !self.is_reached[label].replace(true) {
             let instructions = self.outline.blocks[label].instructions.len() as u64;
             self.reached.update(|reached| reached + instructions);
         }
-    }
-
-    pub fn is_taken(&self, exit: usize) -> bool {
-        self.is_taken[exit].get()
     }
 
     pub fn is_reached(&self, label: Label) -> bool {

@@ -65,8 +65,7 @@ impl Interpreter {
         let stack = callers.push(&function.outline.frame)?;
         let mut cells = self.spare.pop().unwrap_or_default();
         cells.resize(cells.len().max(function.cells), Word::default());
-        if let Some(label) = label {
-            function.heat.reach(label);
+        if label.is_some() {
             handover::restore(&mut cells, &function.outline.frame, values);
         } else {
             for &(argument, cell) in &function.arguments {

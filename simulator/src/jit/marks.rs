@@ -4,8 +4,8 @@
 //! such value carries a tag. A load that fails sets a bit in the host's frame, its *mark*, and the
 //! translator keeps for each value of a block the marks of the loads that went into it.
 //!
-//! Marks end with their block. A branch that finds one set *retreats*: it hands the frame to a
-//! [`Style::Careful`] compilation of the function, which is used from then on.
+//! Marks end with their block. A branch that finds one set *retreats*: it hands the frame to the
+//! interpreter or to a [`Style::Careful`] compilation of the function, which is used from then on.
 
 use crate::interpreter::Handed;
 use crate::state::Tag;
@@ -55,6 +55,7 @@ pub fn bit(mark: Mark) -> MarkWord {
     1 << (mark % MARKS_PER_WORD)
 }
 
+/// Why a frame leaves its code.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reason {
     BadAddress,

@@ -81,7 +81,7 @@ impl<'t> Translator<'t, '_> {
         let exit = Exit { instruction: issue.instruction, operation: issue.operation, target };
         let index = self.outline.find(self.label, exit);
         self.emit.catch_up();
-        if self.heat.is_some_and(|heat| !heat.is_taken(index)) {
+        if target.is_some_and(|target| self.is_unreached(target)) {
             self.emit.make_rare();
         }
         if exit.tests_limit(self.label) {

@@ -75,7 +75,7 @@ impl Translator<'_, '_> {
         self.extent != Extent::Whole && self.is_unreached(label)
     }
 
-    fn is_unreached(&self, label: Label) -> bool {
+    pub(super) fn is_unreached(&self, label: Label) -> bool {
         self.heat.is_some_and(|heat| !heat.is_reached(label))
     }
 
