@@ -25,7 +25,7 @@ impl<'a> Instance<'a> {
     pub fn new(program: &'a Verified, options: &Options, host: Host<'a>) -> Result<Self, Error> {
         let state = Box::new(State::new(program, options, host)?);
         // With stalls, compiling takes longer and gains less.
-        let compile_after = u64::from(options.compile_after) * if options.ideal { 1 } else { 3 };
+        let compile_after = u64::from(options.compile_after) * if options.ideal { 1 } else { 6 };
         let compile_after = (options.engine == Engine::Auto).then_some(compile_after);
         let (interpreter, step) = (Interpreter::new(compile_after), Step::default());
         Ok(Instance { state, jit: None, interpreter, step, options: *options, initialized: None })

@@ -42,7 +42,7 @@ pub struct Options {
     /// Counts only this function and its callees. The rest warms up the caches and the predictor.
     pub measure: Option<FunctionId>,
     /// [`Engine::Auto`] compiles a function once it has issued this many times as many instructions
-    /// as it has reached, or three times that with stalls.
+    /// as it has reached, or six times that with stalls.
     pub compile_after: u32,
 }
 

@@ -72,9 +72,9 @@ fn a_nar_that_first_arises_in_a_late_round_faults_only_in_the_next() {
     let text = r#"memory 1; F("main") %0 %1; rd(0), br($1, b2, b1, b0);
         L($1) _ _ _; check(b3), load?([b1]), add(b1, 4), sub(b2, 1), brtr(b0, $1, b0, b1, b2), retn(b1);"#;
     let program = load(text, &silver("latency.load=1 l1d.latency=1"));
-    // After some 30 rounds `auto` starts compiled code at the label: before the failure or after it.
+    // After some 70 rounds `auto` starts compiled code at the label: before the failure or after it.
     let options = Options { compile_after: 1, ..Options::default() };
-    for good in 24..40 {
+    for good in 60..76 {
         let rounds = |count| run_with(&program, options, &[count, 65536 - 4 * good]);
         assert_eq!(rounds(good + 1).results(), [65540]);
         let failed = rounds(good + 2);
