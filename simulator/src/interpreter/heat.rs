@@ -29,7 +29,7 @@ pub struct Heat {
     /// See [`crate::Options::compile_after`].
     compile_after: u64,
     is_reached: PrimaryMap<Label, Cell<bool>>,
-    /// The instructions of those blocks.
+    /// The instructions of the blocks that have been reached.
     reached: Cell<u64>,
     /// The instructions that it has issued here since it was last found hot.
     issued: Cell<u64>,

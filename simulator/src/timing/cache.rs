@@ -1,6 +1,6 @@
 //! One set-associative cache of data.
 
-use super::sets::{Line, Sets};
+use super::sets::{Line, Sets, oldest};
 use beltsim_machine::config;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,9 +32,10 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(config: config::Cache) -> Cache {
-        let ways = (config.bytes / config.line) as usize;
+        let sets = Sets::new(config);
+        let ways = sets.lines.len();
         Cache {
-            sets: Sets::new(config),
+            sets,
             used: vec![0; ways],
             ready: vec![0; ways],
             dirty: vec![false; ways],
@@ -60,7 +61,7 @@ impl Cache {
     #[inline(always)]
     pub fn allocate(&mut self, clock: u64, line: Line, purpose: Use) -> Miss {
         let set = self.sets.of(line);
-        let way = set.start + super::sets::oldest(&self.used[set], |&used| used);
+        let way = set.start + oldest(&self.used[set], |&used| used);
         self.used[way] = clock;
         let dirty = std::mem::replace(&mut self.dirty[way], purpose == Use::Write);
         Miss { way, evicted: std::mem::replace(&mut self.sets.lines[way], line), dirty }

@@ -79,8 +79,7 @@ impl<'t> Translator<'t, '_> {
     /// Tests the cycle limit, and counts the exit. Returns the clock.
     fn take(&mut self, issue: &Issue, target: Option<Label>) -> Value {
         let exit = Exit { instruction: issue.instruction, operation: issue.operation, target };
-        let index = self.outline.find(self.label, exit);
-        self.emit.catch_up();
+        let (index, now) = (self.outline.find(self.label, exit), self.emit.catch_up());
         if target.is_some_and(|target| self.is_unreached(target)) {
             self.emit.make_rare();
         }
@@ -93,7 +92,7 @@ impl<'t> Translator<'t, '_> {
             self.emit.ins().iconst(I64, 1),
         );
         self.count(counter, once);
-        self.emit.clock
+        now
     }
 
     /// Adds to a counter of the ledger, unless this is outside the measured function.

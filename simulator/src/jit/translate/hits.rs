@@ -1,5 +1,5 @@
-//! The hit paths of the caches and of calls. Each does what the model would do for an event that stalls
-//! nothing, and reports any other event to the model itself.
+//! The hit paths of the caches and of calls. Each does what the model would do for an event that
+//! stalls nothing, and reports any other event to the model itself.
 
 use super::Translator;
 use super::emit::{Emitter, Region};

@@ -63,7 +63,8 @@ impl Translator<'_, '_> {
         });
         let given: Vec<_> = given.collect();
         if self.leaves_out(edge.target) {
-            return self.retreat(Reason::LeftOut, edge.target, &given);
+            let block = self.retreat(Reason::LeftOut, edge.target, &given);
+            return self.emit.jump(block, &[]);
         }
         if self.style == Style::Hopeful {
             self.retreat_if_marked(edge.target, &given);

@@ -22,15 +22,12 @@ impl Translator<'_, '_> {
     pub(super) fn retreat_if_marked(&mut self, label: Label, given: &[Given]) {
         let taken = self.values.untested(Tags { marks: (0..self.next_mark).collect(), byte: None });
         let Some(marked) = self.emit.any_set(&taken.marks) else { return };
-        let (next, was_rare) = (self.emit.block(), self.emit.is_rare);
-        self.emit.branch(marked, false, next);
-        self.emit.make_rare();
-        self.retreat(Reason::BadAddress, label, given);
-        self.emit.is_rare = was_rare;
-        self.emit.switch_to(next);
+        let block = self.retreat(Reason::BadAddress, label, given);
+        self.emit.branch(marked, true, block);
     }
 
-    pub(super) fn retreat(&mut self, reason: Reason, label: Label, given: &[Given]) {
+    /// Returns the block that retreats.
+    pub(super) fn retreat(&mut self, reason: Reason, label: Label, given: &[Given]) -> Block {
         let first = self.outline.frame.places.len();
         let values = (first..).zip(given).map(|(index, given)| (index, given.tags.marks.clone()));
         let marks =
@@ -47,12 +44,15 @@ impl Translator<'_, '_> {
         let index = retreats.len() - 1;
 
         let rear = self.rear.take().unwrap_or_else(|| self.new_rear());
-        for (index, given) in (first..).zip(given) {
-            deposit(&mut self.emit, &rear.depot, index, given);
-        }
-        let index = self.emit.ins().iconst(I64, index as i64);
-        self.emit.jump(rear.block, &[self.emit.clock, index]);
+        let block = self.emit.rare(|emit| {
+            for (index, given) in (first..).zip(given) {
+                deposit(emit, &rear.depot, index, given);
+            }
+            let index = emit.ins().iconst(I64, index as i64);
+            emit.jump(rear.block, &[emit.clock, index]);
+        });
         self.rear = Some(rear);
+        block
     }
 
     fn new_rear(&mut self) -> Rear {
