@@ -5,7 +5,7 @@ use crate::jit::Jit;
 use crate::state::{Stack, State};
 use crate::step::{Step, Tracer};
 use crate::trace::{Observer, Window};
-use crate::{Counts, Engine, Error, Host, Options, Profile, Stop};
+use crate::{Counts, Engine, Error, Host, Location, Options, Profile, Stop};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::module::{FunctionId, GlobalId, Interface};
 use beltsim_machine::ops::Constant;
@@ -28,7 +28,14 @@ impl<'a> Instance<'a> {
         let compile_after = u64::from(options.compile_after) * if options.ideal { 1 } else { 6 };
         let compile_after = (options.engine == Engine::Auto).then_some(compile_after);
         let (interpreter, step) = (Interpreter::new(compile_after), Step::default());
-        Ok(Instance { state, jit: None, interpreter, step, options: *options, initialized: None })
+        Ok(Instance {
+            state,
+            jit: None,
+            interpreter,
+            step,
+            options: options.clone(),
+            initialized: None,
+        })
     }
 
     /// Traces later invocations, which then run on the `step` engine.
@@ -107,6 +114,11 @@ impl<'a> Instance<'a> {
 
     pub fn global(&self, global: GlobalId) -> Constant {
         Constant::new(self.interface().globals[global].ty, self.state.globals[global])
+    }
+
+    /// Where each active call was when the last invocation stopped, the innermost first.
+    pub fn call_stack(&self) -> &[Location] {
+        &self.state.ledger.stopped_in
     }
 
     /// Of all invocations so far.

@@ -31,7 +31,7 @@ pub enum Engine {
     Step,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Options {
     pub engine: Engine,
     /// Perfect memory and prediction, so that nothing stalls.
@@ -39,8 +39,9 @@ pub struct Options {
     /// For each invocation, warm-up included. It is tested at backward branches, calls and
     /// returns, so a run that is stopped has gone a little past it.
     pub max_cycles: u64,
-    /// Counts only this function and its callees. The rest warms up the caches and the predictor.
-    pub measure: Option<FunctionId>,
+    /// Counts only these functions and their callees, if there are any. The rest warms up the
+    /// caches and the predictor.
+    pub measure: Vec<FunctionId>,
     /// [`Engine::Auto`] compiles a function once it has issued this many times as many instructions
     /// as it has reached, or six times that with stalls.
     pub compile_after: u32,
@@ -56,7 +57,7 @@ impl Default for Options {
             engine: Engine::default(),
             ideal: false,
             max_cycles: Options::DEFAULT_MAX_CYCLES,
-            measure: None,
+            measure: Vec::new(),
             compile_after: 1000,
         }
     }

@@ -19,7 +19,7 @@ pub struct Call {
     parameters: Vec<Constant>,
     returns_status: bool,
     pub command_line: Vec<String>,
-    pub measured: Option<FunctionId>,
+    pub measured: Vec<FunctionId>,
 }
 
 impl Call {
@@ -64,7 +64,7 @@ impl Call {
                 .with_context(|| format!("cannot call `{name}`"))?,
             returns_status: spec.entry.is_none() && name == "main",
             command_line: command_line.to_vec(),
-            measured: spec.measure.as_deref().map(find).transpose()?,
+            measured: spec.measure.as_deref().map(find).into_iter().collect::<Result<_>>()?,
         })
     }
 
@@ -83,8 +83,8 @@ impl Call {
 
     /// Counts of zero would pass for a measurement.
     pub fn require_measured(&self, interface: &Interface, profile: &Profile) -> Result<()> {
-        match self.measured {
-            Some(function) if profile.function(function).is_none() => bail!(
+        match self.measured[..] {
+            [function] if profile.function(function).is_none() => bail!(
                 "the function to measure, `{}`, was never entered",
                 interface.functions[function].name
             ),

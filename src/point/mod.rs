@@ -51,6 +51,8 @@ pub struct Run {
     pub functions: Vec<FunctionCounts>,
     /// The counts of every instruction.
     pub profile: Profile,
+    /// Where each active call was if the run did not return, the innermost first.
+    pub call_stack: Vec<Location>,
 }
 
 /// The strings say at which instruction of which function.
@@ -105,8 +107,13 @@ impl Program {
         let arguments = call.command_line.clone();
         let host = Host { arguments, stdin, stdout, stderr, folders: self.folders() };
         let RunOptions { ideal, engine, max_cycles } = *options;
-        let options =
-            Options { ideal, engine, max_cycles, measure: call.measured, ..Options::default() };
+        let options = Options {
+            ideal,
+            engine,
+            max_cycles,
+            measure: call.measured.clone(),
+            ..Options::default()
+        };
         let mut instance = Instance::new(code, &options, host).map_err(with_advice)?;
         prepare(&mut instance);
 
@@ -129,7 +136,8 @@ impl Program {
             call.require_measured(interface, &profile)?;
         }
         let functions = FunctionCounts::all(code, &profile);
-        Ok(Run { ending, totals: Totals::new(code, &profile), functions, profile })
+        let call_stack = instance.call_stack().to_vec();
+        Ok(Run { ending, totals: Totals::new(code, &profile), functions, profile, call_stack })
     }
 }
 

@@ -47,6 +47,9 @@ pub struct ProgramSpec {
     /// The folders that it may read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dirs: Vec<Grant>,
+    /// Its environment, each `NAME=VALUE`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub env: Vec<String>,
     /// Count only this function and its callees.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measure: Option<String>,

@@ -80,13 +80,13 @@ pub fn run_alike(program: &Verified, rng: &mut Rng) -> (Vec<Outcome>, Counts) {
         .collect();
     let options = Options {
         max_cycles: rng.u64(..3000),
-        measure: rng.choice(functions).filter(|_| rng.u8(..6) == 0),
+        measure: Vec::from_iter(rng.choice(functions).filter(|_| rng.u8(..6) == 0)),
         // So soon that `auto` changes engines in the middle of these short runs, or never.
         compile_after: one_of(rng, &[0, 0, 1, u32::MAX]),
         ..Options::default()
     };
     let [(ideal, _), (stalled, counts)] = [true, false].map(|ideal| {
-        let Ok(mut engines) = Engines::with(program, Options { ideal, ..options }) else {
+        let Ok(mut engines) = Engines::with(program, Options { ideal, ..options.clone() }) else {
             return Default::default();
         };
         let outcomes = calls.iter().map(|(id, arguments)| {

@@ -25,7 +25,11 @@ impl<'a> Engines<'a> {
     /// `auto` runs both as the options say and as an interpreter alone.
     pub fn with(program: &'a Verified, options: Options) -> Result<Engines<'a>, Error> {
         let start = |engine, compile_after| {
-            Instance::new(program, &Options { engine, compile_after, ..options }, Host::default())
+            Instance::new(
+                program,
+                &Options { engine, compile_after, ..options.clone() },
+                Host::default(),
+            )
         };
         let mut others = vec![
             ("step", start(Engine::Step, NEVER)?),

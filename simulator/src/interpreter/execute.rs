@@ -234,7 +234,7 @@ impl<'f> Frame<'f, '_> {
         let Frame { interpreter, state, accelerator, values, .. } = self;
         if !state.has_code(function) {
             state.call_host(function, Some(site), values)?;
-        } else if interpreter.takes(function) && state.measure != Some(function) {
+        } else if interpreter.takes(function) && !state.measure.contains(&function) {
             interpreter.run(state, *accelerator, start, values)?;
         } else {
             accelerator.run(interpreter, state, start, values)?;

@@ -86,7 +86,7 @@ impl Compiler {
         // SAFETY: the code has the signature `links.entry`, which is that of `Entry`.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(code) };
         let allowed = HOST_BYTES_PER_CHARGED_BYTE * state.outline(start.function).frame.charge;
-        let is_direct = frame_bytes <= allowed && state.measure != Some(start.function);
+        let is_direct = frame_bytes <= allowed && !state.measure.contains(&start.function);
         Ok(Compiled { entry, frame_bytes, is_direct })
     }
 

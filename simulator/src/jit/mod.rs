@@ -199,7 +199,7 @@ unsafe fn enter(jit: *mut Jit, start: Start, clock: u64, frame: &[u64]) -> u64 {
     // SAFETY: it is running, and these borrows end before compiled code is called.
     let (this, interpreter, state) = unsafe { borrow(jit) };
     let was_counting = state.ledger.is_counting();
-    state.ledger.set_counting(was_counting || state.measure == Some(start.function));
+    state.ledger.set_counting(was_counting || state.measure.contains(&start.function));
     let clock = if start.label.is_none() && interpreter.takes(start.function) {
         let params = state.signature(Callee::Direct(start.function)).params.len();
         this.interpret(interpreter, state, start, clock, this.runtime.passed[..params].to_vec())

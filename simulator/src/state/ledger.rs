@@ -27,6 +27,8 @@ pub struct Ledger {
     pub weight: u64,
     /// Receives the events outside the measured function.
     uncounted: Counts,
+    /// Where each frame was when the run stopped, the innermost first.
+    pub stopped_in: Vec<Location>,
     pub stalled: u64,
     /// Since a trace last reset them.
     pub recent_stalls: Stalls,
@@ -100,7 +102,9 @@ impl Ledger {
         let weight = self.weight;
         let account = self.account(site.function);
         *account.stops.entry(site.index).or_default() += weight;
-        account.outline.locate(site)
+        let location = account.outline.locate(site);
+        self.stopped_in.push(location);
+        location
     }
 
     pub fn profile(&self, module: &Module) -> Profile {

@@ -35,7 +35,7 @@ pub struct State<'a> {
     /// `None` in an ideal run.
     pub timing: Option<Timing>,
     pub host: HostFunctions<'a>,
-    pub measure: Option<FunctionId>,
+    pub measure: Vec<FunctionId>,
     /// As of the end of the last invocation.
     pub clock: u64,
 }
@@ -52,14 +52,15 @@ impl<'a> State<'a> {
             globals: module.interface.globals.values().map(|global| global.bits).collect(),
             ledger: Ledger::default(),
             host,
-            measure: options.measure,
+            measure: options.measure.clone(),
             clock: 0,
         })
     }
 
     pub fn begin_invocation(&mut self, max_cycles: u64) {
         self.ledger.deadline = self.clock.saturating_add(max_cycles);
-        self.ledger.set_counting(self.measure.is_none());
+        self.ledger.stopped_in.clear();
+        self.ledger.set_counting(self.measure.is_empty());
         self.timing.iter_mut().for_each(Timing::forget_callers);
     }
 

@@ -38,7 +38,7 @@ impl Step<'_> {
             issued: 0,
             cycle: 0,
             stack: stack.push(&outline.frame)?,
-            counted: state.ledger.is_counting() || state.measure == Some(function),
+            counted: state.ledger.is_counting() || state.measure.contains(&function),
             operands,
             in_flight,
             storage,

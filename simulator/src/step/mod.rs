@@ -134,11 +134,11 @@ impl Run<'_, '_> {
     /// Every frame is left in the middle of its block.
     fn unwind(&mut self, cause: Cause) -> Stop {
         let mut location = None;
-        for frame in self.callers.iter().chain([&self.frame]) {
+        for frame in self.callers.iter().chain([&self.frame]).rev() {
             self.state.ledger.set_counting(frame.counted);
             // A frame has no visit before its first instruction.
             if frame.issued > 0 {
-                location = Some(self.state.ledger.stop_at(frame.site));
+                location.get_or_insert(self.state.ledger.stop_at(frame.site));
             }
         }
         Stop { cause, location }

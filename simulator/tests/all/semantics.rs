@@ -111,7 +111,10 @@ fn only_the_measured_function_and_its_callees_count() {
     let measuring = |name| {
         run_with(
             &program,
-            Options { measure: program.module().interface.find(name), ..Options::default() },
+            Options {
+                measure: Vec::from_iter(program.module().interface.find(name)),
+                ..Options::default()
+            },
             &[],
         )
     };

@@ -71,7 +71,8 @@ pub fn invoke(
 pub fn run_with(program: &Verified, options: Options, arguments: &[u64]) -> Run {
     let [step, jit, auto] = ENGINES.map(|engine| {
         let mut instance =
-            Instance::new(program, &Options { engine, ..options }, Host::default()).unwrap();
+            Instance::new(program, &Options { engine, ..options.clone() }, Host::default())
+                .unwrap();
         let outcome = invoke(&mut instance, program, "main", arguments);
         Run { outcome, profile: instance.profile(), counts: instance.counts() }
     });

@@ -75,7 +75,7 @@ fn a_nar_that_first_arises_in_a_late_round_faults_only_in_the_next() {
     // After some 70 rounds `auto` starts compiled code at the label: before the failure or after it.
     let options = Options { compile_after: 1, ..Options::default() };
     for good in 60..76 {
-        let rounds = |count| run_with(&program, options, &[count, 65536 - 4 * good]);
+        let rounds = |count| run_with(&program, options.clone(), &[count, 65536 - 4 * good]);
         assert_eq!(rounds(good + 1).results(), [65540]);
         let failed = rounds(good + 2);
         assert_eq!((failed.trap(), failed.counts.instructions), (Trap::BadAddress, good + 3));

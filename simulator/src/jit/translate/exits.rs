@@ -97,7 +97,7 @@ impl<'t> Translator<'t, '_> {
 
     /// Adds to a counter of the ledger, unless this is outside the measured function.
     pub(super) fn count(&mut self, counter: *mut u64, mut amount: Value) {
-        if self.state.measure.is_some() {
+        if !self.state.measure.is_empty() {
             let weight = self.emit.load(I64, Region::Runtime, &raw const self.state.ledger.weight);
             amount = self.emit.ins().imul(amount, weight);
         }

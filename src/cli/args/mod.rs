@@ -1,15 +1,18 @@
 //! The options that several commands share.
 
-use crate::program::is_source;
+mod program;
+
+pub use program::OneProgram;
+
 use crate::study::transform;
 use crate::{
-    Axis, Engine, Grant, MachineSpec, Program, ProgramSpec, RunOptions, Setting, Study, Target,
-    files,
+    Axis, Engine, MachineSpec, Program, ProgramSpec, RunOptions, Setting, Study, Target, files,
 };
 use anyhow::{Context, Result, ensure};
 use beltsim_specializer::Transform;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use program::ProgramArgs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -23,16 +26,6 @@ pub struct PointArgs {
     pub machine: MachineSpec,
     #[command(flatten)]
     pub target: TargetArgs,
-}
-
-#[derive(Args)]
-pub struct OneProgram {
-    /// A bundled workload, or a .c, .cpp, .ll, .wasm, .wat, .genasm or .conasm file. Several C
-    /// files make one program
-    #[arg(required = true, value_name = "PROGRAM")]
-    files: Vec<PathBuf>,
-    #[command(flatten)]
-    options: ProgramArgs,
 }
 
 /// Any number of points.
@@ -97,44 +90,6 @@ pub struct RunArgs {
     max_cycles: Option<u64>,
 }
 
-#[derive(Args, Default, PartialEq)]
-#[command(next_help_heading = "Program")]
-struct ProgramArgs {
-    /// Call this function with the ARGs as its parameters, instead of _start or main
-    #[arg(long, value_name = "FUNCTION")]
-    entry: Option<String>,
-    /// Count only this function and its callees; the rest is warm-up
-    #[arg(long, value_name = "FUNCTION")]
-    measure: Option<String>,
-    /// The program's standard input
-    #[arg(long, value_name = "FILE")]
-    stdin: Option<PathBuf>,
-    /// Let the program read this folder, under the same path or under the path GUEST
-    #[arg(long = "dir", value_name = "DIR[::GUEST]")]
-    dirs: Vec<Grant>,
-    /// Make an undefined function opaque: it takes no cycles, and returns a deterministic value
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    opaque: Vec<String>,
-    /// Compile and link this C file with each C program
-    #[arg(long, value_name = "FILE", help_heading = "Compiling C")]
-    link: Vec<PathBuf>,
-    /// Search this folder for headers
-    #[arg(short = 'I', long = "include", value_name = "DIR", help_heading = "Compiling C")]
-    includes: Vec<PathBuf>,
-    /// Define a macro
-    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]", help_heading = "Compiling C")]
-    defines: Vec<String>,
-    /// The clang to run [default: $BELTSIM_CC, or clang]
-    #[arg(long, value_name = "CLANG", help_heading = "Compiling C")]
-    cc: Option<String>,
-    /// Flags for clang, after the default -O2, as in --cflags '-O3 -std=c99'
-    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, help_heading = "Compiling C")]
-    cflags: Vec<String>,
-    /// The program's command line, or the parameters of --entry
-    #[arg(last = true, value_name = "ARG", help_heading = "Arguments")]
-    args: Vec<String>,
-}
-
 /// A whole number, which may be written as `1e9` or `1_000_000`.
 fn count(text: &str) -> Result<u64> {
     let text = text.replace(['_', ','], "");
@@ -161,23 +116,6 @@ impl PointArgs {
     pub fn load(&self) -> Result<(Program, Target)> {
         let target = self.target.on(&self.machine)?;
         Ok((self.program.load()?, target))
-    }
-}
-
-impl OneProgram {
-    pub fn load(&self) -> Result<Program> {
-        let mut spec = ProgramSpec::new(&self.files[0]);
-        if let [_, more @ ..] = &self.files[..]
-            && !more.is_empty()
-        {
-            ensure!(
-                self.files.iter().all(|file| is_source(file)),
-                "only C files can make one program together; a program's arguments go after `--`"
-            );
-            spec.sources.extend_from_slice(more);
-        }
-        self.options.apply(std::slice::from_mut(&mut spec))?;
-        Program::load(&spec)
     }
 }
 
@@ -209,36 +147,6 @@ impl RunArgs {
         study.ideal |= self.ideal;
         study.engine = self.engine.or(study.engine);
         study.max_cycles = self.max_cycles.or(study.max_cycles);
-    }
-}
-
-impl ProgramArgs {
-    fn apply(&self, specs: &mut [ProgramSpec]) -> Result<()> {
-        let is_c = |spec: &ProgramSpec| spec.sources.iter().any(|source| is_source(source));
-        let lists = [self.link.len(), self.includes.len(), self.defines.len(), self.cflags.len()];
-        ensure!(
-            specs.iter().any(is_c) || (lists == [0; 4] && self.cc.is_none()),
-            "--link, -I, -D, --cc and --cflags are for C files, and none is named"
-        );
-        for spec in specs {
-            spec.entry = self.entry.clone().or(spec.entry.take());
-            spec.measure = self.measure.clone().or(spec.measure.take());
-            spec.stdin = self.stdin.clone().or(spec.stdin.take());
-            spec.dirs.extend_from_slice(&self.dirs);
-            spec.opaque.extend_from_slice(&self.opaque);
-            if !self.args.is_empty() {
-                spec.args.clone_from(&self.args);
-            }
-            if is_c(spec) {
-                spec.compiler = self.cc.clone().or(spec.compiler.take());
-                spec.sources.extend_from_slice(&self.link);
-                spec.includes.extend_from_slice(&self.includes);
-                spec.defines.extend_from_slice(&self.defines);
-                let flags = self.cflags.iter().flat_map(|flags| flags.split_whitespace());
-                spec.flags.extend(flags.map(String::from));
-            }
-        }
-        Ok(())
     }
 }
 
