@@ -1,8 +1,9 @@
 //! Reading and writing users' files: whole or not at all, with errors that name the file.
 
 use anyhow::{Context, Result, anyhow, ensure};
+use beltsim_machine::text::Scale;
+use beltsim_machine::text::ron::{dialect, strict};
 use ron::error::SpannedError;
-use ron::extensions::Extensions;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
@@ -43,10 +44,6 @@ pub fn text<'a>(bytes: &'a [u8], path: &Path) -> Result<&'a str> {
     Ok(text.trim_start_matches('\u{feff}'))
 }
 
-fn ron_options() -> ron::Options {
-    ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME)
-}
-
 /// A RON file that later releases must read too.
 pub trait Stored: DeserializeOwned {
     /// What messages call such a file.
@@ -62,13 +59,13 @@ pub fn read_stored<T: Stored>(path: &Path) -> Result<T> {
     struct Versioned {
         version: u32,
     }
-    // RON ends a comment only at a line feed.
-    let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
+    let counts = ["max_cycles", "skip", "count"];
+    let text = strict(&read_text(path)?, |field| counts.contains(&field).then_some(Scale::Decimal));
     let name = path.display();
     ensure!(!text.trim().is_empty(), "{name} is empty");
-    let parsed = ron_options().from_str::<T>(&text);
+    let parsed = dialect().from_str::<T>(&text);
     // A later release's file may fail on some field that this one doesn't know.
-    let stated = |_| ron_options().from_str(&text).map_or(0, |file: Versioned| file.version);
+    let stated = |_| dialect().from_str(&text).map_or(0, |file: Versioned| file.version);
     let (version, newest) = (parsed.as_ref().map_or_else(stated, T::version), T::VERSION);
     ensure!(
         version <= newest,
@@ -87,7 +84,7 @@ pub fn read_stored<T: Stored>(path: &Path) -> Result<T> {
 /// Values nested deeper than `depth` stay on one line.
 pub fn to_ron(value: &impl Serialize, depth: usize) -> Result<String> {
     let style = ron::ser::PrettyConfig::new().depth_limit(depth).compact_arrays(false);
-    Ok(ron_options().to_string_pretty(value, style.new_line("\n"))? + "\n")
+    Ok(dialect().to_string_pretty(value, style.new_line("\n"))? + "\n")
 }
 
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
@@ -106,9 +103,7 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Resu
         anyhow::Ok(out.flush()?)
     };
     let existing = fs::metadata(path).ok();
-    // A device or a pipe, such as /dev/stdout, must be written to and not renamed over.
-    let is_stream = ["/dev", "/dev/fd"].map(Path::new).contains(&folder_of(path));
-    if existing.as_ref().is_some_and(|existing| is_stream || !existing.is_file()) {
+    if is_stream(path) {
         return fill(&File::options().append(true).open(path)?);
     }
     // Through a symbolic link, it is the target that is replaced.
@@ -125,14 +120,10 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Resu
     Ok(())
 }
 
-/// For a command to ask before its work, and not learn after it, that it cannot write a file.
-pub fn require_folders<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    for file in files {
-        let (name, folder) = (file.display(), folder_of(file));
-        ensure!(folder.is_dir(), "cannot write {name}: there is no folder {}", folder.display());
-        ensure!(!file.is_dir(), "cannot write {name}: it is a folder");
-    }
-    Ok(())
+/// A device or a pipe, such as /dev/stdout, which must be written to and not renamed over.
+pub fn is_stream(path: &Path) -> bool {
+    let is_device = ["/dev", "/dev/fd"].map(Path::new).contains(&folder_of(path));
+    fs::metadata(path).is_ok_and(|found| !found.is_dir() && (is_device || !found.is_file()))
 }
 
 pub fn create_folder(path: &Path) -> Result<()> {

@@ -5,7 +5,7 @@ mod junit;
 mod tolerance;
 
 pub use check::Check;
-pub use tolerance::{Rules, Tolerance};
+pub use tolerance::{Rules, Tolerances};
 
 use crate::files::{self, Stored};
 use crate::point::{Answer, FunctionCounts};
@@ -71,6 +71,21 @@ impl Baseline {
     pub fn read(path: &Path) -> Result<Baseline> {
         let baseline: Baseline = files::read_stored(path)?;
         Ok(Baseline { study: baseline.study.loaded_from(path), ..baseline })
+    }
+
+    /// The first release named a machine by its preset even where a setting changed its kind.
+    pub fn with_names_of(mut self, plan: &Plan) -> Baseline {
+        let machines = plan.study.machines_or_default();
+        for point in plan.points() {
+            let (program, variant) = (plan.programs[point.program].name(), &plan.variants[point.variant]);
+            let preset = machines[point.variant * machines.len() / plan.variants.len()].name();
+            let label = variant.label(&plan.study.vary);
+            let old = format!("{program} on {preset}{}", &label[variant.machine.len()..]);
+            if let Some(case) = self.cases.remove(&old) {
+                self.cases.insert(format!("{program} on {label}"), case);
+            }
+        }
+        self
     }
 
     pub fn write(self, path: &Path) -> Result<()> {

@@ -1,7 +1,7 @@
 //! How far a count may move before a check fails.
 
-use anyhow::{Context, Error, Result, bail};
-use beltsim_machine::text::did_you_mean;
+use anyhow::{Context, Error, Result, bail, ensure};
+use beltsim_machine::text::{Scale, did_you_mean, parse_number};
 use std::str::FromStr;
 
 /// By default every count must be exactly as it was.
@@ -22,13 +22,32 @@ pub struct Tolerance {
     percent: bool,
 }
 
+/// One or more, parted by commas.
+#[derive(Clone, Debug)]
+pub struct Tolerances(pub Vec<Tolerance>);
+
+impl FromStr for Tolerances {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Tolerances> {
+        let is_decimal = |c: &[u8]| !b"%".contains(&c[0]) && c[1] == b',' && c[2].is_ascii_digit();
+        ensure!(
+            !text.starts_with(',') && !text.as_bytes().windows(3).any(is_decimal),
+            "a comma parts tolerances, so write a fraction as 0.5 and a thousand as 1000"
+        );
+        text.split(',').map(str::parse).collect::<Result<_>>().map(Tolerances)
+    }
+}
+
 impl FromStr for Tolerance {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Tolerance> {
         let text = text.to_lowercase();
         let (metric, amount) = text.split_once('=').map_or((None, &*text), |(m, a)| (Some(m), a));
-        let number = amount.trim().trim_end_matches('%').trim().parse::<f64>().ok();
+        let number = amount.trim().trim_end_matches('%').trim();
+        let whole = parse_number(number, Scale::Decimal).map(|whole| whole as f64);
+        let number = whole.or(number.parse().ok());
         Ok(Tolerance {
             metric: metric.map(|metric| metric.trim().to_owned()),
             amount: number
@@ -52,6 +71,18 @@ impl Rules {
             if !known.iter().any(|metric| covers(name, metric)) {
                 bail!("there is no metric `{name}`{}", did_you_mean(name, known));
             }
+        }
+        for (index, Tolerance { metric, .. }) in self.tolerances.iter().enumerate() {
+            let name = metric.as_ref().map_or("every metric".into(), |name| format!("`{name}`"));
+            let is_repeated = self.tolerances[..index].iter().any(|other| other.metric == *metric);
+            ensure!(!is_repeated, "there are two tolerances for {name}");
+            let is_checked = |metric: &String| {
+                self.metrics.iter().any(|name| covers(name, metric) || covers(metric, name))
+            };
+            ensure!(
+                self.metrics.is_empty() || metric.as_ref().is_none_or(is_checked),
+                "{name} has a tolerance, but --metric leaves it unchecked"
+            );
         }
         Ok(())
     }

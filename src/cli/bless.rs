@@ -1,11 +1,10 @@
 //! `beltsim bless`.
 
 use super::Exit;
-use super::args::StudyArgs;
+use super::args::{self, StudyArgs};
+use super::guard::{self, Outputs};
 use super::terminal::{print, progress_bar, report_failures, tell};
 use crate::baseline::{Baseline, Check, Rules};
-use crate::files;
-use crate::study::Plan;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
 
@@ -24,16 +23,16 @@ pub struct Bless {
 
 impl Bless {
     pub fn run(self) -> Result<Exit> {
-        files::require_folders([&self.baseline])?;
+        let outputs = Outputs::of_kind([&self.baseline], guard::OTHER_RON)?;
         let file = self.baseline.display();
         let has_contents = self.baseline.metadata().is_ok_and(|file| file.len() > 0);
         let old = has_contents.then(|| Baseline::read(&self.baseline)).transpose();
         let old = old.with_context(|| format!("{file} is not a baseline, so it stays as it is"))?;
-        let study = match &old {
-            Some(old) if self.study == StudyArgs::default() => old.study.clone(),
-            _ => self.study.study()?,
+        let plan = match &old {
+            Some(old) if self.study == StudyArgs::default() => args::plan(&old.study, &outputs)?,
+            _ => self.study.plan(&self.study.study()?, &outputs)?,
         };
-        let plan = Plan::new(&study)?;
+        let old = old.map(|old| old.with_names_of(&plan));
         plan.require_possible()?;
         let (new, results) = Baseline::measure(&plan, &progress_bar())?;
         if let failure @ Exit::Failure = report_failures(&results) {

@@ -1,10 +1,10 @@
 //! `beltsim check`.
 
-use super::Exit;
+use super::guard::Outputs;
+use super::{Exit, args};
 use super::terminal::{BAD, GOOD, WARN, emit_text, print, progress_bar};
-use crate::baseline::{Baseline, Check, Rules, Tolerance};
-use crate::study::Plan;
-use crate::{Totals, files};
+use crate::baseline::{Baseline, Check, Rules, Tolerances};
+use crate::Totals;
 use anyhow::Result;
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -20,8 +20,8 @@ pub struct CheckCommand {
     /// A file that `bless` wrote
     baseline: PathBuf,
     /// Let every metric, or the one named, move this far either way
-    #[arg(long, value_name = "[METRIC=]AMOUNT[%]", value_delimiter = ',')]
-    tolerance: Vec<Tolerance>,
+    #[arg(long, value_name = "[METRIC=]AMOUNT[%]")]
+    tolerance: Vec<Tolerances>,
     /// Check only these metrics, such as cycles, spills or stalls.load [default: all]
     #[arg(long, value_name = "METRIC", value_delimiter = ',')]
     metric: Vec<String>,
@@ -40,13 +40,16 @@ impl CheckCommand {
     pub fn run(self) -> Result<Exit> {
         let rules = Rules {
             metrics: self.metric.iter().map(|metric| metric.to_lowercase()).collect(),
-            tolerances: self.tolerance,
+            tolerances: self.tolerance.into_iter().flat_map(|list| list.0).collect(),
             accept_improvements: self.accept_improvements,
         };
         rules.validate(&Totals::names())?;
-        files::require_folders(self.junit.iter().chain(&self.markdown))?;
+        let outputs = Outputs::new(self.junit.iter().chain(&self.markdown))?;
+        outputs.spare([&self.baseline])?;
         let before = Baseline::read(&self.baseline)?;
-        let (now, results) = Baseline::measure(&Plan::new(&before.study)?, &progress_bar())?;
+        let plan = args::plan(&before.study, &outputs)?;
+        let before = before.with_names_of(&plan);
+        let (now, results) = Baseline::measure(&plan, &progress_bar())?;
         let check = Check::new(&before, &now, &results, &rules);
 
         if let Some(file) = &self.junit {

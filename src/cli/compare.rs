@@ -1,11 +1,11 @@
 //! `beltsim compare`.
 
 use super::args::{StudyArgs, format_of};
+use super::guard::Outputs;
 use super::terminal::{emit, progress_bar, report_failures};
 use super::{Exit, command_line};
 use crate::results::Style;
-use crate::study::Plan;
-use crate::{Results, files, report};
+use crate::{Results, report};
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -42,12 +42,12 @@ enum Format {
 
 impl Compare {
     pub fn run(self) -> Result<Exit> {
-        files::require_folders(&self.output)?;
+        let outputs = Outputs::new(&self.output)?;
         let mut study = self.study.study()?;
-        if study.machines.is_empty() && !self.study.is_from_file() {
+        if study.machines.is_empty() && self.study.file().is_none() {
             study.machines = BELT_PRESETS.into_iter().map(str::parse).collect::<Result<_, _>>()?;
         }
-        let plan = Plan::new(&study)?;
+        let plan = self.study.plan(&study, &outputs)?;
         plan.require_possible()?;
         let results = Results { command: command_line(), ..plan.run_all(&progress_bar())? };
 

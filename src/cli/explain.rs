@@ -1,10 +1,11 @@
 //! `beltsim explain`.
 
 use super::args::{OneProgram, RunArgs, TargetArgs, cycle_range};
+use super::guard::Outputs;
 use super::terminal::{emit, print, progress_bar, tell};
 use super::{Exit, command_line};
 use crate::explain::Question;
-use crate::{MachineSpec, files};
+use crate::MachineSpec;
 use anyhow::{Result, ensure};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -41,10 +42,9 @@ pub struct Explain {
 impl Explain {
     pub fn run(self) -> Result<Exit> {
         ensure!(self.machines.len() <= 2, "explain takes one machine or two; `compare` takes more");
-        files::require_folders(&self.output)?;
-        let targets = self.machines.iter().map(|spec| Ok((spec.name(), self.target.on(spec)?)));
-        let targets = targets.collect::<Result<_>>()?;
-        let mut program = self.program.load()?;
+        let outputs = Outputs::new(&self.output)?;
+        let (mut program, targets) = self.target.load(&self.program, &self.machines, &outputs)?;
+        let targets = self.machines.iter().map(|spec| self.target.name_of(spec)).zip(targets).collect();
         program.inherit_stdin();
         let question = Question {
             targets,

@@ -1,11 +1,13 @@
 //! The commands that run nothing: `machine`, `list` and `completions`.
 
+use super::args::require_standing;
+use super::guard::{self, Outputs};
 use super::terminal::{emit_text, print};
 use super::{Cli, Exit};
 use crate::study::{DISABLE_KEY, OPERANDS_KEY, PROFILE_KEY};
 use crate::table::{BOLD, Table};
-use crate::{Machine, MachineSpec, Setting, workloads};
-use anyhow::Result;
+use crate::{Machine, MachineSpec, Setting, Target, workloads};
+use anyhow::{Result, ensure};
 use beltsim_specializer::Transform;
 use clap::CommandFactory;
 use std::path::PathBuf;
@@ -35,7 +37,14 @@ pub struct Completions {
 
 impl MachineCommand {
     pub fn run(self) -> Result<Exit> {
-        let machine = self.machine.target(&self.set)?.machine;
+        let machines = std::slice::from_ref(&self.machine);
+        Outputs::of_kind(&self.output, guard::MACHINE)?.spare_machines(machines)?;
+        require_standing(&self.set, machines, &[])?;
+        let Target { machine, options, profile_guided } = self.machine.target(&self.set)?;
+        ensure!(
+            options == Default::default() && !profile_guided,
+            "a machine file holds no options of the specializer"
+        );
         machine.validate()?;
         emit_text(self.output.as_deref(), &machine.to_ron())?;
         Ok(Exit::Success)

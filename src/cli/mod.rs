@@ -5,6 +5,7 @@ mod bless;
 mod check;
 mod compare;
 mod explain;
+mod guard;
 mod info;
 mod run;
 mod specialize;

@@ -1,11 +1,12 @@
 //! `beltsim run`.
 
 use super::args::{PointArgs, RunArgs};
+use super::guard::Outputs;
 use super::terminal::{self, tell};
 use super::{Exit, summary};
 use crate::explain::write_callgrind;
 use crate::results::SCHEMA;
-use crate::{Ending, FunctionCounts, Machine, Program, ProgramSpec, Streams, Totals, files};
+use crate::{Ending, FunctionCounts, Machine, Program, ProgramSpec, Streams, Totals};
 use anyhow::Result;
 use beltsim_specializer::Options;
 use serde::Serialize;
@@ -43,7 +44,8 @@ struct Stats<'a> {
     specializer: &'a Options,
     profile_guided: bool,
     ideal: bool,
-    measure: Option<&'a str>,
+    #[serde(serialize_with = "crate::program::one_or_more::serialize")]
+    measure: &'a [String],
     ending: String,
     #[serde(flatten)]
     totals: &'a Totals,
@@ -52,8 +54,8 @@ struct Stats<'a> {
 
 impl Run {
     pub fn run(self) -> Result<Exit> {
-        files::require_folders(self.stats.iter().chain(&self.callgrind))?;
-        let (mut program, target) = self.point.load()?;
+        let outputs = Outputs::new(self.stats.iter().chain(&self.callgrind))?;
+        let (mut program, target) = self.point.load(&outputs)?;
         program.inherit_stdin();
         let options = self.simulation.options();
         let code = program.specialize(&target)?;
@@ -78,7 +80,7 @@ impl Run {
             _ => Exit::of_stop(&run.ending),
         };
         if !self.quiet {
-            let machine = self.point.machine.name();
+            let machine = self.point.machine_name();
             tell(summary::of_run(&program, &machine, &target, &run, options.ideal).trim_end());
         }
         if !self.quiet && !matches!(exit, Exit::Program(0)) && names_an_ungranted_file(&program) {
@@ -91,7 +93,7 @@ impl Run {
                 specializer: &target.options,
                 profile_guided: target.profile_guided,
                 ideal: options.ideal,
-                measure: program.spec().measure.as_deref(),
+                measure: &program.spec().measure,
                 ending: run.ending.to_string(),
                 totals: &run.totals,
                 functions: &run.functions,

@@ -2,7 +2,10 @@
 
 use super::Exit;
 use super::args::{PointArgs, format_of};
-use super::terminal::emit;
+use super::guard::Outputs;
+use super::terminal::{emit, tell_warning};
+use crate::program::Format;
+use crate::{Machine, Target};
 use anyhow::{Context, Result};
 use beltsim_machine::conasm;
 use beltsim_specializer::genasm;
@@ -38,9 +41,24 @@ enum Form {
 
 impl Specialize {
     pub fn run(self) -> Result<Exit> {
-        let (program, target) = self.point.load()?;
         let output = self.output.as_deref();
-        let bytes = match self.emit.or(format_of(output)).unwrap_or(Form::Conasm) {
+        let form = self.emit.or(format_of(output)).unwrap_or(Form::Conasm);
+        let format = match form {
+            Form::Conasm => Format::ConAsm,
+            Form::Genasm => Format::GenAsm,
+            Form::Wasm => Format::Wasm,
+        };
+        let outputs = Outputs::of_kind(&self.output, format.kind())?;
+        let (program, target) = self.point.load_without_run(&outputs)?;
+        let is_too_early = match form {
+            Form::Conasm => false,
+            Form::Genasm => target.machine != Machine::default() || target.profile_guided,
+            Form::Wasm => target != Target::default(),
+        };
+        if is_too_early {
+            tell_warning(format!("{} is the same for every machine and schedule", format.kind()));
+        }
+        let bytes = match form {
             Form::Conasm => conasm::print(program.specialize(&target)?.module()).into_bytes(),
             Form::Genasm => genasm::print(&*program.optimized(&target.options)?).into_bytes(),
             Form::Wasm => program.wasm().context("a text program has no binary module")?.into(),

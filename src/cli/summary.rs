@@ -11,8 +11,8 @@ pub fn of_run(program: &Program, machine: &str, target: &Target, run: &Run, idea
     if target.profile_guided {
         text += ", profile-guided";
     }
-    if let Some(function) = &program.spec().measure {
-        let _ = write!(text, ", {function} and its callees only");
+    if let Some(part) = program.spec().counted_part() {
+        let _ = write!(text, ", {part} only");
     }
     let _ = match &run.ending {
         Ending::Finished { status: 0, .. } => writeln!(text),

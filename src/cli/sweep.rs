@@ -1,10 +1,11 @@
 //! `beltsim sweep`, `beltsim merge`, and the task that Slurm starts.
 
-use super::args::StudyArgs;
+use super::args::{self, StudyArgs};
+use super::guard::Outputs;
 use super::terminal::{print, progress_bar, report_failures, tell, tell_error};
 use super::{Exit, command_line};
-use crate::Results;
-use crate::sweep::{RESULT_FILES, Shard, Slurm, Sweep, run_task, study_of};
+use crate::{Results, Study};
+use crate::sweep::{RESULT_FILES, Shard, Slurm, Sweep, require_part_of, run_task, study_file};
 use crate::table::grouped;
 use anyhow::Result;
 use std::num::NonZeroUsize;
@@ -65,7 +66,9 @@ pub struct Task {
 
 impl SweepCommand {
     pub fn run(self) -> Result<Exit> {
-        let mut sweep = Sweep::open(&self.output, &self.study.study()?, self.overwrite)?;
+        let plan = self.study.plan(&self.study.study()?, &outputs_in(&self.output)?)?;
+        let mut sweep = Sweep::open(&self.output, plan, self.overwrite)?;
+        claim(&sweep, &self.output, self.study.file())?;
         let shard = self.shard.unwrap_or(Shard::WHOLE);
         let (all, missing) = (sweep.point_count(shard), sweep.missing(shard));
         tell(format!("{} of {} points to run", grouped(missing.len() as u64), grouped(all as u64)));
@@ -93,9 +96,13 @@ impl SweepCommand {
 impl Merge {
     pub fn run(self) -> Result<Exit> {
         let output = self.output.as_ref().unwrap_or(&self.folders[0]);
-        let mut sweep = Sweep::open(output, &study_of(&self.folders[0])?, false)?;
+        let source = study_file(&self.folders[0]);
+        let study = Study::read(&source)?;
+        self.folders.iter().try_for_each(|folder| require_part_of(folder, &study))?;
+        let mut sweep = Sweep::open(output, args::plan(&study, &outputs_in(output)?)?, false)?;
         self.folders.iter().try_for_each(|folder| sweep.import(folder))?;
-        finish(sweep, output, "beltsim sweep --study study.ron -o .".into())
+        let file = claim(&sweep, output, Some(&source))?;
+        finish(sweep, output, format!("beltsim sweep --study {file} -o ."))
     }
 }
 
@@ -103,6 +110,21 @@ impl Task {
     pub fn run(self) -> Result<Exit> {
         run_task(self.folder, self.index).map(|()| Exit::Success)
     }
+}
+
+fn outputs_in(folder: &Path) -> Result<Outputs> {
+    let files = RESULT_FILES.map(|name| folder.join(name));
+    Outputs::new(files.iter().filter(|file| file.exists()))
+}
+
+/// Gives the file in the folder that holds the study.
+fn claim(sweep: &Sweep, folder: &Path, source: Option<&Path>) -> Result<&'static str> {
+    if sweep.claim(source)? {
+        return Ok("study.ron");
+    }
+    let (kept, record) = (folder.join("study.ron"), study_file(folder));
+    tell(format!("{} stays as it is; this study is in {}", kept.display(), record.display()));
+    Ok("points/study.ron")
 }
 
 fn finish(sweep: Sweep, folder: &Path, command: String) -> Result<Exit> {

@@ -2,7 +2,7 @@
 //! or a full disk is an error like any other, never a panic.
 
 use super::Exit;
-use crate::{Results, SourceError, files};
+use crate::{Program, Results, SourceError, files};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -42,6 +42,17 @@ pub fn tell(line: impl AsRef<str>) {
 
 pub fn tell_error(message: impl std::fmt::Display) {
     tell(format!("{BAD}error{BAD:#}: {message}"));
+}
+
+pub fn tell_warning(message: impl std::fmt::Display) {
+    tell(format!("{WARN}warning{WARN:#}: {message}"));
+}
+
+/// Passes on what clang and the linker said.
+pub fn tell_warnings_of(program: &Program) {
+    if !program.warnings().is_empty() {
+        tell(program.warnings().trim_end());
+    }
 }
 
 pub fn report(error: &anyhow::Error) -> Exit {

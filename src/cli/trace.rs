@@ -2,6 +2,7 @@
 
 use super::Exit;
 use super::args::{PointArgs, RunArgs, cycle_range, format_of};
+use super::guard::Outputs;
 use super::terminal::emit;
 use crate::Ending;
 use crate::explain::{Trace, TraceFormat};
@@ -37,7 +38,7 @@ pub struct TraceCommand {
 
 impl TraceCommand {
     pub fn run(self) -> Result<Exit> {
-        let (mut program, target) = self.point.load()?;
+        let (mut program, target) = self.point.load(&Outputs::new(&self.output)?)?;
         program.inherit_stdin();
         let code = program.specialize(&target)?;
         let output = self.output.as_deref();

@@ -2,6 +2,7 @@
 
 use super::Exit;
 use super::args::PointArgs;
+use super::guard::Outputs;
 use super::terminal::{emit_text, print};
 use crate::results::SCHEMA;
 use crate::table::{Table, grouped};
@@ -56,7 +57,7 @@ struct Legal<'a> {
 
 impl Verify {
     pub fn run(self) -> Result<Exit> {
-        let (program, target) = self.point.load()?;
+        let (program, target) = self.point.load_without_run(&Outputs::new(None)?)?;
         let verified = match program.specialize(&target) {
             Ok(verified) => verified,
             Err(error) if self.json => {
@@ -86,7 +87,7 @@ impl Verify {
         if self.json {
             print_json(&legal)?;
         } else {
-            let (program, machine) = (program.name(), self.point.machine.name());
+            let (program, machine) = (program.name(), self.point.machine_name());
             print(format!("{program} is legal on {machine}\n\n{}", legal.table().text()))?;
         }
         Ok(Exit::Success)

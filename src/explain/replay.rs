@@ -115,7 +115,7 @@ impl Context<'_> {
         });
         let is_short = profile.total().instructions < DEFAULT_INSTRUCTIONS;
         let Some((_, function, label)) = blocks.max() else { return Ok(0) };
-        if is_short && self.program.spec().measure.is_none() {
+        if is_short && self.program.spec().measure.is_empty() {
             return Ok(0);
         }
         let window =

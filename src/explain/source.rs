@@ -1,24 +1,14 @@
 //! From an operation's origin to its line of source, and that line's text.
 
 use super::names::readable;
-use crate::program::{Format, bundled_source};
+use crate::program::{DebugInfo, Format, bundled_source, is_source_text};
 use crate::{Program, files};
-use addr2line::Context;
-use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian};
 use beltsim_machine::conasm::Origin;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
-use wasmparser::{Parser, Payload};
 
-const SOURCE_EXTENSIONS: [&str; 12] =
-    ["c", "h", "cc", "cpp", "cxx", "hh", "hpp", "hxx", "inc", "inl", "rs", "zig"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Line<'a> {
-    pub file: &'a str,
-    pub number: u32,
-}
+pub use crate::program::Line;
 
 pub struct Sources<'a> {
     program: &'a Program,
@@ -28,11 +18,7 @@ pub struct Sources<'a> {
 }
 
 enum Origins<'a> {
-    /// DWARF counts addresses from the start of the code section's contents.
-    Dwarf {
-        context: Context<EndianSlice<'a, LittleEndian>>,
-        code_start: u64,
-    },
+    Dwarf(DebugInfo<'a>),
     /// Lines of the program's own text, which has this name.
     Text(String),
     Unknown,
@@ -42,20 +28,15 @@ impl<'a> Sources<'a> {
     pub fn new(program: &'a Program) -> Sources<'a> {
         let origins = match (program.format(), program.wasm()) {
             (Format::GenAsm, _) => Origins::Text(program.path().display().to_string()),
-            (_, wasm) => wasm.and_then(dwarf).unwrap_or(Origins::Unknown),
+            (_, wasm) => wasm.and_then(DebugInfo::of).map_or(Origins::Unknown, Origins::Dwarf),
         };
         Sources { program, origins, texts: RefCell::default() }
     }
 
     pub fn line(&self, origin: Option<Origin>) -> Option<Line<'_>> {
-        let Origin(origin) = origin?;
         match &self.origins {
-            Origins::Dwarf { context, code_start } => {
-                let address = u64::from(origin).checked_sub(*code_start)?;
-                let location = context.find_location(address).ok()??;
-                Some(Line { file: location.file?, number: location.line? })
-            }
-            Origins::Text(file) => Some(Line { file, number: origin }),
+            Origins::Dwarf(debug) => debug.line(origin?),
+            Origins::Text(file) => Some(Line { file, number: origin?.0 }),
             Origins::Unknown => None,
         }
     }
@@ -88,7 +69,7 @@ impl<'a> Sources<'a> {
         let folders =
             folders.chain(spec.includes.iter().map(|path| &**path)).chain([Path::new(".")]);
         path.is_file()
-            && SOURCE_EXTENSIONS.contains(&&*files::extension(path))
+            && is_source_text(path)
             && folders.flat_map(Path::canonicalize).any(|folder| path.starts_with(folder))
     }
 }
@@ -99,21 +80,4 @@ impl Line<'_> {
         let name = self.file.rsplit(['/', '\\']).next().unwrap_or_default();
         format!("{}:{}", readable(name), self.number)
     }
-}
-
-/// Broken debug information counts as none, since the program runs without it.
-fn dwarf(module: &[u8]) -> Option<Origins<'_>> {
-    let (mut sections, mut code_start) = (HashMap::new(), 0);
-    for payload in Parser::new(0).parse_all(module) {
-        match payload.ok()? {
-            Payload::CustomSection(section) => _ = sections.insert(section.name(), section.data()),
-            start @ Payload::CodeSectionStart { .. } => code_start = start.as_section()?.1.start,
-            _ => {}
-        }
-    }
-    let dwarf = Dwarf::load(|id| {
-        let bytes = sections.get(id.name()).copied().unwrap_or_default();
-        Ok::<_, ()>(EndianSlice::new(bytes, LittleEndian))
-    });
-    Some(Origins::Dwarf { context: Context::from_dwarf(dwarf.ok()?).ok()?, code_start })
 }

@@ -106,7 +106,7 @@ impl<'a> Trial<'a> {
     ) -> Result<Trial<'a>> {
         let is_ideal = options.ideal || base.keeps_stalls(program);
         // The profile of a measured function does not say what else ran.
-        let is_known = program.spec().measure.is_none() && program.format() != Format::ConAsm;
+        let is_known = program.spec().measure.is_empty() && program.format() != Format::ConAsm;
         let executed = (is_ideal && is_known).then(|| program.ssa(target)).transpose()?;
         let executed = executed.map(|whole| {
             let bodies = whole.bodies.iter().map(|(id, body)| match body {

@@ -2,11 +2,11 @@
 
 use super::Ending;
 use crate::Program;
-use crate::program::NAMES_OF_MAIN;
+use crate::program::names::{self, NAMES_OF_MAIN};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use beltsim_machine::module::{FunctionId, Interface};
 use beltsim_machine::ops::{Constant, Type};
-use beltsim_machine::text::{did_you_mean, parse_constant};
+use beltsim_machine::text::parse_constant;
 use beltsim_simulator::{Instance, Profile, Stop};
 
 const STARTS: [&str; 2] = ["_start", "main"];
@@ -19,7 +19,8 @@ pub struct Call {
     parameters: Vec<Constant>,
     returns_status: bool,
     pub command_line: Vec<String>,
-    pub measured: Vec<FunctionId>,
+    /// The functions of each name that is to be measured.
+    pub measured: Vec<Vec<FunctionId>>,
 }
 
 impl Call {
@@ -27,14 +28,15 @@ impl Call {
         let spec = program.spec();
         let find = |name: &str| {
             let aliases = NAMES_OF_MAIN.into_iter().filter(|_| name == "main");
-            [name].into_iter().chain(aliases).find_map(|name| interface.find(name)).with_context(
-                || {
-                    let exports = interface.exports.iter().map(|(name, _)| name);
-                    let names = exports.chain(interface.functions.values().map(|f| &f.name));
-                    format!("{} has no function `{name}`{}", spec.name, did_you_mean(name, names))
-                },
-            )
+            if let Some(exact) = [name].into_iter().chain(aliases).find_map(|n| interface.find(n)) {
+                return Ok(exact);
+            }
+            let found = program.functions_named(interface, name)?;
+            let names = found.iter().map(|&function| &*interface.functions[function].name);
+            ensure!(found.len() == 1, names::ambiguity(name, names));
+            Ok(found[0])
         };
+        let measured = spec.measure.iter().map(|name| program.functions_named(interface, name));
         let start = || STARTS.into_iter().find(|name| interface.find(name).is_some());
         let Some(name) = spec.entry.as_deref().or_else(start) else {
             bail!(
@@ -64,8 +66,15 @@ impl Call {
                 .with_context(|| format!("cannot call `{name}`"))?,
             returns_status: spec.entry.is_none() && name == "main",
             command_line: command_line.to_vec(),
-            measured: spec.measure.as_deref().map(find).into_iter().collect::<Result<_>>()?,
+            measured: measured.collect::<Result<_>>()?,
         })
+    }
+
+    /// Refuses an entry or a function to measure that the program lacks.
+    pub fn require_named(program: &Program) -> Result<()> {
+        let (interface, spec) = (program.interface()?, program.spec());
+        let mut names = spec.entry.iter().chain(&spec.measure);
+        names.try_for_each(|name| program.functions_named(interface, name).map(drop))
     }
 
     pub fn make(&self, instance: &mut Instance) -> Result<Ending, Stop> {
@@ -83,13 +92,14 @@ impl Call {
 
     /// Counts of zero would pass for a measurement.
     pub fn require_measured(&self, interface: &Interface, profile: &Profile) -> Result<()> {
-        match self.measured[..] {
-            [function] if profile.function(function).is_none() => bail!(
+        for namesakes in &self.measured {
+            ensure!(
+                namesakes.iter().any(|&function| profile.function(function).is_some()),
                 "the function to measure, `{}`, was never entered",
-                interface.functions[function].name
-            ),
-            _ => Ok(()),
+                interface.functions[namesakes[0]].name
+            );
         }
+        Ok(())
     }
 }
 

@@ -111,7 +111,7 @@ impl Program {
             ideal,
             engine,
             max_cycles,
-            measure: call.measured.clone(),
+            measure: call.measured.concat(),
             ..Options::default()
         };
         let mut instance = Instance::new(code, &options, host).map_err(with_advice)?;

@@ -4,9 +4,10 @@ use super::{Format, Program};
 use crate::{RunOptions, Target};
 use anyhow::{Context, Result, anyhow, bail};
 use beltsim_machine::conasm::{self, SourceMap, Verified};
-use beltsim_machine::module::Interface;
+use beltsim_machine::module::{Body, FunctionId, Interface};
 use beltsim_machine::text::Diagnostic;
 use beltsim_specializer::{self as specializer, Options, guidance, ssa};
+use cranelift_entity::PrimaryMap;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -47,6 +48,14 @@ impl Program {
         Ok(match self.parsed()? {
             Parsed::Ssa(program) => &program.interface,
             Parsed::Scheduled(module, _) => &module.interface,
+        })
+    }
+
+    /// The names of the functions that are opaque, or could be.
+    pub(crate) fn undefined_functions(&self) -> Result<Vec<&str>> {
+        Ok(match self.parsed()? {
+            Parsed::Ssa(program) => undefined(&program.interface, &program.bodies),
+            Parsed::Scheduled(module, _) => undefined(&module.interface, &module.bodies),
         })
     }
 
@@ -122,10 +131,13 @@ impl Program {
             Format::Wat => image.text()?.as_bytes(),
             Format::GenAsm => {
                 let parsed = beltsim_specializer::genasm::parse(image.text()?);
-                return parsed.map(Parsed::Ssa).map_err(|error| self.located(error));
+                let mut program = parsed.map_err(|error| self.located(error))?;
+                self.make_opaque(&mut program.bodies);
+                return Ok(Parsed::Ssa(program));
             }
             Format::ConAsm => {
-                let parsed = conasm::parse(image.text()?).map_err(|error| self.located(error))?;
+                let mut parsed = conasm::parse(image.text()?).map_err(|error| self.located(error))?;
+                self.make_opaque(&mut parsed.0.bodies);
                 return Ok(Parsed::Scheduled(parsed.0, parsed.1));
             }
         };
@@ -133,8 +145,28 @@ impl Program {
         Ok(Parsed::Ssa(program.with_context(|| image.path.display().to_string())?))
     }
 
+    fn make_opaque<Code>(&self, bodies: &mut PrimaryMap<FunctionId, Body<Code>>) {
+        for body in bodies.values_mut() {
+            if matches!(body, Body::Import { name, .. } if self.spec.opaque.contains(name)) {
+                *body = Body::Opaque;
+            }
+        }
+    }
+
     fn located(&self, diagnostic: Diagnostic) -> anyhow::Error {
         let (file, text) = (self.image.path.display().to_string(), self.text().unwrap_or_default());
         SourceError { file, diagnostic, text: text.into() }.into()
     }
+}
+
+fn undefined<'a, Code>(
+    interface: &'a Interface,
+    bodies: &'a PrimaryMap<FunctionId, Body<Code>>,
+) -> Vec<&'a str> {
+    let names = bodies.iter().filter_map(|(id, body)| match body {
+        Body::Import { name, .. } => Some(&**name),
+        Body::Opaque => Some(&*interface.functions[id].name),
+        Body::Code(_) | Body::MemoryGrow => None,
+    });
+    names.collect()
 }

@@ -2,32 +2,34 @@
 
 mod clang;
 mod code;
+mod debug;
 mod folder;
 mod input;
+mod language;
+mod measure;
+pub(crate) mod names;
 mod provenance;
 mod saturation;
 mod spec;
 mod suite;
-mod symbols;
 
-pub(crate) use clang::is_source;
 pub use code::SourceError;
+pub(crate) use debug::{DebugInfo, Line};
+pub(crate) use language::{Format, is_source, is_source_text, kind_of_source, takes_macros};
 pub use provenance::Provenance;
+pub(crate) use spec::one_or_more;
 pub use spec::{Grant, ProgramSpec};
 pub use suite::{Workload, workloads};
 pub(crate) use suite::{bundled_source, is_test};
-pub(crate) use symbols::NAMES_OF_MAIN;
 
 use crate::files;
 use anyhow::{Context, Result, bail, ensure};
 use beltsim_machine::text::did_you_mean;
 use beltsim_simulator::Folder;
-use clang::Clang;
 use folder::Granted;
 use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use strum::{Display, EnumString};
 
 /// A program with its input, ready to be specialized and run. It can be shared between threads.
 pub struct Program {
@@ -36,6 +38,8 @@ pub struct Program {
     stdin: Vec<u8>,
     inherited: Option<input::Inherited>,
     folders: Vec<Granted>,
+    warnings: String,
+    headers: Vec<PathBuf>,
     code: code::Cache,
 }
 
@@ -47,36 +51,43 @@ struct Image {
     path: PathBuf,
 }
 
-/// Named by the files' extensions.
-#[derive(Clone, Copy, PartialEq, Display, EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Format {
-    Wasm,
-    Wat,
-    GenAsm,
-    ConAsm,
-}
-
 impl Program {
     /// Reads the program's files, and runs clang on those that need it.
     pub fn load(spec: &ProgramSpec) -> Result<Program> {
         let mut spec = spec.clone().named();
+        let (mut warnings, mut headers) = Default::default();
         let image = match &spec.sources[..] {
             [] => bundled(&mut spec)?,
             [path] if !is_source(path) => read(path)?,
             [path, ..] => {
-                let bytes = Clang::new(&spec)?.build()?.into();
-                Image { format: Format::Wasm, bytes, path: path.clone() }
+                let built = clang::build(&spec)?;
+                (warnings, headers) = (built.warnings, built.headers);
+                Image { format: Format::Wasm, bytes: built.module.into(), path: path.clone() }
             }
         };
-        Ok(Program {
+        let program = Program {
+            warnings,
+            headers,
             image,
             stdin: spec.stdin.as_deref().map(files::read).transpose()?.unwrap_or_default(),
             inherited: None,
             folders: spec.dirs.iter().map(Granted::open).collect::<Result<_>>()?,
             code: code::Cache::default(),
             spec,
-        })
+        };
+        program.require_not_inlined()?;
+        Ok(program)
+    }
+
+    /// What clang and the linker said about the sources, or nothing.
+    pub fn warnings(&self) -> &str {
+        &self.warnings
+    }
+
+    /// The files and folders that building and running the program read.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        let ProgramSpec { sources, stdin, dirs, .. } = &self.spec;
+        sources.iter().chain(&self.headers).chain(stdin).chain(dirs.iter().map(|dir| &dir.host))
     }
 
     pub fn name(&self) -> &str {
@@ -171,7 +182,7 @@ fn unknown(name: &str) -> String {
 
 fn read(path: &Path) -> Result<Image> {
     let extension = files::extension(path);
-    let Ok(format) = extension.parse() else {
+    let Some(format) = extension.parse().ok().or(is_module(path).then_some(Format::Wasm)) else {
         let name = path.display();
         match &*extension {
             "" if !path.exists() => bail!(unknown(&name.to_string())),
@@ -181,4 +192,11 @@ fn read(path: &Path) -> Result<Image> {
         }
     };
     Ok(Image { format, bytes: files::read(path)?.into(), path: path.into() })
+}
+
+/// Build systems such as CMake give a module no extension.
+fn is_module(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    let mut read = || std::fs::File::open(path)?.read_exact(&mut magic);
+    path.is_file() && read().is_ok() && magic == *b"\0asm"
 }

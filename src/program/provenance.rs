@@ -1,6 +1,7 @@
 //! What a program was made from, so that a change in its counts can be traced to a cause.
 
-use super::{Clang, Format, Program, is_source};
+use super::clang::Driver;
+use super::{Format, Program};
 use crate::files;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -26,7 +27,7 @@ pub struct Provenance {
 impl Program {
     /// This reads all of the granted folders.
     pub fn provenance(&self) -> Result<Provenance> {
-        let compiled = self.spec.sources.iter().any(|source| is_source(source));
+        let compiled = self.spec.is_compiled();
         let sources =
             self.spec.sources.iter().map(|source| Ok(blake3::hash(&files::read(source)?)));
         let folders = self.folders.iter().map(|folder| folder.hash());
@@ -35,7 +36,7 @@ impl Program {
         Ok(Provenance {
             module: files::short_hash(self.module_hash()?),
             sources: compiled.then(|| combine(sources)).transpose()?,
-            compiler: compiled.then(|| Clang::new(&self.spec)?.version()).transpose()?,
+            compiler: compiled.then(|| Driver::new(&self.spec)?.version()).transpose()?,
             input: has_input.then(|| combine(input)).transpose()?,
         })
     }

@@ -50,9 +50,9 @@ pub struct ProgramSpec {
     /// Its environment, each `NAME=VALUE`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub env: Vec<String>,
-    /// Count only this function and its callees.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub measure: Option<String>,
+    /// Count only these functions and their callees.
+    #[serde(skip_serializing_if = "Vec::is_empty", with = "one_or_more")]
+    pub measure: Vec<String>,
     /// The exit status of a run that went well.
     #[serde(skip_serializing_if = "is_zero")]
     pub status: i32,
@@ -69,6 +69,34 @@ pub struct Grant {
 
 fn is_zero(status: &i32) -> bool {
     *status == 0
+}
+
+/// A list that may be written as its only item.
+pub(crate) mod one_or_more {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a name or a list of names")]
+    enum Written {
+        One(String),
+        More(Vec<String>),
+    }
+
+    pub fn serialize<S: Serializer>(items: &[String], out: S) -> Result<S::Ok, S::Error> {
+        match items {
+            [] => out.serialize_none(),
+            [item] => item.serialize(out),
+            _ => items.serialize(out),
+        }
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(file: D) -> Result<Vec<String>, D::Error> {
+        Ok(match Option::deserialize(file)? {
+            None => Vec::new(),
+            Some(Written::One(item)) => vec![item],
+            Some(Written::More(items)) => items,
+        })
+    }
 }
 
 impl ProgramSpec {
@@ -89,6 +117,20 @@ impl ProgramSpec {
             self.name = self.workload.clone().or(stem).unwrap_or_default();
         }
         self
+    }
+
+    /// As in `f and its callees`, unless the whole run is counted.
+    pub(crate) fn counted_part(&self) -> Option<String> {
+        match &self.measure[..] {
+            [] => None,
+            [function] => Some(format!("{function} and its callees")),
+            functions => Some(format!("{} and their callees", functions.join(", "))),
+        }
+    }
+
+    /// Whether clang builds it.
+    pub(crate) fn is_compiled(&self) -> bool {
+        self.sources.iter().any(|source| super::is_source(source))
     }
 
     /// Whether `flags` or `compiler` may hold a relative path.

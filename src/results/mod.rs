@@ -101,7 +101,7 @@ impl Results {
         let programs = programs.map(|(program, built)| ProgramInfo {
             name: program.name().into(),
             built: built.clone(),
-            outside_means: plan.study.programs.is_empty() && is_test(program.name()),
+            outside_means: plan.study.is_of_suite() && is_test(program.name()),
         });
         let points = plan.points().into_iter().zip(outcomes);
         let points =

@@ -4,11 +4,13 @@ mod axis;
 mod plan;
 mod runner;
 mod target;
+mod unused;
 
 pub use axis::{Axis, Setting};
 pub(crate) use plan::{Plan, PointId};
 pub(crate) use target::{DISABLE_KEY, OPERANDS_KEY, PROFILE_KEY, transform};
 pub use target::{MachineSpec, Target};
+pub(crate) use unused::require_used;
 
 use crate::files::Stored;
 use crate::point::RunOptions;
@@ -83,13 +85,19 @@ impl Study {
 
     /// Writes a study file, with paths that start from its own folder.
     pub fn write(&self, path: &Path) -> Result<()> {
-        files::write(path, files::to_ron(&self.stored_in(path), 2)?)
+        files::write(path, self.text_in(path)?)
+    }
+
+    pub(crate) fn text_in(&self, path: &Path) -> Result<String> {
+        files::to_ron(&self.stored_in(path), 2)
     }
 
     /// Runs every point, on rayon's thread pool. A point that fails is a row with its reason; an
     /// error means that the study itself is wrong.
     pub fn run(&self) -> Result<Results> {
-        Plan::new(self)?.run_all(&ProgressBar::hidden())
+        let plan = Plan::new(self)?;
+        plan.require_used()?;
+        plan.run_all(&ProgressBar::hidden())
     }
 
     pub fn run_options(&self) -> RunOptions {
@@ -124,6 +132,20 @@ impl Study {
     pub(crate) fn loaded_from(self, path: &Path) -> Study {
         let folder = path.parent().unwrap_or(path);
         self.with_paths(|named| folder.join(named))
+    }
+
+    /// The study with only the last name of each path.
+    pub(crate) fn without_folders(&self) -> Study {
+        let mut study = self.clone().with_paths(|path| path.file_name().unwrap_or_default().into());
+        study.programs.iter_mut().for_each(|program| program.directory = None);
+        study
+    }
+
+    /// Whether its programs are the whole bundled suite, with whatever options.
+    pub(crate) fn is_of_suite(&self) -> bool {
+        let bundled = self.programs.iter().filter(|program| program.sources.is_empty());
+        let names = bundled.map(|program| program.name.clone());
+        self.programs.is_empty() || names.eq(workloads().into_iter().map(|workload| workload.name))
     }
 
     fn with_paths(mut self, convert: impl Fn(&Path) -> PathBuf) -> Study {

@@ -1,9 +1,10 @@
 //! A study made ready to run: its programs built, its machines resolved, its points numbered.
 
-use super::{Axis, MAX_POINTS, Study};
+use super::{Axis, MAX_POINTS, MachineSpec, Setting, Study, Target};
 use crate::program::{Program, ProgramSpec, Provenance};
 use crate::results::Variant;
 use anyhow::{Context, Result, bail, ensure};
+use beltsim_machine::config::ConfigError;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -89,21 +90,47 @@ fn variants(study: &Study) -> Result<Vec<Variant>> {
     let mut variants = Vec::new();
     for machine in machines {
         let target = machine.target(&study.set)?;
-        variants.push(Variant { machine: machine.name(), values: Vec::new(), target });
+        let machine = name_in(study, &machine, &target)?;
+        variants.push(Variant { machine, values: Vec::new(), target });
     }
     study.vary.iter().try_fold(variants, |variants, axis| multiply(&variants, axis))
 }
 
+/// A preset's name says whether it has a belt or registers, so a change of that joins the name.
+fn name_in(study: &Study, machine: &MachineSpec, target: &Target) -> Result<String> {
+    let store = |target: &Target| if target.machine.belt.is_some() { "belt" } else { "registers" };
+    let own = store(&machine.target(&[])?);
+    let other = if own == "belt" { "registers" } else { "belt" };
+    let value = match study.vary.iter().any(|axis| axis.key == other) {
+        true => Some("*".into()),
+        false => (store(target) == other).then(|| target.machine.operands().to_string()),
+    };
+    let mut name = machine.name();
+    if let Some(value) = value {
+        let separator = if machine.changes().is_empty() { ':' } else { ',' };
+        name += &format!("{separator}{}", Setting { key: other.into(), value });
+    }
+    Ok(name)
+}
+
+/// A machine that lacks the axis's part stays without it, unless all do.
 fn multiply(variants: &[Variant], axis: &Axis) -> Result<Vec<Variant>> {
-    let pairs = variants.iter().flat_map(|variant| axis.values.iter().map(move |v| (variant, v)));
-    pairs
-        .map(|(variant, value)| {
-            let mut variant = variant.clone();
-            variant.target.set(&axis.key, value)?;
-            variant.values.push(value.clone());
-            Ok(variant)
-        })
-        .collect()
+    let (mut all, mut absent) = (Vec::new(), Vec::new());
+    for (variant, value) in variants.iter().flat_map(|v| axis.values.iter().map(move |x| (v, x))) {
+        let mut variant = variant.clone();
+        if let Err(error) = variant.target.set(&axis.key, value) {
+            let is_of_absent_part = axis.key.contains('.')
+                && matches!(error.downcast_ref(), Some(ConfigError::AbsentPart { .. }));
+            let error = error.context(format!("cannot vary {}", variant.machine));
+            if !is_of_absent_part {
+                return Err(error);
+            }
+            absent.push(error);
+        }
+        variant.values.push(value.clone());
+        all.push(variant);
+    }
+    if absent.len() == all.len() { Err(absent.swap_remove(0)) } else { Ok(all) }
 }
 
 fn repeated<T: Clone + Eq + std::hash::Hash>(mut all: impl Iterator<Item = T>) -> Option<T> {

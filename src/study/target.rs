@@ -4,7 +4,7 @@ use super::Setting;
 use crate::files;
 use anyhow::{Context, Result, bail};
 use beltsim_machine::config::Machine;
-use beltsim_machine::text::did_you_mean;
+use beltsim_machine::text::{did_you_mean, is_off, is_on};
 use beltsim_specializer::{Options, Transform};
 use serde::{Deserialize, Serialize};
 use std::convert::Infallible;
@@ -46,8 +46,8 @@ impl Target {
     /// still possible is left for [`Machine::validate`], since a later change may mend it.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let switch = || match value {
-            "on" | "true" | "1" => Ok(true),
-            "off" | "false" | "0" => Ok(false),
+            _ if is_on(value) || value == "1" => Ok(true),
+            _ if is_off(value) || value == "0" => Ok(false),
             _ => bail!("`{key}` is `on` or `off`, not `{value}`"),
         };
         if let Ok(transform) = key.parse() {
@@ -75,6 +75,12 @@ impl Target {
 }
 
 impl Setting {
+    /// Whether it and a value for `key` cannot both hold.
+    pub(crate) fn overrides(&self, key: &str) -> bool {
+        let is_size = |key: &str| ["belt", "registers", OPERANDS_KEY].contains(&key);
+        self.key == key && key != DISABLE_KEY || is_size(&self.key) && is_size(key)
+    }
+
     pub fn no_opt() -> Setting {
         Setting { key: DISABLE_KEY.into(), value: "all".into() }
     }
@@ -113,6 +119,24 @@ impl MachineSpec {
             *path = path.file_stem().unwrap_or_default().into();
         }
         short.to_string()
+    }
+
+    /// The name with those of the settings that its own changes leave standing.
+    pub(crate) fn name_with<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> String {
+        let stands = |setting: &&Setting| self.changes.iter().all(|own| !own.overrides(&setting.key));
+        let changes = settings.into_iter().filter(stands).chain(&self.changes).cloned().collect();
+        MachineSpec { source: self.source.clone(), changes }.name()
+    }
+
+    pub(crate) fn changes(&self) -> &[Setting] {
+        &self.changes
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        match &self.source {
+            Source::Preset(_) => None,
+            Source::File(path) => Some(path),
+        }
     }
 
     /// The machine under these settings. Its own changes come last, as the more particular.

@@ -20,9 +20,28 @@ const FOLDER: &str = "slurm";
 const INPUTS: &str = "inputs";
 const JOB_FILE: &str = "job.json";
 const JOB_ID_FILE: &str = "job-id";
+/// A task uses all the processors that it was given, which under `--exclusive` is the whole node.
 const SCRIPT: &str = r#"#!/bin/sh
-exec "$1/slurm/inputs/beltsim" --jobs "${SLURM_CPUS_PER_TASK:-1}" task "$1" "$SLURM_ARRAY_TASK_ID"
+exec "$1/slurm/inputs/beltsim" --jobs "${SLURM_CPUS_ON_NODE:-1}" task "$1" "$SLURM_ARRAY_TASK_ID"
 "#;
+/// The starts of the variables that filter or reformat what Slurm's commands print, or make
+/// `sbatch` wait. The others, such as `SBATCH_ACCOUNT`, say how the user wants jobs run.
+const DISTURBING: [&str; 5] = ["SQUEUE_", "SCONTROL_", "SLURM_JSON", "SLURM_YAML", "SBATCH_WAIT"];
+/// Options of `sbatch` that would replace the array or its script, or hide the job's number.
+const RESERVED: [&str; 8] =
+    ["--array", "-a", "--wrap", "--wait", "-W", "--quiet", "-Q", "--test-only"];
+/// A job in any other state, such as `SUSPENDED` or `REQUEUE_HOLD`, may yet run.
+const ENDED: [&str; 9] = [
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
+];
 /// It takes this many submissions in a row that finish nothing to give up.
 const FRUITLESS_ROUNDS: usize = 2;
 /// How long the controller may fail to answer.
@@ -45,6 +64,10 @@ struct Job {
 impl Slurm<'_> {
     /// Submits and waits until no point is missing, or until submitting again does not help.
     pub fn run(&self, sweep: &mut Sweep, progress: &ProgressBar) -> Result<()> {
+        for option in self.sbatch_args {
+            let name = if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
+            ensure!(!RESERVED.map(Some).contains(&name), "a sweep cannot pass {option} to sbatch");
+        }
         let folder = sweep.folder.canonicalize()?.join(FOLDER);
         let id_file = folder.join(JOB_ID_FILE);
         progress.set_length(sweep.missing(Shard::WHOLE).len() as u64);
@@ -140,10 +163,14 @@ fn wait(id: &str, sweep: &mut Sweep, progress: &ProgressBar) -> Result<()> {
 fn is_queued(id: &str) -> Result<bool> {
     let (number, cluster) = id.split_once(';').map_or((id, None), |(id, name)| (id, Some(name)));
     let mut squeue = Command::new("squeue");
-    squeue.args(["--noheader", "--format=%F"]).arg(format!("--jobs={number}"));
+    // By default it leaves out hidden partitions, and some states.
+    squeue.args(["--noheader", "--all", "--states=all", "--format=%F %T"]);
+    squeue.arg(format!("--jobs={number}"));
     squeue.args(cluster.map(|cluster| format!("--clusters={cluster}")));
     match stdout(&mut squeue) {
-        Ok(jobs) => Ok(jobs.lines().any(|job| job.trim() == number)),
+        Ok(jobs) => Ok(jobs.lines().map(str::split_whitespace).any(|mut words| {
+            words.next() == Some(number) && words.next().is_none_or(|state| !ENDED.contains(&state))
+        })),
         // The controller forgets a job soon after its end.
         Err(error) if error.to_string().contains("Invalid job id") => Ok(false),
         Err(error) => Err(error),
@@ -168,6 +195,11 @@ fn parse_array_limit(config: &str) -> usize {
 
 fn stdout(command: &mut Command) -> Result<String> {
     let name = command.get_program().display().to_string();
+    for (variable, _) in std::env::vars_os() {
+        if DISTURBING.iter().any(|start| variable.to_string_lossy().starts_with(start)) {
+            command.env_remove(variable);
+        }
+    }
     let Output { status, stdout, stderr } = command.output().with_context(|| {
         format!("cannot run {name}; --slurm needs a host from which Slurm jobs can be submitted")
     })?;

@@ -3,10 +3,11 @@
 //! Each process appends to a log of its own, a JSON line for each point, so shards and cluster
 //! tasks need no locks. A line that a crash or a full disk cut short is not a point.
 
+use super::POINTS;
 use crate::results::Outcome;
 use crate::study::{Plan, PointId};
 use crate::{ProgramSpec, files};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
@@ -44,12 +45,12 @@ impl Store {
             .iter()
             .map(|variant| Ok(blake3::hash(&serde_json::to_vec(&(&variant.target, &options))?)));
         let programs = plan.programs.iter().zip(&plan.provenance).map(|(program, built)| {
-            let ProgramSpec { opaque, entry, args, measure, status, .. } = program.spec();
-            let all = (&built.module, &built.input, opaque, entry, args, measure, status);
+            let ProgramSpec { opaque, entry, args, env, measure, status, .. } = program.spec();
+            let all = (&built.module, &built.input, opaque, entry, args, env, measure, status);
             Ok(blake3::hash(&serde_json::to_vec(&all)?))
         });
         let mut store = Store {
-            folder: sweep.join("points").join(&build),
+            folder: sweep.join(POINTS).join(&build),
             build,
             programs: programs.collect::<Result<_>>()?,
             variants: variants.collect::<Result<_>>()?,
@@ -102,37 +103,31 @@ impl Store {
     /// Reads what any process has saved since the last call.
     pub fn refresh(&mut self) -> Result<()> {
         for log in logs(&self.folder)? {
-            self.read_log(&log).with_context(|| format!("cannot read {}", log.display()))?;
+            read_log(&log, self.read.entry(log.clone()).or_default(), &mut self.finished)?;
         }
         Ok(())
     }
 
-    fn read_log(&mut self, path: &Path) -> Result<()> {
-        let offset = self.read.entry(path.into()).or_default();
-        let mut log = BufReader::new(File::open(path)?);
-        log.seek(SeekFrom::Start(*offset))?;
-        let mut line = Vec::new();
-        while log.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            *offset += line.len() as u64;
-            if let Ok(Line { key, outcome }) = serde_json::from_slice(&line) {
-                self.finished.insert(key, outcome);
-            }
-            line.clear();
+    /// Copies in the points that this build saved in another sweep's folder, if they are of use.
+    pub fn import(&mut self, sweep: &Path, wanted: &[PointId]) -> Result<()> {
+        let (name, theirs) = (sweep.display(), sweep.join(POINTS).join(&self.build));
+        let builds = fs::read_dir(sweep.join(POINTS)).into_iter().flatten().flatten();
+        ensure!(
+            theirs.is_dir() || !builds.into_iter().any(|build| build.path().is_dir()),
+            "the points in {name} are from another build of beltsim"
+        );
+        let (mut saved, logs) = (HashMap::new(), logs(&theirs)?);
+        for log in &logs {
+            read_log(log, &mut 0, &mut saved)?;
         }
-        Ok(())
-    }
-
-    /// Copies in the points that this build saved in another sweep's folder.
-    pub fn import(&mut self, sweep: &Path) -> Result<()> {
-        let theirs = sweep.join("points").join(&self.build);
-        anyhow::ensure!(
-            theirs.is_dir() || !sweep.join("points").exists(),
-            "the points in {} are from another build of beltsim",
-            sweep.display()
+        ensure!(
+            saved.is_empty() || wanted.iter().any(|&point| saved.contains_key(&self.key(point))),
+            "the points in {name} belong to a different study: its programs, their input or its \
+             machine files were not the same"
         );
         files::create_folder(&self.folder)?;
         if theirs.canonicalize().ok() != self.folder.canonicalize().ok() {
-            for log in logs(&theirs)? {
+            for log in logs {
                 let copy = self.folder.join(log.file_name().unwrap_or_default());
                 files::write_with(&copy, |out| {
                     Ok(std::io::copy(&mut File::open(&log)?, out).map(drop)?)
@@ -142,6 +137,24 @@ impl Store {
         }
         self.refresh()
     }
+}
+
+/// Reads the whole lines from `offset` on, and moves it past them.
+fn read_log(path: &Path, offset: &mut u64, points: &mut HashMap<Key, Box<Outcome>>) -> Result<()> {
+    let mut read = || {
+        let mut log = BufReader::new(File::open(path)?);
+        log.seek(SeekFrom::Start(*offset))?;
+        let mut line = Vec::new();
+        while log.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            *offset += line.len() as u64;
+            if let Ok(Line { key, outcome }) = serde_json::from_slice(&line) {
+                points.insert(key, outcome);
+            }
+            line.clear();
+        }
+        std::io::Result::Ok(())
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn logs(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -1,8 +1,8 @@
 //! Machines as RON files, and the presets, which are such files.
 
 use super::{ConfigError, Machine};
-use crate::text::{did_you_mean, without_bom};
-use ron::extensions::Extensions;
+use crate::text::ron::{dialect, strict};
+use crate::text::{Scale, did_you_mean};
 use serde::{Deserialize, Serialize};
 
 macro_rules! presets {
@@ -49,8 +49,7 @@ impl Machine {
 
     /// Reads a machine file. The result may still be impossible: see [`Machine::validate`].
     pub fn from_ron(text: &str) -> Result<Machine, ConfigError> {
-        // RON ends a comment only at an LF.
-        let text = without_bom(text).replace("\r\n", "\n").replace('\r', "\n");
+        let text = strict(text, |_| Some(Scale::Binary));
         dialect().from_str(&text).map_err(|error| ConfigError::Syntax {
             line: error.span.start.line,
             column: error.span.start.col,
@@ -75,8 +74,4 @@ impl Default for Machine {
     fn default() -> Machine {
         Machine::preset("silver").expect("silver is a preset")
     }
-}
-
-fn dialect() -> ron::Options {
-    ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME)
 }

@@ -1,7 +1,7 @@
 //! A machine's fields by their dotted names. They come from serde, so a new field needs no code here.
 
 use super::{ConfigError, Machine};
-use crate::text::did_you_mean;
+use crate::text::{Scale, did_you_mean, is_off, is_on, parse_number};
 use serde_json::Value;
 use std::sync::LazyLock;
 
@@ -19,8 +19,9 @@ impl Machine {
         leaves(self.fields()).into_iter().filter_map(|(key, value)| Some((key, value.as_i64()?)))
     }
 
-    /// Changes one field. The value `none` removes an optional part. The result may be impossible,
-    /// since a further change may mend it: see [`Machine::validate`].
+    /// Changes one field. The value `none` or `off` removes an optional part, and no setting
+    /// brings it back. The result may be impossible, since a further change may mend it: see
+    /// [`Machine::validate`].
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), ConfigError> {
         let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
         let bad_value =
@@ -32,22 +33,26 @@ impl Machine {
             OPERAND_STORES.iter().for_each(|store| fields[store] = Value::Null);
         }
         let (mut field, mut model) = (&mut fields, template);
+        let absent = |part: &str| ConfigError::AbsentPart { key: key.clone(), part: part.into() };
+        let mut part = "";
         for name in key.split('.') {
-            // A field of an absent part brings that part back.
-            if field.is_null() {
-                *field = model.clone();
-            }
             model = model.get(name).ok_or_else(unknown)?;
-            field = &mut field[name];
+            if field.is_null() {
+                return Err(absent(part));
+            }
+            (field, part) = (&mut field[name], name);
         }
-        *field = match value.to_ascii_lowercase().as_str() {
-            "none" => Value::Null,
-            _ if model.is_object() => return Err(unknown()),
-            text => serde_json::from_str(text).unwrap_or_else(|_| value.into()),
+        *field = match model {
+            _ if is_off(value) => Value::Null,
+            Value::Object(_) if is_on(value) && field.is_null() => return Err(absent(part)),
+            Value::Object(_) if is_on(value) => return Ok(()),
+            Value::Object(_) => return Err(unknown()),
+            Value::Number(_) => parse_number(value, Scale::Binary)
+                .and_then(|number| i64::try_from(number).ok())
+                .ok_or_else(|| bad_value("it takes a whole number, such as 16, 4K or 1e6".into()))?
+                .into(),
+            _ => value.into(),
         };
-        if model.is_number() && !field.is_number() && !field.is_null() {
-            return Err(bad_value("it takes a whole number".into()));
-        }
         *self = serde_json::from_value(fields).map_err(|error| bad_value(error.to_string()))?;
         Ok(())
     }

@@ -21,6 +21,8 @@ pub enum ConfigError {
     UnknownKey { key: String, hint: String },
     #[error("`{key}` cannot be `{value}`: {reason}")]
     BadValue { key: String, value: String, reason: String },
+    #[error("`{key}` cannot be set, since the machine has no `{part}`")]
+    AbsentPart { key: String, part: String },
     #[error("impossible machine: {0}")]
     Impossible(String),
 }

@@ -1,12 +1,15 @@
-//! What genAsm and conAsm share: tokens, literals, the declarations of a module, the spelling of
-//! actions, and errors that point into the text.
+//! What the text formats share. For genAsm and conAsm: tokens, literals, the declarations of a
+//! module, the spelling of actions, and errors that point into the text. For options and RON
+//! files: numbers and switches.
 
 mod cursor;
 mod diagnostic;
 mod labels;
 mod literal;
+mod number;
 mod read_action;
 mod read_module;
+pub mod ron;
 mod write_action;
 mod write_module;
 
@@ -14,6 +17,7 @@ pub use cursor::{Cursor, Token};
 pub use diagnostic::{Diagnostic, Parsed, Span, SpanTree};
 pub use labels::Labels;
 pub use literal::{Quoted, parse_constant};
+pub use number::{Scale, parse_number};
 pub use read_action::{Mnemonic, OperandReader};
 pub use read_module::ModuleReader;
 pub use write_action::{Suffix, load_name, write_action};
@@ -48,6 +52,15 @@ pub fn did_you_mean(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>
     let scored = known.into_iter().map(|other| (likeness(other.as_ref()), other));
     let best = scored.filter(|(score, _)| *score >= 0.5).min_by(|a, b| b.0.total_cmp(&a.0));
     best.map_or_else(String::new, |(_, best)| format!("; did you mean `{}`?", best.as_ref()))
+}
+
+/// Whether the word switches something off, or removes it.
+pub fn is_off(word: &str) -> bool {
+    ["off", "none", "no", "false"].iter().any(|off| off.eq_ignore_ascii_case(word))
+}
+
+pub fn is_on(word: &str) -> bool {
+    ["on", "yes", "true"].iter().any(|on| on.eq_ignore_ascii_case(word))
 }
 
 /// The text without the byte-order mark that some editors put first.

@@ -61,9 +61,12 @@ fn every_key_changes_the_machine() {
 }
 
 #[test]
-fn settings_replace_and_restore_parts() {
+fn settings_replace_and_remove_parts() {
     assert_eq!(machine("vliw belt=16"), machine("silver"));
-    assert_eq!(machine("silver l2=none l2.ways=8"), machine("silver"));
+    assert_eq!(machine("silver l2=off"), machine("silver l2=none"));
+    assert_eq!(machine("silver l2=on"), machine("silver"));
+    let error = machine("tin l2=none").set("l2.latency", "12").unwrap_err();
+    assert_eq!(error.to_string(), "`l2.latency` cannot be set, since the machine has no `l2`");
     assert_eq!(machine("risc ALLOCATOR=Reverse-Scan").allocator, Allocator::ReverseScan);
 }
 
@@ -112,5 +115,17 @@ fn the_ranges_are_inclusive_and_a_refusal_names_the_key() {
     ] {
         let error = machine(&format!("gold {impossible}")).validate().unwrap_err().to_string();
         assert!(error.contains(impossible.split('=').next().unwrap()), "{error}");
+    }
+}
+
+#[test]
+fn options_and_files_read_the_same_numbers() {
+    let expected = machine("silver l1d.bytes=16384");
+    for bytes in ["16KiB", "16K", "16kb", "16_384", "0x4000", "1.6384e4"] {
+        assert_eq!(machine(&format!("silver l1d.bytes={bytes}")), expected);
+        for written in [bytes.to_owned(), format!("{bytes:?}")] {
+            let text = expected.to_ron().replacen("16384", &written, 1);
+            assert_eq!(Machine::from_ron(&text).as_ref(), Ok(&expected), "{written}");
+        }
     }
 }

@@ -4,11 +4,15 @@ mod program;
 
 pub use program::OneProgram;
 
-use crate::study::transform;
+use super::guard::Outputs;
+use super::terminal::{tell_warning, tell_warnings_of};
+use crate::point::Call;
+use crate::study::{OPERANDS_KEY, Plan, require_used, transform};
 use crate::{
     Axis, Engine, MachineSpec, Program, ProgramSpec, RunOptions, Setting, Study, Target, files,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use beltsim_machine::text::{Scale, parse_number};
 use beltsim_specializer::Transform;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -90,11 +94,11 @@ pub struct RunArgs {
     max_cycles: Option<u64>,
 }
 
-/// A whole number, which may be written as `1e9` or `1_000_000`.
-fn count(text: &str) -> Result<u64> {
-    let text = text.replace(['_', ','], "");
-    let float = || text.parse::<f64>().ok().filter(|x| *x >= 0.0 && x.fract() == 0.0);
-    text.parse().ok().or_else(|| Some(float()? as u64)).context("expected a whole number")
+/// A whole number, which may be written as `1e9`, `1_000_000` or `10M`.
+pub fn count(text: &str) -> Result<u64> {
+    let number = parse_number(text, Scale::Decimal).filter(|&number| number >= 0);
+    let number = number.context("expected a whole number, such as 5000, 1e9 or 10M")?;
+    Ok(number.try_into().unwrap_or(u64::MAX))
 }
 
 /// `FIRST..LAST`, which includes `LAST` as the ranges of `--vary` do, or one cycle.
@@ -112,19 +116,66 @@ pub fn format_of<F: clap::ValueEnum>(file: Option<&Path>) -> Option<F> {
     F::from_str(&files::extension(file?), true).ok()
 }
 
+/// Builds a study's programs, none of whose inputs the outputs may replace.
+pub fn plan(study: &Study, outputs: &Outputs) -> Result<Plan> {
+    outputs.spare_machines(&study.machines)?;
+    let plan = Plan::new(study)?;
+    for program in &plan.programs {
+        outputs.spare_program(program)?;
+        tell_warnings_of(program);
+    }
+    Ok(plan)
+}
+
 impl PointArgs {
-    pub fn load(&self) -> Result<(Program, Target)> {
-        let target = self.target.on(&self.machine)?;
-        Ok((self.program.load()?, target))
+    pub fn load(&self, outputs: &Outputs) -> Result<(Program, Target)> {
+        let (program, mut targets) =
+            self.target.load(&self.program, std::slice::from_ref(&self.machine), outputs)?;
+        Ok((program, targets.remove(0)))
+    }
+
+    /// For the commands that schedule a program and do not run it.
+    pub fn load_without_run(&self, outputs: &Outputs) -> Result<(Program, Target)> {
+        let (program, target) = self.load(outputs)?;
+        let spec = program.spec();
+        if spec.entry.is_some() || !spec.measure.is_empty() {
+            Call::require_named(&program)?;
+        }
+        let has_input = spec.stdin.is_some()
+            || [spec.dirs.len(), spec.env.len(), spec.args.len()] != [0; 3];
+        if has_input && !target.profile_guided {
+            tell_warning("the program does not run here, so its arguments and input change nothing");
+        }
+        Ok((program, target))
+    }
+
+    pub fn machine_name(&self) -> String {
+        self.target.name_of(&self.machine)
     }
 }
 
 impl TargetArgs {
-    /// The machine with these changes, if it is possible.
-    pub fn on(&self, machine: &MachineSpec) -> Result<Target> {
-        let target = machine.target(&self.settings())?;
-        target.machine.validate()?;
-        Ok(target)
+    /// The program, and each machine with these changes, if it is possible.
+    pub fn load(
+        &self,
+        program: &OneProgram,
+        machines: &[MachineSpec],
+        outputs: &Outputs,
+    ) -> Result<(Program, Vec<Target>)> {
+        outputs.spare_machines(machines)?;
+        let settings = self.settings();
+        require_standing(&settings, machines, &[])?;
+        let targets = machines.iter().map(|machine| machine.target(&settings));
+        let targets = targets.collect::<Result<Vec<_>>>()?;
+        targets.iter().try_for_each(|target| target.machine.validate())?;
+        let program = program.load(outputs)?;
+        let settings = settings.iter().chain(machines.iter().flat_map(MachineSpec::changes));
+        require_used(std::slice::from_ref(&program), targets.iter(), settings)?;
+        Ok((program, targets))
+    }
+
+    pub fn name_of(&self, machine: &MachineSpec) -> String {
+        machine.name_with(&self.set)
     }
 
     fn settings(&self) -> Vec<Setting> {
@@ -134,6 +185,27 @@ impl TargetArgs {
         settings.extend(self.profile_guided.then(Setting::profile_guided));
         settings
     }
+}
+
+/// Refuses a value that a later one would replace on every machine.
+pub fn require_standing(set: &[Setting], machines: &[MachineSpec], axes: &[Axis]) -> Result<()> {
+    // Beside `operands`, a value for `belt` or `registers` still chooses the kind.
+    let undoes = |key: &str, setting: &Setting| {
+        setting.overrides(key) && (key != OPERANDS_KEY || setting.key == key)
+    };
+    for setting in set.iter().chain(machines.iter().flat_map(MachineSpec::changes)) {
+        if let Some(Axis { key, .. }) = axes.iter().find(|axis| undoes(&axis.key, setting)) {
+            bail!("{setting} would change nothing, since `{key}` is varied");
+        }
+    }
+    for setting in set {
+        let has_own = |m: &MachineSpec| m.changes().iter().any(|own| undoes(&own.key, setting));
+        ensure!(
+            machines.is_empty() || !machines.iter().all(has_own),
+            "{setting} would change nothing, since every machine has its own value for it"
+        );
+    }
+    Ok(())
 }
 
 impl RunArgs {
@@ -151,7 +223,16 @@ impl RunArgs {
 }
 
 impl StudyArgs {
+    /// The study with its programs built, once every option is known to have a use.
+    pub fn plan(&self, study: &Study, outputs: &Outputs) -> Result<Plan> {
+        outputs.spare(self.file())?;
+        let plan = plan(study, outputs)?;
+        plan.require_used()?;
+        Ok(plan)
+    }
+
     pub fn study(&self) -> Result<Study> {
+        require_standing(&self.target.settings(), &self.machines, &self.vary)?;
         let mut study = self.study.as_deref().map(Study::read).transpose()?.unwrap_or_default();
         if !self.programs.is_empty() {
             study.programs = self.specs();
@@ -167,15 +248,19 @@ impl StudyArgs {
             study.machines.clone_from(&self.machines);
         }
         study.set.extend(self.target.settings());
-        study.vary.retain(|old| self.vary.iter().all(|new| new.key != old.key));
+        let is_replaced = |old: &Axis| {
+            let mut keys = self.vary.iter().map(|new| &new.key);
+            keys.any(|key| *key == old.key) || self.target.settings().iter().any(|new| new.key == old.key)
+        };
+        study.vary.retain(|old| !is_replaced(old));
         study.vary.extend_from_slice(&self.vary);
         study.same_result |= self.same_result;
         self.run.apply(&mut study);
         Ok(study)
     }
 
-    pub fn is_from_file(&self) -> bool {
-        self.study.is_some()
+    pub fn file(&self) -> Option<&Path> {
+        self.study.as_deref()
     }
 
     /// Files whose stems are the same are named by their paths.

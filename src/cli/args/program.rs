@@ -1,8 +1,10 @@
 //! The options that say how a program is built and called.
 
-use crate::program::is_source;
+use crate::cli::guard::Outputs;
+use crate::cli::terminal::tell_warnings_of;
+use crate::program::{is_source, takes_macros};
 use crate::{Grant, Program, ProgramSpec};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use std::path::PathBuf;
 
@@ -22,9 +24,9 @@ pub struct ProgramArgs {
     /// Call this function with the ARGs as its parameters, instead of _start or main
     #[arg(long, value_name = "FUNCTION")]
     entry: Option<String>,
-    /// Count only this function and its callees; the rest is warm-up
+    /// Count only this function and its callees; the rest is warm-up. Repeat it to count several
     #[arg(long, value_name = "FUNCTION")]
-    measure: Option<String>,
+    measure: Vec<String>,
     /// The program's standard input
     #[arg(long, value_name = "FILE")]
     stdin: Option<PathBuf>,
@@ -58,7 +60,7 @@ pub struct ProgramArgs {
 }
 
 impl OneProgram {
-    pub fn load(&self) -> Result<Program> {
+    pub fn load(&self, outputs: &Outputs) -> Result<Program> {
         let mut spec = ProgramSpec::new(&self.files[0]);
         if let [_, more @ ..] = &self.files[..]
             && !more.is_empty()
@@ -70,21 +72,26 @@ impl OneProgram {
             spec.sources.extend_from_slice(more);
         }
         self.options.apply(std::slice::from_mut(&mut spec))?;
-        Program::load(&spec)
+        let program = Program::load(&spec)?;
+        outputs.spare_program(&program)?;
+        tell_warnings_of(&program);
+        Ok(program)
     }
 }
 
 impl ProgramArgs {
     pub fn apply(&self, specs: &mut [ProgramSpec]) -> Result<()> {
-        let is_c = |spec: &ProgramSpec| spec.sources.iter().any(|source| is_source(source));
+        let mut has_macros = false;
         let lists = [self.link.len(), self.includes.len(), self.defines.len(), self.cflags.len()];
         ensure!(
-            specs.iter().any(is_c) || (lists == [0; 4] && self.cc.is_none()),
+            specs.iter().any(ProgramSpec::is_compiled) || (lists == [0; 4] && self.cc.is_none()),
             "--link, -I, -D, --cc and --cflags are for C files, and none is named"
         );
         for spec in specs {
             spec.entry = self.entry.clone().or(spec.entry.take());
-            spec.measure = self.measure.clone().or(spec.measure.take());
+            if !self.measure.is_empty() {
+                spec.measure.clone_from(&self.measure);
+            }
             spec.stdin = self.stdin.clone().or(spec.stdin.take());
             spec.dirs.extend_from_slice(&self.dirs);
             spec.env.extend_from_slice(&self.env);
@@ -92,15 +99,24 @@ impl ProgramArgs {
             if !self.args.is_empty() {
                 spec.args.clone_from(&self.args);
             }
-            if is_c(spec) {
+            if spec.is_compiled() {
                 spec.compiler = self.cc.clone().or(spec.compiler.take());
                 spec.sources.extend_from_slice(&self.link);
+                for flags in &self.cflags {
+                    let words = shlex::split(flags);
+                    spec.flags.extend(words.with_context(|| format!("a quote is open in {flags}"))?);
+                }
+            }
+            if spec.sources.iter().any(|source| takes_macros(source)) {
                 spec.includes.extend_from_slice(&self.includes);
                 spec.defines.extend_from_slice(&self.defines);
-                let flags = self.cflags.iter().flat_map(|flags| flags.split_whitespace());
-                spec.flags.extend(flags.map(String::from));
+                has_macros = true;
             }
         }
+        ensure!(
+            has_macros || self.includes.is_empty() && self.defines.is_empty(),
+            "-I and -D are for C files, and none is named"
+        );
         Ok(())
     }
 }

@@ -1,10 +1,9 @@
 //! The functions and data that object files define and use.
 
+use crate::program::names::{self, NAMES_OF_MAIN};
+use anyhow::{Result, bail};
 use std::collections::BTreeSet;
 use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo};
-
-/// Clang renames `main` by its parameters.
-pub const NAMES_OF_MAIN: [&str; 4] = ["__main_argc_argv", "__main_void", "__original_main", "main"];
 
 #[derive(Default)]
 pub struct Symbols {
@@ -68,8 +67,16 @@ impl Symbols {
         NAMES_OF_MAIN.into_iter().find(|&name| self.defined.contains(name))
     }
 
-    pub fn linked_name<'a>(&self, function: &'a str) -> &'a str {
-        self.main().filter(|_| function == "main").unwrap_or(function)
+    pub fn linked_name<'a>(&'a self, function: &'a str) -> Result<&'a str> {
+        if let Some(main) = self.main().filter(|_| function == "main") {
+            return Ok(main);
+        }
+        match names::select(function, self.defined.iter().map(|symbol| (&**symbol, &**symbol)))[..] {
+            [symbol] => Ok(symbol),
+            [] => Ok(function),
+            _ if self.defines(function) => Ok(function),
+            ref several => bail!(names::ambiguity(function, several.iter().copied())),
+        }
     }
 
     pub fn need_library(&self, opaque: &[String]) -> bool {

@@ -1,0 +1,90 @@
+//! Finds functions by the names that their authors gave them, which compilers decorate.
+
+use std::borrow::Cow;
+
+/// Clang renames `main` by its parameters.
+pub const NAMES_OF_MAIN: [&str; 4] = ["__main_argc_argv", "__main_void", "__original_main", "main"];
+
+/// The functions that `wanted` names: every overload, instance of a template and `static`
+/// namesake. It may leave out a namespace or class, unless a function outside any has that name.
+pub fn select<'a, T>(wanted: &str, functions: impl Iterator<Item = (T, &'a str)>) -> Vec<T> {
+    let (mut whole, mut by_last_part) = (Vec::new(), Vec::new());
+    let (wanted_compact, last_part) = (wanted.replace(' ', ""), format!("::{wanted}"));
+    for (function, name) in functions {
+        let readable = demangle(without_number(name));
+        let plain = plain(&readable);
+        let is_main = wanted == "main" && NAMES_OF_MAIN.contains(&name);
+        if is_main || name == wanted || plain == wanted || readable.replace(' ', "") == wanted_compact {
+            whole.push(function);
+        } else if plain.ends_with(&last_part) {
+            by_last_part.push(function);
+        }
+    }
+    if whole.is_empty() { by_last_part } else { whole }
+}
+
+/// Asks the user to choose one of several functions.
+pub fn ambiguity<'a>(wanted: &str, found: impl Iterator<Item = &'a str>) -> String {
+    let found: Vec<_> = found.map(|name| format!("`{}`", demangle(name))).collect();
+    format!("several functions are called `{wanted}`; name one of {}", found.join(", "))
+}
+
+pub fn demangle(name: &str) -> Cow<'_, str> {
+    addr2line::demangle_auto(name.into(), None)
+}
+
+/// Namesakes and specialised copies are told apart as `name.7` or `name.specialized.1`.
+fn without_number(name: &str) -> &str {
+    let is_numbered = |(_, last): &(&str, &str)| last.parse::<u32>().is_ok();
+    match name.rsplit_once('.').filter(is_numbered) {
+        Some((stem, _)) => without_number(stem.trim_end_matches(".specialized")),
+        None => name,
+    }
+}
+
+/// `ns::f` from `int ns::f<int>(char*) const`, or from Rust's `ns::f::h0123456789abcdef`.
+fn plain(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "");
+    // The name of an operator has brackets of its own.
+    let (head, operator) = name.split_once("::operator").unwrap_or((&name, ""));
+    let mut depth = 0;
+    let outside = head.chars().filter(|c| {
+        let before = depth;
+        depth += i32::from("<([".contains(*c)) - i32::from(">)]".contains(*c));
+        before == 0 && depth == 0
+    });
+    let outside: String = outside.collect();
+    let is_qualifier = |word: &&str| ["const", "volatile", "&", "&&"].contains(word);
+    let path = outside.split_whitespace().rfind(|word| !is_qualifier(word)).unwrap_or_default();
+    let hashed = path.rsplit_once("::h").filter(|(_, hash)| u64::from_str_radix(hash, 16).is_ok() && hash.len() == 16);
+    let path = hashed.map_or(path, |(path, _)| path);
+    match operator.rfind('(') {
+        Some(parameters) => format!("{path}::operator{}", &operator[..parameters]),
+        None => path.into(),
+    }
+}
+
+#[test]
+fn a_plain_name_selects_all_its_functions_and_no_others() {
+    let names = [
+        "sum",
+        "sum.12",
+        "_Z3sumPji",
+        "float sum<float>(float const*, int)",
+        "(anonymous namespace)::sum(int)",
+        "grid::sum() const",
+        "checksum",
+        "grid::Cell<int>::area(std::pair<int, int>) const",
+        "grid::Cell<int>::operator()(int)",
+        "demo::walk::h0123456789abcdef",
+    ];
+    let found = |wanted| select(wanted, names.into_iter().enumerate());
+    assert_eq!(found("sum"), [0, 1, 2, 3, 4]);
+    assert_eq!(found("sum.12"), [1]);
+    assert_eq!(found("sum(unsigned int*,int)"), [2]);
+    assert_eq!(found("grid::sum"), [5]);
+    assert_eq!(found("Cell::area"), [7]);
+    assert_eq!(found("Cell::operator()"), [8]);
+    assert_eq!(found("walk"), [9]);
+    assert_eq!(found("um"), [0; 0]);
+}
