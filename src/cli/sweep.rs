@@ -4,7 +4,7 @@ use super::args::{self, StudyArgs};
 use super::guard::Outputs;
 use super::terminal::{print, progress_bar, report_failures, tell, tell_error};
 use super::{Exit, command_line};
-use crate::{Results, Study};
+use crate::Study;
 use crate::sweep::{RESULT_FILES, Shard, Slurm, Sweep, require_part_of, run_task, study_file};
 use crate::table::grouped;
 use anyhow::Result;
@@ -137,19 +137,6 @@ fn finish(sweep: Sweep, folder: &Path, command: String) -> Result<Exit> {
     }
     let results = sweep.finish(command)?;
     let files = RESULT_FILES.map(|name| format!("wrote {}", folder.join(name).display()));
-    print(
-        [fastest(&results).into_iter().collect(), results.notes(), files.into()]
-            .concat()
-            .join("\n")
-            + "\n",
-    )?;
+    print([results.conclusions().lines(), files.into()].concat().join("\n") + "\n")?;
     Ok(report_failures(&results))
-}
-
-/// The report has the rest of the answer.
-fn fastest(results: &Results) -> Option<String> {
-    let means = results.means();
-    let variant = means.fastest().filter(|_| means.variants.len() > 1)?;
-    let (label, mean) = (results.label(variant), grouped(means.cycles(variant).round() as u64));
-    Some(format!("{label} takes the fewest cycles, with a geometric mean of {mean}."))
 }

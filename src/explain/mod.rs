@@ -181,8 +181,8 @@ impl Question<'_> {
                 }
             });
         }
-        if let Some(function) = &self.program.spec().measure {
-            notes.push(format!("Only {} and its callees are counted.", names::readable(function)));
+        if let Some(part) = self.program.spec().counted_part() {
+            notes.push(format!("The counts are of {} only.", names::readable(&part)));
         }
         if self.targets.iter().any(|(_, target)| target.profile_guided) {
             notes.push("The schedule is profile-guided.".into());

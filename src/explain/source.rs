@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 
-pub use crate::program::Line;
+pub(super) use crate::program::Line;
 
 pub struct Sources<'a> {
     program: &'a Program,

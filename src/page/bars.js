@@ -55,13 +55,13 @@ function histogram(counts, label) {
   return el("div.histogram", columns);
 }
 
-/** `value(row, column)` is a number, or null where a point failed. Darker is larger. */
-function heatMap({ corner, rows, columns, value, show }) {
+/** `value(row, column)` is a number, or null where there is none or the point `failed`. Darker is larger. */
+function heatMap({ corner, rows, columns, value, failed, show }) {
   const cells = rows.map((_, row) => columns.map((_, column) => value(row, column)));
   const known = cells.flat().filter(isPresent);
   const [low, high] = [smallest(known), largest(known)];
-  const cell = (number) => {
-    if (number == null) return el("td.muted", "–");
+  const cell = (row) => (number, column) => {
+    if (number == null) return failed(row, column) ? el("td.bad", "failed") : el("td.muted", "–");
     const heat = (number - low) / (high - low) || 0;
     return el(heat > 0.6 ? "td.hot" : "td", { style: `--heat: ${percent(heat)}` }, show(number));
   };
@@ -70,6 +70,6 @@ function heatMap({ corner, rows, columns, value, show }) {
     el("th.corner", corner),
     columns.map((name) => el("th", name)),
   );
-  const body = rows.map((name, row) => el("tr", el("th", name), cells[row].map(cell)));
+  const body = rows.map((name, row) => el("tr", el("th", name), cells[row].map(cell(row))));
   return el("div.scroll", el("table.heat", el("thead", head), el("tbody", body)));
 }

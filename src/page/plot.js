@@ -5,12 +5,15 @@ const PLOT = { height: 240, left: 46, right: 18, top: 10, bottom: 42, reach: 40 
 /**
  * `x` and `y` have a `name`; `x.labels` names the positions 0, 1, 2 and so on. A series has
  * `points`, a `colour` and a `look` (`line`, `faint`, `dots` or `steps`). A point has `x` and `y`,
- * and may have a `label`. `describe(point, series)` gives the lines of a tooltip.
+ * and may have a `label`; without a `y` it breaks the line. `describe(point, series)` gives the
+ * lines of a tooltip.
  */
 function plot(chart) {
   const series = chart.series.map((one) => ({
     ...one,
-    points: one.points.filter((point) => Number.isFinite(point.y)),
+    points: one.points
+      .map((point, index) => ({ ...point, starts: !Number.isFinite(one.points[index - 1]?.y) }))
+      .filter((point) => Number.isFinite(point.y)),
   }));
   const box = el("plot-box", { role: "img", "aria-label": `${chart.y.name} by ${chart.x.name}` });
   box.chart = { height: PLOT.height, ...chart, series };
@@ -133,14 +136,15 @@ function drawPlot({ x, y, series, describe, height }, width) {
 function drawSeries({ points, colour, look }, place) {
   const places = points.map((point) => place(point).map((pixels) => pixels.toFixed(1)));
   const join = ([x, y]) => (look === "steps" ? `H${x}V${y}` : `L${x},${y}`);
-  const line = places.map((at, index) => (index ? join(at) : `M${at}`)).join("");
-  const hasDots =
-    look === "dots" || look === "steps" || places.length <= (look === "line" ? 40 : 1);
+  const line = places.map((at, index) => (points[index].starts ? `M${at}` : join(at))).join("");
+  const hasDots = look === "line" ? places.length <= 40 : look !== "faint";
+  const isAlone = (index) => points[index].starts && (points[index + 1]?.starts ?? true);
+  const dots = places.filter((_, index) => hasDots || isAlone(index));
   return svg(
     `g.series.${look}`,
     { style: `stroke: var(--${colour})` },
     look !== "dots" && svg("path.stroke", { d: line }),
-    hasDots && svg("path.points", { d: places.map((at) => `M${at}h0`).join("") }),
+    dots.length > 0 && svg("path.points", { d: dots.map((at) => `M${at}h0`).join("") }),
   );
 }
 

@@ -13,9 +13,10 @@ impl Program {
         name: &str,
     ) -> Result<Vec<FunctionId>> {
         let declared = interface.functions.iter().map(|(id, function)| (id, &*function.name));
-        let all = declared.chain(interface.exports.iter().map(|(name, id)| (*id, &**name)));
-        let mut found = names::select(name, all.clone());
-        let hint = || did_you_mean(name, all.map(|(_, name)| name));
+        let exported = interface.exports.iter().map(|(name, id)| (*id, &**name));
+        let all: Vec<_> = declared.chain(exported).collect();
+        let mut found = names::select(name, all.iter().copied());
+        let hint = || did_you_mean(name, all.iter().map(|(_, name)| name));
         ensure!(!found.is_empty(), "{} has no function `{name}`{}", self.name(), hint());
         found.sort_unstable();
         found.dedup();

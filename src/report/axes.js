@@ -47,10 +47,17 @@ function drawAxes() {
   fill($("axis-charts"), varied.map(row), legend(highlighted()));
 }
 
-const operandView = { family: data.families[0] };
+/** The chosen machine's family, or else one with the chosen values on the axes. */
+function chosenFamily() {
+  const familyOf = (variant) => data.families.find(({ variants }) => variants.includes(variant));
+  const alike = [chosen.variant, ...along(data.dimensions[0], chosen.variant)];
+  return alike.map(familyOf).find(isPresent) ?? data.families[0];
+}
 
 function drawOperands() {
-  const kinds = Object.entries(operandView.family.kinds);
+  const family = chosenFamily();
+  fill($("operand-family"), `The machines here are like ${family.name}.`);
+  const kinds = Object.entries(family.kinds);
   const counts = [...new Set(kinds.flatMap(([, members]) => Object.keys(members)))];
   counts.sort((a, b) => a - b);
   const { subject } = chosen;
@@ -76,26 +83,18 @@ function drawOperands() {
   fill($("operand-charts"), el("div.columns", names.map(chart)), legend(entries));
 }
 
-function setUpOperands() {
-  const choose = (index) => {
-    operandView.family = data.families[index];
-    drawOperands();
-  };
-  const names = data.families.map((family) => family.name);
-  fill($("operand-controls"), names.length > 1 && menu("Like", names, 0, choose));
-}
-
 const heatView = { rows: varied.at(-1), columns: varied.at(-2), name: "cycles" };
 
 function drawHeat() {
   const { rows, columns, name } = heatView;
-  const value = (row, column) => {
-    const variant = moved(chosen.variant, rows, rows.order[row]);
-    return figure(chosen.subject, moved(variant, columns, columns.order[column]), name);
-  };
+  const variantAt = (row, column) =>
+    moved(moved(chosen.variant, rows, rows.order[row]), columns, columns.order[column]);
+  const value = (row, column) => figure(chosen.subject, variantAt(row, column), name);
+  const failed = (row, column) => !chosen.subject.values(variantAt(row, column));
   const corner = `${rows.key} ↓ ${columns.key} →`;
   const show = format[unitOf(name)];
-  const map = heatMap({ corner, rows: labelsOf(rows), columns: labelsOf(columns), value, show });
+  const labels = { rows: labelsOf(rows), columns: labelsOf(columns) };
+  const map = heatMap({ corner, ...labels, value, failed, show });
   fill($("heat-map"), map);
 }
 

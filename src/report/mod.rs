@@ -1,17 +1,14 @@
 //! The results of a study as one HTML page.
 //!
-//! Rust works out the figures, their means and the findings. The scripts beside this file draw
-//! them, and compute only what depends on the reader's choices, such as a machine's size.
+//! [`crate::results`] works out the figures, their means and the answer. The scripts beside this
+//! file draw them, and compute only the Pareto front under the reader's own weights.
 
-mod dimensions;
 mod operands;
-mod size;
 
 use crate::page::{Lazy, Page};
 use crate::point::resource_name;
-use crate::results::{Figure, Means, figures};
+use crate::results::{Conclusions, Dimension, Figure, figures, size};
 use crate::{Machine, Results, Totals};
-use dimensions::{Dimension, dimensions};
 use serde::Serialize;
 use serde_json::Number;
 use std::io::{self, Write};
@@ -32,19 +29,26 @@ const PAGE: Page = Page {
 struct Report<'a> {
     command: &'a str,
     ideal: bool,
-    notes: Vec<String>,
+    /// How many points failed, and why the first did.
+    failures: Option<String>,
+    answer: Conclusions,
     figures: Vec<Figure>,
     dimensions: Vec<Dimension>,
     /// The label of each variant.
     machines: Lazy<'a, String>,
-    /// The variant with the fewest cycles in the mean.
-    best: Option<usize>,
     /// For each variant, the mean of each figure.
     means: Lazy<'a, Option<Values>>,
-    programs_in_means: usize,
     programs: Vec<Program<'a>>,
     families: Vec<operands::Family>,
-    size: Vec<size::Term<'a>>,
+    size: Vec<SizeTerm<'a>>,
+}
+
+#[derive(Serialize)]
+struct SizeTerm<'a> {
+    name: &'static str,
+    weight: f64,
+    /// One for each variant.
+    amounts: Lazy<'a, f64>,
 }
 
 /// One for each figure.
@@ -74,35 +78,31 @@ pub fn html(results: &Results) -> String {
 /// The same as [`html`], without holding the page in memory.
 pub fn write_html(results: &Results, out: &mut dyn Write) -> io::Result<()> {
     let (means, variants) = (results.means(), results.variants.len());
+    let size_term = |(name, weight, amount): size::Part| {
+        let amount = move |variant: usize| amount(&results.variants[variant].target.machine);
+        SizeTerm { name, weight, amounts: Lazy::new(variants, amount) }
+    };
     let report = Report {
         command: &results.command,
         ideal: results.ideal,
-        notes: notes(results, &means),
+        failures: failures(results),
+        answer: results.conclusions(),
         figures: figures(&Totals::default(), &Machine::default(), results.ideal),
-        dimensions: dimensions(results, &means),
+        dimensions: results.dimensions(),
         machines: Lazy::new(variants, |variant| results.label(variant)),
-        best: means.fastest(),
         means: Lazy::new(variants, |v| means.covers(v).then(|| values(&means.figures(v)))),
-        programs_in_means: means.programs.len(),
         programs: (0..results.programs.len()).map(|index| program(results, index)).collect(),
         families: operands::families(results),
-        size: size::terms(results),
+        size: size::parts(results.ideal).map(size_term).collect(),
     };
     PAGE.write(out, &report)
 }
 
-fn notes(results: &Results, means: &Means) -> Vec<String> {
-    let mut notes = Vec::new();
-    if let Some(first) = results.failures().next() {
-        let (failed, all) = (results.failures().count(), results.points.len());
-        let (name, why) = (results.name_of(first), first.outcome.describe());
-        notes.push(format!("{failed} of {all} points failed. The first is {name}: {why}."));
-    }
-    if means.programs.is_empty() {
-        notes.push("No program succeeded on every machine, so there are no means.".into());
-    }
-    notes.extend(results.notes());
-    notes
+fn failures(results: &Results) -> Option<String> {
+    let first = results.failures().next()?;
+    let (failed, all) = (results.failures().count(), results.points.len());
+    let (name, why) = (results.name_of(first), first.outcome.describe());
+    Some(format!("{failed} of {all} points failed. The first is {name}: {why}."))
 }
 
 fn program(results: &Results, index: usize) -> Program<'_> {

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 #[derive(Serialize)]
 pub struct Family {
     name: String,
+    variants: Vec<usize>,
     /// For the belt and for each allocator, the variant with each number of operands.
     kinds: BTreeMap<String, BTreeMap<usize, usize>>,
 }
@@ -27,13 +28,14 @@ pub fn families(results: &Results) -> Vec<Family> {
         let rest = Machine { belt: None, registers: None, allocator, ..machine.clone() };
         let rest = Target { machine: rest, ..variant.target.clone() };
         let family = *known.entry(rest).or_insert_with(|| {
-            families.push(Family { name: name(results, index), kinds: BTreeMap::new() });
+            families.push(Family { name: name(results, index), variants: Vec::new(), kinds: BTreeMap::new() });
             families.len() - 1
         });
         let kind = match machine.registers {
             Some(_) => format!("registers, {}", machine.allocator),
             None => BELT.into(),
         };
+        families[family].variants.push(index);
         families[family].kinds.entry(kind).or_default().entry(machine.operands()).or_insert(index);
     }
     families.retain(|Family { kinds, .. }| {

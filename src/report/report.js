@@ -1,34 +1,17 @@
 // The answer at the top, the table at the bottom, and the choices that drive what lies between.
 
-const GOOD_ENOUGH = 1.05;
-
 function drawAnswer() {
-  if (!hasMean) return;
-  const points = bySize(mean);
-  const fewest = figure(mean, data.best, "cycles");
-  const best = points.find(({ y }) => y === fewest);
-  const enough = points.find(({ y }) => y <= GOOD_ENOUGH * fewest);
-  const slowest = largest(points.map(({ y }) => y));
-  const inMean = data.programs_in_means > 1 ? " in the geometric mean" : "";
-  const lead =
-    slowest > fewest ? `; the slowest takes ${format.times(slowest / fewest)} as many` : "";
-  const cost =
-    enough === best
-      ? "Every smaller machine takes over 5% more cycles"
-      : `${format.share(enough.y / fewest - 1)} more cycles at ${format.share(enough.x / best.x)} of the size`;
+  const { name, answer } = chosen.subject;
+  const of = workloads.length > 1 && chosen.subject !== mean ? ` for ${name}` : "";
+  const { claims, axes } = answer ?? { claims: [], axes: [] };
   fill(
     $("tiles"),
-    tile("Fewest cycles", data.machines[best.variant], `${format.count(fewest)}${inMean}${lead}`),
-    points.length > 1 && tile("Smallest within 5% of it", data.machines[enough.variant], cost),
+    claims.map(({ title, machine, detail }) => tile(title + of, machine, detail)),
   );
-}
-
-function drawFindings() {
-  const found = varied.filter((dimension) => dimension.finding);
-  if (!found.length) return;
-  const entries = found.map(({ key, finding }) => [el("dt", key), el("dd", finding)]);
-  const held = varied.length > 1 ? ", with the others as in the fastest machine" : "";
-  fill($("findings"), card(`What each axis buys${held}`, el("dl.findings", entries)));
+  const entries = axes.map(({ key, text }) => [el("dt", key), el("dd", text)]);
+  const held = axes.length > 1 ? ", with the others as in the fastest machine" : "";
+  const title = `What each axis buys${of}${held}`;
+  fill($("findings"), axes.length > 0 && card(title, el("dl.findings", entries)));
 }
 
 function drawToolbar(changed) {
@@ -38,6 +21,7 @@ function drawToolbar(changed) {
     0,
     (index) => {
       chosen.subject = subjects[index];
+      drawAnswer();
       changed();
     },
   );
@@ -77,7 +61,7 @@ function drawPoints() {
 
 const sections = [
   { id: "axes", applies: varied.length > 0, draw: drawAxes },
-  { id: "operands", applies: data.families.length > 0, setUp: setUpOperands, draw: drawOperands },
+  { id: "operands", applies: data.families.length > 0, draw: drawOperands },
   { id: "heat", applies: varied.length > 1, setUp: setUpHeat, draw: drawHeat },
   { id: "breakdown", applies: true, setUp: setUpBreakdown, draw: drawBreakdown },
   { id: "size", applies: variants.length > 1, draw: drawSize },
@@ -88,18 +72,14 @@ for (const { id, applies, setUp } of sections) {
   $(id).hidden = !applies;
   if (applies) setUp?.();
 }
-setUpFormula(() => {
-  drawAnswer();
-  drawSize();
-});
+setUpFormula(drawSize);
 const timing = data.ideal ? "ideal cycles, without stalls" : "cycles with stalls";
 fill($("subtitle"), `${plural(workloads.length * variants.length, "point")}, in ${timing}`);
 fill(
   $("notes"),
-  data.notes.map((note) => el("p.notice", note)),
+  [data.failures, ...data.answer.notes].filter(isPresent).map((note) => el("p.notice", note)),
 );
 drawAnswer();
-drawFindings();
 drawToolbar(drawSections);
 drawSections();
 drawPoints();

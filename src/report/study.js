@@ -1,17 +1,20 @@
 // The study's figures, and the reader's choice of a workload and a machine.
 
-/** A subject is a workload or the mean. `values(variant)` has its figures, unless it failed. */
-const mean = { name: "mean", values: (variant) => data.means[variant] };
-const workloads = data.programs.map(({ name, points }) => ({
+/**
+ * A subject is a workload or the mean. `values(variant)` has its figures, unless it failed there,
+ * and `answer` its conclusion, unless it failed everywhere.
+ */
+const mean = { name: "mean", values: (variant) => data.means[variant], answer: data.answer.mean };
+const workloads = data.programs.map(({ name, points }, index) => ({
   name,
   values: (variant) => points[variant].values,
+  answer: data.answer.programs[index],
 }));
-const hasMean = data.best != null;
-const subjects = hasMean && workloads.length > 1 ? [mean, ...workloads] : workloads;
+const subjects = mean.answer && workloads.length > 1 ? [mean, ...workloads] : workloads;
 const variants = range(data.machines.length);
 const varied = data.dimensions.filter((dimension) => dimension.values.length > 1);
 
-const chosen = { subject: subjects[0], variant: data.best ?? 0 };
+const chosen = { subject: subjects[0], variant: subjects[0].answer?.fastest[0] ?? 0 };
 
 const figureIndex = new Map(data.figures.map(({ name }, index) => [name, index]));
 const unitOf = (name) => data.figures[figureIndex.get(name)].unit;

@@ -17,11 +17,11 @@ pub fn enough(cycles: &[f64]) -> Option<usize> {
 #[derive(Clone, Debug)]
 pub struct Means<'a> {
     pub(super) results: &'a Results,
-    /// The variants on which some program succeeded.
+    /// The variants on which all of `programs` succeeded. A mean over fewer would flatter the rest.
     pub variants: Vec<usize>,
-    /// The programs that succeeded on all of those.
+    /// The programs that succeeded somewhere.
     pub programs: Vec<usize>,
-    /// The programs that failed on one of them.
+    /// The programs that failed everywhere.
     pub left_out: Vec<usize>,
 }
 
@@ -30,25 +30,24 @@ impl Results {
         let programs = (0..self.programs.len()).filter(|&p| !self.programs[p].outside_means);
         let variants = 0..self.variants.len();
         let ok = |program, variant| self.totals(program, variant).is_some();
-        let variants: Vec<_> = variants.filter(|&v| programs.clone().any(|p| ok(p, v))).collect();
-        let everywhere = |&p: &usize| !variants.is_empty() && variants.iter().all(|&v| ok(p, v));
-        let (programs, left_out) = programs.partition(everywhere);
+        let (programs, left_out): (Vec<_>, _) =
+            programs.partition(|&p| variants.clone().any(|v| ok(p, v)));
+        let is_complete = |&v: &usize| !programs.is_empty() && programs.iter().all(|&p| ok(p, v));
+        let variants = variants.filter(is_complete).collect();
         Means { results: self, variants, programs, left_out }
     }
 
-    /// The axes along which no figure of any point moved.
+    /// The axes along which no figure of any point moved, and no point began or ceased to fail.
     pub fn idle_axes(&self) -> Vec<&Axis> {
         let mut stride = 1;
         let mut idle = Vec::new();
         for axis in self.axes.iter().rev() {
             let span = stride * axis.values.len();
-            let mut first_of_line = HashMap::new();
-            let mut same = self.points.iter().enumerate().filter_map(|(index, point)| {
-                let totals = point.outcome.succeeded()?;
-                let first = first_of_line.insert((index / span, index % stride), totals)?;
-                Some(first == totals)
-            });
-            if same.next() == Some(true) && same.all(|same| same) {
+            let outcome = |index: usize| self.points[index].outcome.succeeded();
+            let first_of_line = |index: usize| index - index % span + index % stride;
+            let mut points = 0..self.points.len();
+            let has_figures = span > stride && points.clone().any(|index| outcome(index).is_some());
+            if has_figures && points.all(|index| outcome(index) == outcome(first_of_line(index))) {
                 idle.insert(0, axis);
             }
             stride = span;
@@ -92,13 +91,6 @@ impl Means<'_> {
 
     /// Whether the variant has means.
     pub fn covers(&self, variant: usize) -> bool {
-        !self.programs.is_empty() && self.variants.binary_search(&variant).is_ok()
-    }
-
-    /// The variant with the fewest cycles in the mean; of equal ones, the first.
-    pub fn fastest(&self) -> Option<usize> {
-        let variants = self.variants.iter().filter(|&&variant| self.covers(variant));
-        let cycles = variants.map(|&variant| (self.cycles(variant), variant));
-        cycles.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, variant)| variant)
+        self.variants.binary_search(&variant).is_ok()
     }
 }

@@ -1,6 +1,6 @@
 //! Results for other programs: CSV and JSON.
 
-use super::Results;
+use super::{Conclusions, Results};
 use crate::Totals;
 use crate::point::resource_name;
 use anyhow::Result;
@@ -28,14 +28,22 @@ impl Results {
                 None => row.resize(row.len() + metrics.len(), String::new()),
             }
             row.push(totals.and_then(|t| t.limited_by).map(resource_name).unwrap_or_default());
-            row.push(variant.target.profile_guided.to_string());
+            let is_guided = variant.target.profile_guided && !self.programs[point.program].scheduled;
+            row.push(is_guided.to_string());
             csv.write_record(row).map_err(into_io)?;
         }
         Ok(csv.flush()?)
     }
 
     pub fn write_json(&self, out: &mut dyn Write) -> Result<()> {
-        serde_json::to_writer(&mut *out, self).map_err(std::io::Error::from)?;
+        #[derive(Serialize)]
+        struct Answered<'a> {
+            #[serde(flatten)]
+            results: &'a Results,
+            answer: Conclusions,
+        }
+        let answered = Answered { results: self, answer: self.conclusions() };
+        serde_json::to_writer(&mut *out, &answered).map_err(std::io::Error::from)?;
         Ok(writeln!(out)?)
     }
 }

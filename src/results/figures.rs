@@ -18,6 +18,9 @@ pub struct Figure {
 pub enum Unit {
     /// Its mean is geometric, so there is none if some program's count is zero.
     Count,
+    /// A count that is often zero. Its mean is arithmetic.
+    #[serde(rename = "count")]
+    Events,
     /// Its mean is geometric.
     Ratio,
     /// Per thousand operations. Its mean is arithmetic.
@@ -53,7 +56,7 @@ pub fn figures(totals: &Totals, machine: &Machine, ideal: bool) -> Vec<Figure> {
     ];
     for (name, times) in copies {
         let per_thousand = format!("{name} per 1000 operations");
-        all.push(count(name, times));
+        all.push(figure(name.into(), Unit::Events, times, 1));
         all.push(figure(per_thousand, Unit::Rate, 1000 * times, counts.operations));
     }
     for (group, rates) in machine_rows(counts, machine, ideal) {
@@ -90,7 +93,7 @@ impl Means<'_> {
         for (index, mean) in means.iter_mut().enumerate() {
             let values = programs.iter().map(|figures| figures[index].value);
             mean.value = match mean.unit {
-                Unit::Rate | Unit::Share => average(values.filter(|value| value.is_finite())),
+                Unit::Events | Unit::Rate | Unit::Share => average(values.filter(|value| value.is_finite())),
                 _ if values.clone().any(|value| value == 0.0) => f64::NAN,
                 Unit::Count | Unit::Ratio => geometric(values),
             };

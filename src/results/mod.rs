@@ -1,16 +1,22 @@
 //! What a study found: the contents of `results.json`, and the other forms that they take.
 
 mod analysis;
+mod conclusion;
+mod dimension;
 mod export;
 mod figures;
+mod notes;
+pub(crate) mod size;
 mod tables;
 
 pub use analysis::{Means, NEGLIGIBLE, enough};
+pub use conclusion::{AxisFinding, Claim, Conclusion, Conclusions, Verdict};
+pub(crate) use dimension::Dimension;
 pub(crate) use export::flatten;
 pub use figures::{Figure, Unit, figures};
 pub(crate) use tables::{Style, machine_rows};
 
-use crate::program::is_test;
+use crate::program::{Format, is_test};
 use crate::study::Plan;
 use crate::{Answer, Axis, Provenance, Target, Totals};
 use serde::{Deserialize, Serialize};
@@ -42,6 +48,9 @@ pub struct ProgramInfo {
     /// It came with the suite and is a test, not a program, so it is in no mean.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outside_means: bool,
+    /// It is conAsm, so the specializer's options did not apply to it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scheduled: bool,
 }
 
 /// One machine of a study, with one value on each axis.
@@ -102,6 +111,7 @@ impl Results {
             name: program.name().into(),
             built: built.clone(),
             outside_means: plan.study.is_of_suite() && is_test(program.name()),
+            scheduled: program.format() == Format::ConAsm,
         });
         let points = plan.points().into_iter().zip(outcomes);
         let points =

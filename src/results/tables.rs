@@ -1,6 +1,6 @@
 //! Results for people: the tables that `compare` prints.
 
-use super::{Figure, Means, ProgramInfo, Results, Unit};
+use super::{Figure, Means, Results, Unit};
 use crate::table::{Table, grouped, markdown_text};
 use crate::{Counts, Machine};
 use beltsim_machine::ops::Slot;
@@ -57,37 +57,21 @@ impl Results {
         if self.has_registers() {
             tables.push(self.by_program("moves", |counts| counts.moves));
         }
-        if !means.programs.is_empty() {
+        if !means.variants.is_empty() {
             tables.push(self.summary(&means));
         }
-        let notes = self.notes().into_iter();
+        let notes = self.conclusions().lines();
         let parts: Vec<_> = match style {
-            Style::Text => tables.iter().map(Table::text).chain(notes.map(|n| n + "\n")).collect(),
+            Style::Text => {
+                let notes = (!notes.is_empty()).then(|| notes.join("\n") + "\n");
+                tables.iter().map(Table::text).chain(notes).collect()
+            }
             Style::Markdown => {
-                let notes = notes.map(|note| markdown_text(&note) + "\n");
+                let notes = notes.iter().map(|note| markdown_text(note) + "\n");
                 tables.iter().map(Table::markdown).chain(notes).collect()
             }
         };
         parts.join("\n")
-    }
-
-    /// What a reader of the means should know.
-    pub(crate) fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
-        let means = self.means();
-        if !means.left_out.is_empty() && !means.programs.is_empty() {
-            let names: Vec<_> = means.left_out.iter().map(|&p| &*self.programs[p].name).collect();
-            notes.push(format!("The means leave out what failed somewhere: {}.", names.join(", ")));
-        }
-        for ProgramInfo { name, .. } in self.programs.iter().filter(|p| p.outside_means) {
-            notes.push(format!("The means leave out {name}, which is a test and not a program."));
-        }
-        if self.variants.iter().all(|variant| variant.target.profile_guided) {
-            notes.push("The schedules are profile-guided.".into());
-        }
-        let idle = self.idle_axes().into_iter();
-        notes.extend(idle.map(|axis| format!("Varying {} changed nothing.", axis.key)));
-        notes
     }
 
     pub(crate) fn has_registers(&self) -> bool {
@@ -136,7 +120,7 @@ impl Results {
         let shown = own.iter().filter(|Figure { name, unit, .. }| {
             let unwanted =
                 name.starts_with("fills") || name.starts_with("moves") && !self.has_registers();
-            *unit != Unit::Count && !unwanted
+            !matches!(unit, Unit::Count | Unit::Events) && !unwanted
         });
         let cell = |&Figure { unit, value, .. }: &Figure| match unit {
             _ if !value.is_finite() => "-".into(),

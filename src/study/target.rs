@@ -122,9 +122,9 @@ impl MachineSpec {
     }
 
     /// The name with those of the settings that its own changes leave standing.
-    pub(crate) fn name_with<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> String {
+    pub(crate) fn name_with(&self, settings: &[Setting]) -> String {
         let stands = |setting: &&Setting| self.changes.iter().all(|own| !own.overrides(&setting.key));
-        let changes = settings.into_iter().filter(stands).chain(&self.changes).cloned().collect();
+        let changes = settings.iter().filter(stands).chain(&self.changes).cloned().collect();
         MachineSpec { source: self.source.clone(), changes }.name()
     }
 

@@ -8,7 +8,26 @@ use std::sync::LazyLock;
 /// A machine has one of these two, so setting either removes the other.
 const OPERAND_STORES: [&str; 2] = ["belt", "registers"];
 
+/// A way along the values of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Up,
+    Down,
+}
+
 impl Machine {
+    /// Which way lies the machine that costs more to build. A key such as the length of a cache's
+    /// lines is a choice and no amount.
+    pub fn more_hardware(key: &str) -> Option<Direction> {
+        let (part, field) = key.split_once('.').unwrap_or(("", key));
+        match (part, field) {
+            ("latency", _) | (_, "latency" | "penalty" | "min") => Some(Direction::Down),
+            ("slots", _) | ("", "belt" | "registers" | "retire_stations") => Some(Direction::Up),
+            (_, "bytes" | "ways" | "entries" | "bandwidth" | "queue" | "max" | "mhz") => Some(Direction::Up),
+            _ => None,
+        }
+    }
+
     /// The dotted name of every field that holds one value.
     pub fn keys() -> Vec<String> {
         leaves(TEMPLATE.clone()).into_iter().map(|(key, _)| key).collect()

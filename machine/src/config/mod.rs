@@ -6,6 +6,7 @@ mod timing;
 mod validate;
 
 pub use file::FileVersion;
+pub use keys::Direction;
 pub use timing::{Cache, CodeCache, MainMemory, Predictor, Spiller};
 
 use crate::ops::{Limit, Slot, Unit};

@@ -129,3 +129,10 @@ fn options_and_files_read_the_same_numbers() {
         }
     }
 }
+
+#[test]
+fn every_key_but_the_choices_knows_which_way_is_more_hardware() {
+    let mut choices = Machine::keys();
+    choices.retain(|key| Machine::more_hardware(key).is_none());
+    assert_eq!(choices, ["allocator", "l1d.line", "l1i.line", "l2.line", "predictor.history"]);
+}

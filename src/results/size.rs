@@ -1,21 +1,11 @@
-//! The terms of the formula for a machine's size. The weights are our assumptions, in units of
-//! about one simple ALU, and the reader can change them on the page.
+//! A rough size for a machine. The weights are our assumptions, in units of about one simple ALU.
 
-use crate::page::Lazy;
-use crate::{Machine, Results};
+use crate::Machine;
 use beltsim_machine::ops::{Limit, Slot};
-use serde::Serialize;
 use strum::IntoEnumIterator;
 
-#[derive(Serialize)]
-pub struct Term<'a> {
-    name: &'static str,
-    weight: f64,
-    /// One for each variant.
-    amounts: Lazy<'a, f64>,
-}
-
-type Part = (&'static str, f64, fn(&Machine) -> f64);
+/// A name, a weight, and how much of it a machine has.
+pub type Part = (&'static str, f64, fn(&Machine) -> f64);
 
 const CORE: [Part; 8] = [
     ("exu slots", 1.0, |m| m.slots.exu.into()),
@@ -37,13 +27,12 @@ const TIMING: [Part; 4] = [
     ("Ki predictor entries", 0.4, |m| kibi(m.predictor.entries)),
 ];
 
-pub fn terms(results: &Results) -> Vec<Term<'_>> {
-    let parts = CORE.into_iter().chain(TIMING.into_iter().filter(|_| !results.ideal));
-    let term = |(name, weight, amount): Part| {
-        let amount = move |variant: usize| amount(&results.variants[variant].target.machine);
-        Term { name, weight, amounts: Lazy::new(results.variants.len(), amount) }
-    };
-    parts.map(term).collect()
+pub fn parts(ideal: bool) -> impl Iterator<Item = Part> {
+    CORE.into_iter().chain(TIMING.into_iter().filter(move |_| !ideal))
+}
+
+pub fn of(machine: &Machine, ideal: bool) -> f64 {
+    parts(ideal).map(|(_, weight, amount)| weight * amount(machine)).sum()
 }
 
 fn slots(machine: &Machine) -> f64 {
