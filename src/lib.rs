@@ -70,7 +70,9 @@ pub use beltsim_specializer as specializer;
 
 pub use explain::breakdown;
 pub use machine::config::Machine;
-pub use point::{Answer, Ending, FunctionCounts, Run, RunOptions, Streams, Totals};
+pub use point::{
+    Answer, Backtrace, Ending, Frame, FunctionCounts, Run, RunOptions, Streams, Totals,
+};
 pub use program::{Grant, Program, ProgramSpec, Provenance, SourceError, Workload, workloads};
 pub use results::Results;
 pub use simulator::{Counts, Engine};

@@ -79,6 +79,16 @@ impl<'a> Instance<'a> {
             .collect())
     }
 
+    /// Lets a function without parameters tidy up after a stop, briefly and unobserved, however
+    /// it may end.
+    pub fn wind_up(&mut self, function: FunctionId) {
+        const CYCLES: u64 = 10_000_000;
+        (self.step.tracer, self.options.max_cycles) = (None, CYCLES);
+        if self.interface().signature_of(function).params.is_empty() {
+            let _ = self.invoke(function, &[]);
+        }
+    }
+
     /// The function's results replace its arguments in `values`.
     fn run(&mut self, function: FunctionId, values: &mut Vec<u64>) -> Result<(), Stop> {
         let stack = Stack::empty(
@@ -119,6 +129,11 @@ impl<'a> Instance<'a> {
     /// Where each active call was when the last invocation stopped, the innermost first.
     pub fn call_stack(&self) -> &[Location] {
         &self.state.ledger.stopped_in
+    }
+
+    /// The cycles of all invocations so far, counted or not.
+    pub fn elapsed(&self) -> u64 {
+        self.state.clock + self.state.ledger.stalled
     }
 
     /// Of all invocations so far.

@@ -72,6 +72,11 @@ impl Profile {
         exits
     }
 
+    /// See [`BlockProfile::unfinished`].
+    pub fn unfinished(&self) -> u64 {
+        self.functions.iter().map(FunctionProfile::unfinished).sum()
+    }
+
     /// The executed lower bound of the whole run: see [`lower_bound`].
     pub fn lower_bound(&self) -> BTreeMap<Resource, u64> {
         lower_bound(self.functions.iter().flat_map(|function| function.blocks.values()))
@@ -79,6 +84,16 @@ impl Profile {
 }
 
 impl FunctionProfile {
+    /// The lower bound of its own instructions: see [`lower_bound`].
+    pub fn bound(&self) -> u64 {
+        lower_bound(self.blocks.values()).values().sum()
+    }
+
+    /// See [`BlockProfile::unfinished`].
+    pub fn unfinished(&self) -> u64 {
+        self.blocks.values().map(BlockProfile::unfinished).sum()
+    }
+
     /// How often it was called.
     pub fn entries(&self) -> u64 {
         self.blocks.values().next().map_or(0, BlockProfile::entries)
@@ -88,6 +103,13 @@ impl FunctionProfile {
 impl BlockProfile {
     pub fn entries(&self) -> u64 {
         self.instructions.first().map_or(0, |first| first.instructions)
+    }
+
+    /// The instructions of the visits that took no exit, since the run stopped. No bound covers them.
+    pub fn unfinished(&self) -> u64 {
+        let finished = self.exits.iter().map(|exit| exit.taken * u64::from(exit.instruction + 1));
+        let issued: u64 = self.instructions.iter().map(|counts| counts.instructions).sum();
+        issued.saturating_sub(finished.sum())
     }
 
     pub fn total(&self) -> Counts {

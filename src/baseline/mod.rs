@@ -77,7 +77,8 @@ impl Baseline {
     pub fn with_names_of(mut self, plan: &Plan) -> Baseline {
         let machines = plan.study.machines_or_default();
         for point in plan.points() {
-            let (program, variant) = (plan.programs[point.program].name(), &plan.variants[point.variant]);
+            let (program, variant) =
+                (plan.programs[point.program].name(), &plan.variants[point.variant]);
             let preset = machines[point.variant * machines.len() / plan.variants.len()].name();
             let label = variant.label(&plan.study.vary);
             let old = format!("{program} on {preset}{}", &label[variant.machine.len()..]);

@@ -1,10 +1,10 @@
 //! `beltsim check`.
 
 use super::guard::Outputs;
-use super::{Exit, args};
 use super::terminal::{BAD, GOOD, WARN, emit_text, print, progress_bar};
-use crate::baseline::{Baseline, Check, Rules, Tolerances};
+use super::{Exit, args};
 use crate::Totals;
+use crate::baseline::{Baseline, Check, Rules, Tolerances};
 use anyhow::Result;
 use std::fmt::Write;
 use std::path::PathBuf;

@@ -4,8 +4,8 @@ use super::args::{OneProgram, RunArgs, TargetArgs, cycle_range};
 use super::guard::Outputs;
 use super::terminal::{emit, print, progress_bar, tell};
 use super::{Exit, command_line};
-use crate::explain::Question;
 use crate::MachineSpec;
+use crate::explain::Question;
 use anyhow::{Result, ensure};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -44,7 +44,8 @@ impl Explain {
         ensure!(self.machines.len() <= 2, "explain takes one machine or two; `compare` takes more");
         let outputs = Outputs::new(&self.output)?;
         let (mut program, targets) = self.target.load(&self.program, &self.machines, &outputs)?;
-        let targets = self.machines.iter().map(|spec| self.target.name_of(spec)).zip(targets).collect();
+        let targets =
+            self.machines.iter().map(|spec| self.target.name_of(spec)).zip(targets).collect();
         program.inherit_stdin();
         let question = Question {
             targets,
@@ -59,6 +60,7 @@ impl Explain {
         match &self.output {
             Some(file) => {
                 emit(Some(file), |out| Ok(explanation.write_html(out)?))?;
+                explanation.notes().iter().for_each(tell);
                 tell(format!("wrote {}", file.display()));
             }
             None => print(explanation.text())?,

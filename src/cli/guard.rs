@@ -22,7 +22,11 @@ impl Outputs {
         let is_stream = |file: &Path| file == "-" || files::is_stream(file);
         for file in files.into_iter().filter(|file| !is_stream(file)) {
             let (name, folder) = (file.display(), files::folder_of(file));
-            ensure!(folder.is_dir(), "cannot write {name}: there is no folder {}", folder.display());
+            ensure!(
+                folder.is_dir(),
+                "cannot write {name}: there is no folder {}",
+                folder.display()
+            );
             ensure!(!file.is_dir(), "cannot write {name}: it is a folder");
             if let Some(kind) = kind_to_keep(file).filter(|&kind| kind != own) {
                 bail!("will not replace {name}, which is {kind}; name another file");

@@ -79,6 +79,9 @@ impl Run {
             Ending::Finished { status, .. } => Exit::Program(status),
             _ => Exit::of_stop(&run.ending),
         };
+        if run.backtrace.frames.len() > 1 {
+            run.backtrace.lines().iter().for_each(|line| tell(format!("  {line}")));
+        }
         if !self.quiet {
             let machine = self.point.machine_name();
             tell(summary::of_run(&program, &machine, &target, &run, options.ideal).trim_end());

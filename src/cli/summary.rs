@@ -3,7 +3,7 @@
 use crate::point::resource_name;
 use crate::results::machine_rows;
 use crate::table::{BOLD, grouped, percent};
-use crate::{Ending, Program, Run, Target, Totals};
+use crate::{Ending, Program, Run, Target};
 use std::fmt::Write;
 
 pub fn of_run(program: &Program, machine: &str, target: &Target, run: &Run, ideal: bool) -> String {
@@ -20,7 +20,7 @@ pub fn of_run(program: &Program, machine: &str, target: &Target, run: &Run, idea
         _ => writeln!(text, ": the counts so far"),
     };
 
-    let rows = count_rows(&run.totals, target);
+    let rows = count_rows(run, target);
     let width = rows.iter().map(|(_, count, _)| grouped(*count).len()).max().unwrap_or(0);
     for (name, count, note) in rows {
         let line = format!("  {name:<14}{:>width$}  {note}", grouped(count));
@@ -34,12 +34,15 @@ pub fn of_run(program: &Program, machine: &str, target: &Target, run: &Run, idea
     text
 }
 
-fn count_rows(totals: &Totals, target: &Target) -> Vec<(&'static str, u64, String)> {
-    let counts = &totals.counts;
+fn count_rows(run: &Run, target: &Target) -> Vec<(&'static str, u64, String)> {
+    let (totals, counts) = (&run.totals, &run.totals.counts);
     let if_any = |count, what: &str| {
         if count > 0 { format!("{} {what}", grouped(count)) } else { String::new() }
     };
-    let bound = totals.limited_by.map(|resource| {
+    // A bound covers only the blocks that were left, which after a stop may be few.
+    let is_whole =
+        run.profile.unfinished() * 100 <= counts.instructions || run.backtrace.frames.is_empty();
+    let bound = totals.limited_by.filter(|_| is_whole).map(|resource| {
         format!("lower bound {}, set mostly by {}", grouped(totals.bound), resource_name(resource))
     });
     let per_cycle = counts.operations as f64 / counts.cycles.max(1) as f64;

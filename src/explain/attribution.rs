@@ -17,9 +17,10 @@ pub fn by_line<'a>(
     sources: &'a Sources,
 ) -> BTreeMap<Option<Line<'a>>, Counts> {
     let mut lines = BTreeMap::<_, Counts>::new();
+    let has_line = |operation: &Operation| sources.line(operation.note.origin).is_some();
     let blocks = code.blocks.values().zip(profile.blocks.values());
     for (block, profile) in blocks.filter(|(_, profile)| profile.entries() > 0) {
-        for (operation, counts) in by_operation(block, profile, machine) {
+        for (operation, counts) in by_operation(block, profile, machine, &has_line) {
             *lines.entry(sources.line(operation.note.origin)).or_default() += counts;
         }
     }
@@ -27,52 +28,58 @@ pub fn by_line<'a>(
 }
 
 /// An instruction's issue is shared evenly by its operations, of which those that only copy a value
-/// count last. A stall goes to those that can cause it: a late load is charged to the load, though
-/// the machine stalls where that retires.
+/// or have no line count last. An empty instruction is charged to the results that it waits for.
+/// A stall goes to those that can cause it: a late load is charged to the load, though the machine
+/// stalls where that retires.
 fn by_operation<'a>(
     block: &'a Block,
     profile: &BlockProfile,
     machine: &Machine,
+    has_line: &dyn Fn(&Operation) -> bool,
 ) -> impl Iterator<Item = (&'a Operation, Counts)> {
+    let length = block.instructions.len();
     let mut shares = Vec::<(&Operation, Counts)>::new();
-    let mut retiring = BTreeMap::<usize, Vec<usize>>::new();
-    // An empty instruction waits for something, and is charged to the next one that is not.
-    let mut waiting = Counts::default();
-    let mut late = 0;
+    // The operations that issue in each instruction, and those that retire in it after a flight.
+    let (mut issuing, mut retiring) = (vec![Vec::new(); length], vec![Vec::new(); length]);
     for (index, instruction) in block.instructions.iter().enumerate() {
-        let (counts, first) = (profile.instructions[index], shares.len());
         for operation in &instruction.operations {
-            if operation.action.holds_station() {
-                let due = index + operation.action.latency(machine) as usize - 1;
-                retiring.entry(due).or_default().push(shares.len());
+            let latency = operation.action.latency(machine) as usize;
+            if latency > 1 || operation.action.holds_station() {
+                // What is in flight at the end of a loop retires in its next pass.
+                retiring[(index + latency - 1) % length].push(shares.len());
             }
+            issuing[index].push(shares.len());
             let mut own = Counts::default();
-            own.add_operation(operation, counts.instructions);
+            own.add_operation(operation, profile.instructions[index].instructions);
             shares.push((operation, own));
         }
-        match retiring.remove(&index) {
-            Some(loads) => share(counts.stalls.load, &loads, &mut shares, |c| &mut c.stalls.load),
-            None => late += counts.stalls.load,
-        }
-        waiting += counts;
-        if instruction.operations.is_empty() {
-            continue;
-        }
-        let Counts { instructions, stalls, .. } = std::mem::take(&mut waiting);
-        let all: Vec<_> = (first..shares.len()).collect();
-        let among = |causes: fn(&Action) -> bool| {
-            let found: Vec<_> =
-                all.iter().copied().filter(|&i| causes(&shares[i].0.action)).collect();
-            if found.is_empty() { all.clone() } else { found }
-        };
-        let stores =
-            among(|action| action.limit() == Some(Limit::Memory) && !action.holds_station());
-        let control = among(|action| action.limit() == Some(Limit::Control));
-        let work = among(|action| !is_copy(action) && !matches!(action, Action::Fill { .. }));
+    }
+    let operations: Vec<_> = shares.iter().map(|share| share.0).collect();
+    let among = |all: &[usize], is_likely: &dyn Fn(&Operation) -> bool| {
+        let found: Vec<_> = all.iter().copied().filter(|&i| is_likely(operations[i])).collect();
+        if found.is_empty() { all.to_vec() } else { found }
+    };
+    let mut next = length - 1;
+    for (index, &Counts { instructions, stalls, .. }) in
+        profile.instructions.iter().enumerate().rev()
+    {
+        next = if issuing[index].is_empty() { next } else { index };
+        // The next operations read what retired just before them, or in their own op phase.
+        let awaited = (index..next).rev().take(1).chain([next]).map(|at| &retiring[at]);
+        let awaited = awaited.filter(|_| index < next).find(|results| !results.is_empty());
+        let all = awaited.unwrap_or(&issuing[next]);
+        let is_work =
+            |op: &Operation| !is_copy(&op.action) && !matches!(op.action, Action::Fill { .. });
+        let work = among(&among(all, &is_work), has_line);
+        let is_store =
+            |op: &Operation| op.action.limit() == Some(Limit::Memory) && !op.action.holds_station();
+        let control = among(all, &|op| op.action.limit() == Some(Limit::Control));
+        let due = if retiring[index].is_empty() { &work } else { &retiring[index] };
+        let loads = among(due, &|op| op.action.holds_station());
         share(instructions, &work, &mut shares, |c| &mut c.instructions);
-        share(std::mem::take(&mut late), &all, &mut shares, |c| &mut c.stalls.load);
-        share(stalls.fetch, &all, &mut shares, |c| &mut c.stalls.fetch);
-        share(stalls.store, &stores, &mut shares, |c| &mut c.stalls.store);
+        share(stalls.load, &loads, &mut shares, |c| &mut c.stalls.load);
+        share(stalls.fetch, &work, &mut shares, |c| &mut c.stalls.fetch);
+        share(stalls.store, &among(all, &is_store), &mut shares, |c| &mut c.stalls.store);
         share(stalls.mispredict, &control, &mut shares, |c| &mut c.stalls.mispredict);
         share(stalls.spiller, &control, &mut shares, |c| &mut c.stalls.spiller);
     }

@@ -48,8 +48,10 @@ pub fn parts(run: &Run) -> Vec<Part> {
             ..part(words::resource(resource), "bound", cycles)
         });
     }
-    let name =
-        if parts.is_empty() { "issuing instructions" } else { "instructions above the bound" };
+    let unfinished = run.profile.unfinished().min(left);
+    left -= unfinished;
+    let name = if parts.is_empty() { "issuing instructions" } else { words::EXCESS };
+    parts.push(part("calls that never returned".into(), "excess", unfinished));
     parts.push(part(name.into(), "excess", left));
     let stalls = counts.stalls.by_cause();
     parts.extend(stalls.map(|(cause, cycles)| part(words::stall(cause), cause, cycles)));

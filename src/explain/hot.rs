@@ -10,7 +10,7 @@ use super::source::Line;
 use crate::{Counts, page};
 use beltsim_machine::conasm::{Code, Label, size};
 use beltsim_machine::module::FunctionId;
-use beltsim_simulator::{FunctionProfile, Profile, lower_bound};
+use beltsim_simulator::{FunctionProfile, Profile};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -20,14 +20,19 @@ const MAX_FUNCTIONS: usize = 200;
 const MAX_DETAILED: usize = 40;
 const MAX_LOOPS: usize = 40;
 const MAX_LINES: usize = 40;
+const HOTTEST_LINES: usize = 5;
 /// Of JSON, for all the grids of one machine.
 const GRID_BYTES: usize = 1_000_000;
 
+type Lines<'a> = BTreeMap<Option<Line<'a>>, Counts>;
+
 #[derive(Serialize)]
 pub struct Hot {
-    /// The hottest first, in these three lists.
+    /// The hottest first, in these four lists.
     pub functions: Vec<Function>,
     pub loops: Vec<Loop>,
+    /// Of the whole program. The last stands for all the cycles that the others leave.
+    pub lines: Vec<SourceLine>,
     pub reasons: Vec<Cause>,
     /// The functions that ran but are not listed.
     pub unlisted: usize,
@@ -43,7 +48,7 @@ pub struct Function {
     pub counts: Counts,
     pub bound: u64,
     pub code_bytes: u64,
-    /// Its hottest lines, in the order of the source.
+    /// Its hottest lines in the order of the source, and then the rest of its cycles.
     pub lines: Vec<SourceLine>,
     /// Its hottest blocks, the hottest first.
     blocks: Vec<Grid>,
@@ -68,9 +73,17 @@ impl Context<'_> {
         let mut functions: Vec<_> =
             ranked.iter().take(MAX_FUNCTIONS).map(|function| self.summary(function)).collect();
         let detailed = &ranked[..ranked.len().min(MAX_DETAILED)];
-        for (function, profile) in functions.iter_mut().zip(detailed) {
-            function.lines = self.lines(profile);
+        let mut all_lines = Lines::new();
+        for (rank, profile) in ranked.iter().enumerate() {
+            let own =
+                by_line(self.body(profile.function), profile, self.code.machine(), &self.sources);
+            own.iter().for_each(|(&line, &counts)| *all_lines.entry(line).or_default() += counts);
+            if rank < MAX_DETAILED {
+                functions[rank].lines =
+                    self.lines(own, MAX_LINES, |lines| lines.sort_by_key(|&(line, _)| line));
+            }
         }
+        let lines = self.lines(all_lines, HOTTEST_LINES, |_| {});
         self.add_grids(&mut functions, detailed);
 
         let of =
@@ -79,7 +92,7 @@ impl Context<'_> {
         loops.sort_by_key(|found| Reverse(found.cycles));
         loops.truncate(MAX_LOOPS);
         let (unlisted, operands) = (ranked.len() - functions.len(), self.operand_use(profile));
-        Hot { functions, loops, reasons: causes(self.code, profile), unlisted, operands }
+        Hot { functions, loops, lines, reasons: causes(self.code, profile), unlisted, operands }
     }
 
     fn summary(&self, profile: &FunctionProfile) -> Function {
@@ -88,28 +101,47 @@ impl Context<'_> {
             name: self.names.functions[profile.function].name.clone(),
             entries: profile.entries(),
             counts: profile.counts,
-            bound: lower_bound(profile.blocks.values()).values().sum(),
+            bound: match profile.bound() {
+                0 => 0,
+                bound => bound + profile.unfinished(),
+            },
             code_bytes: size::function_bytes(self.body(profile.function), self.code.machine()),
             lines: Vec::new(),
             blocks: Vec::new(),
         }
     }
 
-    fn lines(&self, profile: &FunctionProfile) -> Vec<SourceLine> {
-        let all = by_line(self.body(profile.function), profile, self.code.machine(), &self.sources);
-        let known = all.into_iter().filter_map(|(line, counts)| Some((line?, counts)));
-        let least = profile.counts.cycles.div_ceil(1000);
-        let mut lines: Vec<_> = known.filter(|(_, counts)| counts.cycles >= least).collect();
+    /// The hottest lines, and rows for what they leave, so that the shares add up.
+    fn lines(
+        &self,
+        mut all: Lines,
+        most: usize,
+        arrange: impl Fn(&mut [(Line, Counts)]),
+    ) -> Vec<SourceLine> {
+        let least = all.values().map(|counts| counts.cycles).sum::<u64>().div_ceil(1000);
+        let unplaced = all.remove(&None).unwrap_or_default();
+        let mut lines: Vec<_> =
+            all.into_iter().filter_map(|(line, counts)| Some((line?, counts))).collect();
+        if lines.is_empty() {
+            return Vec::new();
+        }
         lines.sort_by_key(|(_, counts)| Reverse(counts.cycles));
-        lines.truncate(MAX_LINES);
-        lines.sort_by_key(|&(line, _)| line);
-        let show = |(line, counts): (Line, Counts)| SourceLine {
-            place: line.short(),
-            text: self.sources.text(line),
+        let shown = lines.iter().take(most).filter(|(_, counts)| counts.cycles >= least).count();
+        let colder: Counts = lines.drain(shown..).map(|(_, counts)| counts).sum();
+        arrange(&mut lines);
+        let row = |place, text, counts: Counts| SourceLine {
+            place,
+            text,
             cycles: counts.cycles,
             stalls: counts.stalls.total(),
         };
-        lines.into_iter().map(show).collect()
+        let rest = [("other lines", colder), ("no line", unplaced)]
+            .into_iter()
+            .filter(|(_, counts)| counts.cycles > 0);
+        let lines = lines
+            .into_iter()
+            .map(|(line, counts)| row(line.short(), self.sources.text(line), counts));
+        lines.chain(rest.map(|(place, counts)| row(place.into(), None, counts))).collect()
     }
 
     /// The hottest blocks of all these functions, until the budget is spent.

@@ -1,6 +1,6 @@
 //! The loops that ran, found from the exits that were taken.
 
-use super::source::Sources;
+use super::source::{Line, Sources};
 use super::words;
 use beltsim_machine::conasm::{Code, Label, LoopNote, Pipelining};
 use beltsim_simulator::{Counts, ExitProfile, FunctionProfile};
@@ -36,7 +36,7 @@ pub fn loops(code: &Code, profile: &FunctionProfile, sources: &Sources) -> Vec<L
     let graph = taken_edges(profile);
     // For each block, how many of its instructions belong to an inner loop.
     let mut claimed = Body::new();
-    let mut found = Vec::new();
+    let (mut found, mut inner_lines) = (Vec::new(), Vec::new());
     for (header, latches) in back_edges(&graph) {
         let body = body(&graph, header, &latches);
         let is_outer = body.keys().any(|label| claimed.contains_key(label));
@@ -55,13 +55,8 @@ pub fn loops(code: &Code, profile: &FunctionProfile, sources: &Sources) -> Vec<L
             None if body.len() > 1 => words::pipelining(Pipelining::HasBranches).into(),
             None => "its code has no note on pipelining".into(),
         };
-        // A branch back usually stems from the loop's own statement.
-        let branches = latches.iter().map(|&(label, exit)| {
-            &code.blocks[label].instructions[exit.instruction as usize].operations
-                [exit.operation as usize]
-        });
-        let first = code.blocks[header].instructions.iter().flat_map(|i| &i.operations);
-        let line = branches.chain(first).find_map(|operation| sources.line(operation.note.origin));
+        let line = statement(code, &body, &latches, sources, &inner_lines);
+        inner_lines.extend(line.map(|line| (line, header)));
         found.push(Loop {
             function: profile.function.as_u32(),
             header: header.as_u32(),
@@ -72,6 +67,38 @@ pub fn loops(code: &Code, profile: &FunctionProfile, sources: &Sources) -> Vec<L
         });
     }
     found
+}
+
+/// The line of the loop's own `for` or `while`. The branch back usually stems from it, but may be
+/// that of an `if` in the body or of an inner loop. `placed` has the lines of other loops' headers.
+fn statement<'a>(
+    code: &Code,
+    body: &Body,
+    latches: &[Edge],
+    sources: &'a Sources,
+    placed: &[(Line, Label)],
+) -> Option<Line<'a>> {
+    let back = latches.iter().map(|&(label, exit)| {
+        &code.blocks[label].instructions[exit.instruction as usize].operations
+            [exit.operation as usize]
+    });
+    let instructions =
+        body.iter().flat_map(|(&label, &length)| &code.blocks[label].instructions[..length]);
+    let (exits, others): (Vec<_>, Vec<_>) = instructions
+        .flat_map(|instruction| &instruction.operations)
+        .partition(|op| op.action.is_exit());
+    let lines = back.chain(exits).chain(others).filter_map(|op| sources.line(op.note.origin));
+    let is_inner = |line: &Line| {
+        placed.iter().any(|(other, header)| other == line && body.contains_key(header))
+    };
+    let (inner, own): (Vec<_>, Vec<_>) = lines.partition(is_inner);
+    let starts_loop = |line: &&Line| {
+        let text = sources.text(**line).unwrap_or_default();
+        let code = text.split("//").next().unwrap_or_default();
+        code.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| ["for", "while", "do", "loop"].contains(&word))
+    };
+    own.iter().find(starts_loop).or(own.first()).or(inner.first()).copied()
 }
 
 fn node(label: Label) -> NodeIndex {

@@ -86,6 +86,9 @@ struct Side {
     slots: Vec<(Slot, u32)>,
     #[serde(skip)]
     ending: Ending,
+    /// These two are empty unless the run went wrong.
+    backtrace: Vec<String>,
+    last_output: Vec<String>,
     totals: Totals,
     figures: Vec<Figure>,
     verdict: verdict::Verdict,
@@ -148,8 +151,10 @@ impl Question<'_> {
         };
         let names = names::demangled(&code.module().interface);
         let context = Context { program, code, names, sources: Sources::new(program) };
-        let replay = || context.replay(&run.profile, options, self.cycles.clone());
+        let replay = || context.replay(run, options, self.cycles.clone());
         let parts = breakdown::parts(run);
+        let went_well = matches!(run.ending, Ending::Finished { status: 0, .. });
+        let bound = if run.backtrace.frames.is_empty() { run.totals.bound } else { 0 };
 
         Ok(Side {
             machine: names::readable(name),
@@ -157,8 +162,10 @@ impl Question<'_> {
             operands: machine.operands(),
             slots: Slot::iter().map(|slot| (slot, machine.slots.count(slot))).collect(),
             ending: run.ending.clone(),
+            backtrace: run.backtrace.lines(),
+            last_output: if went_well { Vec::new() } else { measured.last_output.clone() },
             totals: run.totals,
-            figures: figures(&run.totals, machine, options.ideal),
+            figures: figures(&Totals { bound, ..run.totals }, machine, options.ideal),
             verdict: verdict::verdict(run, &parts, &what_ifs),
             hot: context.hot(&run.profile),
             replay: self.viewer.then(replay).transpose()?,
@@ -181,6 +188,8 @@ impl Question<'_> {
                 }
             });
         }
+        notes.extend(sides.iter().filter_map(|side| side.replay.as_ref()?.note.clone()));
+        notes.dedup();
         if let Some(part) = self.program.spec().counted_part() {
             notes.push(format!("The counts are of {} only.", names::readable(&part)));
         }
@@ -209,6 +218,10 @@ impl Explanation {
     /// One file that works offline.
     pub fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
         PAGE.write(out, self)
+    }
+
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// Of the first run that did not finish.

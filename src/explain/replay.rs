@@ -2,7 +2,8 @@
 
 use super::trace::{content, observe, operation_at};
 use super::{Context, grid};
-use crate::{Ending, RunOptions, page};
+use crate::table::grouped;
+use crate::{Ending, Run, RunOptions, page};
 use anyhow::Result;
 use beltsim_machine::conasm::Operation;
 use beltsim_machine::module::FunctionId;
@@ -21,6 +22,9 @@ const VALUE_BYTES: usize = 60;
 /// How far the `step` engine runs, and how many snapshots it takes, to reach the hottest block.
 const SEARCH_CYCLES: u64 = 10_000_000;
 const SEARCH_SNAPSHOTS: usize = 100_000;
+/// How far it runs to reach a stop, and how many cycles it shows before that, if nothing stalls.
+const STOP_REACH: u64 = 200_000_000;
+const BEFORE_STOP: u64 = 60;
 
 #[derive(Default, Serialize)]
 pub struct Replay {
@@ -31,6 +35,11 @@ pub struct Replay {
     instructions: Vec<Instruction>,
     /// Whether the program ended inside the window.
     complete: bool,
+    /// Whether it opens at its last step, where the run stopped.
+    shows_stop: bool,
+    /// Why the window is not the one that the user would expect.
+    #[serde(skip)]
+    pub note: Option<String>,
     #[serde(skip)]
     known: BTreeMap<Location, usize>,
     #[serde(skip)]
@@ -63,6 +72,8 @@ struct Value {
     content: Option<String>,
     /// An index into `instructions`, and an operation of it.
     producer: Option<(usize, u32)>,
+    /// The step that made it, unless that lies before the window.
+    born: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -82,18 +93,37 @@ struct Shown {
 }
 
 impl Context<'_> {
-    /// Of the given cycles, or else from the first visit to the hottest block.
+    /// Of the given cycles, or else up to a trap, or else from the first visit to the hottest block.
     pub fn replay(
         &self,
-        profile: &Profile,
+        run: &Run,
         options: &RunOptions,
-        cycles: Option<Range<u64>>,
+        asked: Option<Range<u64>>,
     ) -> Result<Replay> {
-        let (mut instructions_left, cycles) = match cycles {
-            Some(cycles) => (u64::MAX, cycles),
-            None => (DEFAULT_INSTRUCTIONS, self.hot_cycle(profile, options)?..u64::MAX),
+        let is_trap = matches!(run.ending, Ending::Trapped(..)) && asked.is_none();
+        let mut replay =
+            Replay { shows_stop: is_trap && run.elapsed <= STOP_REACH, ..Replay::default() };
+        let (mut instructions_left, max_bytes, cycles) = match asked.clone() {
+            Some(cycles) => (u64::MAX, MAX_BYTES, cycles),
+            None if replay.shows_stop => {
+                let stall =
+                    if options.ideal { 0 } else { self.code.machine().memory.latency.min(500) };
+                (
+                    u64::MAX,
+                    usize::MAX,
+                    run.elapsed.saturating_sub(BEFORE_STOP + u64::from(stall))..u64::MAX,
+                )
+            }
+            None => {
+                (DEFAULT_INSTRUCTIONS, MAX_BYTES, self.hot_cycle(&run.profile, options)?..u64::MAX)
+            }
         };
-        let mut replay = Replay::default();
+        if is_trap && !replay.shows_stop {
+            let first = run.elapsed - BEFORE_STOP;
+            replay.note = Some(format!(
+                "The stop is far into the run; --cycles {first}.. steps all the way there."
+            ));
+        }
         let window = Window { cycles, function: None, stop_after: true };
         let ending = observe(self.program, self.code, options, window, |snapshot| {
             let step = replay.step(snapshot, self);
@@ -102,9 +132,17 @@ impl Context<'_> {
             if !step.is_idle() || replay.instructions[step.at].operations.is_empty() {
                 replay.steps.push(step);
             }
-            let is_full = instructions_left == 0 || replay.bytes > MAX_BYTES;
+            let is_full = instructions_left == 0 || replay.bytes > max_bytes;
             if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
+        if let (Some(asked), Some(last)) =
+            (asked.filter(|_| replay.bytes > max_bytes), replay.steps.last())
+        {
+            let (first, last) = (grouped(asked.start), grouped(last.cycle));
+            replay.note = Some(format!(
+                "The viewer has room only for cycles {first} to {last}; `beltsim trace` prints any number."
+            ));
+        }
         Ok(Replay { complete: ending != Ending::TraceEnded, ..replay })
     }
 
@@ -147,6 +185,10 @@ impl Replay {
         for flight in &snapshot.in_flight {
             self.value(flight.id, flight.producer, location.function, context);
         }
+        for traced in &snapshot.drops {
+            self.value(traced.id, traced.producer, location.function, context);
+        }
+        self.note_births(snapshot, context);
         let mut id = |traced: &TracedValue| {
             let value = self.value(traced.id, traced.producer, location.function, context);
             value.content.get_or_insert_with(|| content(traced));
@@ -179,6 +221,35 @@ impl Replay {
         }
     }
 
+    /// A value also drops when it is rescued, filled or passed to a label, which is no birth.
+    fn note_births(&mut self, snapshot: &Snapshot, context: &Context) {
+        let Snapshot { stage, location: at, .. } = *snapshot;
+        let dropped = snapshot.drops.iter().map(|value| (value.id, value.producer, 0));
+        let flying =
+            snapshot.in_flight.iter().map(|flight| (flight.id, flight.producer, flight.due_in));
+        for (id, producer, due_in) in dropped.chain(flying) {
+            let is_born = producer.map_or(
+                stage == Stage::Entry,
+                |Producer { label, instruction, operation }| {
+                    let is_here = (label, instruction) == (at.label, at.instruction);
+                    let has_issued = stage == Stage::Resume
+                        || snapshot.operations.iter().any(|op| op.index == operation);
+                    let latency = || {
+                        operation_at(context.code, at, operation)
+                            .action
+                            .latency(context.code.machine())
+                    };
+                    is_here && has_issued && latency() == due_in + 1
+                },
+            );
+            if is_born {
+                self.values
+                    .entry(id)
+                    .and_modify(|value| _ = value.born.get_or_insert(self.steps.len()));
+            }
+        }
+    }
+
     fn value(
         &mut self,
         id: u32,
@@ -191,7 +262,7 @@ impl Replay {
         });
         self.values.entry(id).or_insert_with(|| {
             self.bytes += VALUE_BYTES;
-            Value { content: None, producer }
+            Value { content: None, producer, born: None }
         })
     }
 

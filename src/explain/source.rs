@@ -73,11 +73,3 @@ impl<'a> Sources<'a> {
             && folders.flat_map(Path::canonicalize).any(|folder| path.starts_with(folder))
     }
 }
-
-impl Line<'_> {
-    /// As in `fft.c:12`.
-    pub fn short(&self) -> String {
-        let name = self.file.rsplit(['/', '\\']).next().unwrap_or_default();
-        format!("{}:{}", readable(name), self.number)
-    }
-}

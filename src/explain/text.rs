@@ -29,6 +29,13 @@ impl Side {
             self.reason_table(),
         ];
         let mut parts = vec![format!("{heading}\n{}\n", verdict.sentences.join("\n"))];
+        for (title, lines) in
+            [("The calls at the stop", &self.backtrace), ("Its last output", &self.last_output)]
+        {
+            parts.extend(
+                (!lines.is_empty()).then(|| format!("{title}:\n  {}\n", lines.join("\n  "))),
+            );
+        }
         parts.extend(tables.iter().filter(|table| !table.is_empty()).map(Table::text));
         parts.push(operand_text(&self.hot.operands));
         parts.join("\n")
@@ -47,10 +54,14 @@ impl Side {
     }
 
     fn what_if_table(&self) -> Table {
-        let mut table = Table::new(["what if it had", "setting", "cycles", "saves"], 2);
+        let mut table = Table::new(
+            ["what if it had", "setting", "instructions", "stalls", "cycles", "saves"],
+            2,
+        );
         for what_if in &self.what_ifs {
-            let (cycles, gain) = (grouped(what_if.cycles), what_if.saving());
-            table.row([what_if.change.clone(), what_if.setting.clone(), cycles, gain]);
+            let counts = [what_if.instructions, what_if.stalls, what_if.cycles].map(grouped);
+            let words = [what_if.change.clone(), what_if.setting.clone()];
+            table.row(words.into_iter().chain(counts).chain([what_if.saving.clone()]));
         }
         table
     }
@@ -83,10 +94,8 @@ impl Side {
     }
 
     fn line_table(&self) -> Table {
-        let mut lines: Vec<_> = self.hot.functions.iter().flat_map(|f| &f.lines).collect();
-        lines.sort_by_key(|line| std::cmp::Reverse(line.cycles));
         let mut table = Table::new(["line", "share", ""], 3);
-        for line in lines.into_iter().take(ROWS) {
+        for line in &self.hot.lines {
             let text = clipped(line.text.as_deref().unwrap_or_default().trim(), 72);
             table.row([line.place.clone(), self.share(line.cycles), text]);
         }

@@ -3,8 +3,8 @@
 use super::Side;
 use super::breakdown::Part;
 use super::what_if::WhatIf;
-use crate::Run;
 use crate::table::{grouped, percent};
+use crate::{Ending, Run};
 use serde::Serialize;
 
 /// A change that saves less than this share of the cycles is not worth recommending.
@@ -18,12 +18,7 @@ pub struct Verdict {
 
 pub fn verdict(run: &Run, parts: &[Part], what_ifs: &[WhatIf]) -> Verdict {
     let (counts, bound) = (&run.totals.counts, run.totals.bound);
-    let headline = match parts.first() {
-        Some(Part { name, cycles, .. }) => {
-            format!("Limited by {name}: {} of the cycles.", percent(*cycles, counts.cycles))
-        }
-        None => "No instruction ran.".into(),
-    };
+    let headline = headline(counts.cycles, parts, what_ifs);
     let (cycles, instructions) = (grouped(counts.cycles), grouped(counts.instructions));
     let mut sentences = vec![match counts.stalls.total() {
         0 => format!("The run takes {cycles} cycles, and never stalls."),
@@ -32,8 +27,9 @@ pub fn verdict(run: &Run, parts: &[Part], what_ifs: &[WhatIf]) -> Verdict {
             grouped(stalls)
         ),
     }];
-    match counts.instructions.saturating_sub(bound) {
-        _ if bound == 0 => {}
+    let is_stopped = !matches!(run.ending, Ending::Finished { .. });
+    match (counts.instructions - run.profile.unfinished()).saturating_sub(bound) {
+        _ if bound == 0 || is_stopped => {}
         0 => sentences.push("The schedule meets its lower bound.".into()),
         excess => sentences.push(format!(
             "The schedule is {} above its lower bound of {} instructions.",
@@ -45,18 +41,37 @@ pub fn verdict(run: &Run, parts: &[Part], what_ifs: &[WhatIf]) -> Verdict {
     Verdict { headline, sentences }
 }
 
+/// The largest part is called the limit only if the what-ifs bear that out.
+fn headline(cycles: u64, parts: &[Part], what_ifs: &[WhatIf]) -> String {
+    let Some(part) = parts.first() else { return "No instruction ran.".into() };
+    let (name, share) = (&part.name, percent(part.cycles, cycles));
+    let relief = what_ifs.iter().find(|what_if| what_if.relieves.contains(name));
+    let best = what_ifs.first().filter(|best| best.gain >= WORTHWHILE);
+    match (relief, best) {
+        (Some(relief), Some(best)) if relief.gain >= WORTHWHILE.max(best.gain / 2.0) => {
+            format!("Limited by {name}: {share} of the cycles.")
+        }
+        (_, Some(best)) => format!(
+            "The largest part is {name}, with {share} of the cycles, but what is easiest to relieve is {}.",
+            best.relieves[0]
+        ),
+        (Some(relief), None) => format!(
+            "The largest part is {name}, with {share} of the cycles, but {} saves {}.",
+            relief.change, relief.saving
+        ),
+        (None, None) => format!("Limited by {name}: {share} of the cycles."),
+    }
+}
+
 fn advice(what_ifs: &[WhatIf]) -> Option<String> {
     let worthwhile: Vec<_> = what_ifs.iter().filter(|what_if| what_if.gain >= WORTHWHILE).collect();
     Some(match worthwhile[..] {
         _ if what_ifs.is_empty() => return None,
         [] => format!("None of the {} changes that were tried saves 1%.", what_ifs.len()),
-        [only] => format!("Only {} helps: it saves {}.", only.change, only.saving()),
+        [only] => format!("Only {} saves 1% or more: {}.", only.change, only.saving),
         [best, next, ..] => format!(
             "What helps most is {}, which saves {}; {} saves {}.",
-            best.change,
-            best.saving(),
-            next.change,
-            next.saving()
+            best.change, best.saving, next.change, next.saving
         ),
     })
 }
@@ -74,7 +89,10 @@ pub fn comparison(first: &Side, second: &Side) -> String {
         Some(part) if cycles(fast) < cycles(slow) => format!(
             "{} takes {} fewer cycles than {}, which loses the most to {}.",
             fast.machine,
-            percent(cycles(slow) - cycles(fast), cycles(slow)),
+            match cycles(slow) - cycles(fast) {
+                few if few * 1000 < cycles(slow) => grouped(few),
+                many => percent(many, cycles(slow)),
+            },
             slow.machine,
             part.name
         ),

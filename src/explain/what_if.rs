@@ -21,6 +21,7 @@ pub struct Measured {
     pub code: Verified,
     pub run: Run,
     answer: Option<Answer>,
+    pub last_output: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -28,9 +29,15 @@ pub struct WhatIf {
     pub change: String,
     /// As it can follow a machine's name and a colon.
     pub setting: String,
+    #[serde(skip)]
+    pub relieves: Vec<String>,
     pub cycles: u64,
+    pub instructions: u64,
+    pub stalls: u64,
     /// The share of the cycles that it saves. It can be negative.
     pub gain: f64,
+    /// The same as it is shown.
+    pub saving: String,
 }
 
 /// What the runs of all the changes share.
@@ -50,7 +57,7 @@ impl Measured {
             Ending::Finished { status, values } => Some(recorder.answer(*status, values)),
             _ => None,
         };
-        Ok(Measured { code, run, answer })
+        Ok(Measured { code, run, answer, last_output: recorder.last_output() })
     }
 
     /// Whether both finished, and computed something else.
@@ -68,7 +75,7 @@ impl Measured {
     ) -> Result<Vec<WhatIf>> {
         let mut changes = Vec::new();
         if self.answer.is_some() && program.format() != Format::ConAsm {
-            changes.extend(core_changes(&target.machine, &self.run));
+            changes.extend(core_changes(&self.code, &self.run));
         }
         if self.answer.is_some() && !options.ideal {
             changes.extend(timing_changes(&target.machine, &self.run));
@@ -121,7 +128,7 @@ impl<'a> Trial<'a> {
     /// `None` if the change pushed the run past the cycle limit.
     fn measure(
         &self,
-        Change { words, settings }: Change,
+        Change { words, settings, relieves }: Change,
         target: &Target,
     ) -> Result<Option<WhatIf>> {
         let Trial { base, program, options, .. } = *self;
@@ -143,13 +150,23 @@ impl<'a> Trial<'a> {
         let kept = if keeps_stalls { before.stalls.total() } else { 0 };
         let cycles = changed.run.totals.counts.cycles + kept;
         let gain = 1.0 - cycles as f64 / before.cycles.max(1) as f64;
-        Ok(Some(WhatIf { change: words, setting, cycles, gain }))
+        let instructions = changed.run.totals.counts.instructions;
+        let stalls = cycles - instructions;
+        Ok(Some(WhatIf {
+            change: words,
+            setting,
+            relieves,
+            cycles,
+            instructions,
+            stalls,
+            gain,
+            saving: saving(gain),
+        }))
     }
 }
 
-impl WhatIf {
-    pub fn saving(&self) -> String {
-        // Adding zero turns a negative zero into a plain one.
-        format!("{:.1}%", (1000.0 * self.gain).round() / 10.0 + 0.0)
-    }
+fn saving(gain: f64) -> String {
+    // Rounded towards zero, so that what is short of 1% never shows as that. Adding zero turns
+    // a negative zero into a plain one.
+    format!("{:.1}%", (1000.0 * gain + 1e-9).trunc() / 10.0 + 0.0)
 }

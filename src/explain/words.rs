@@ -48,3 +48,5 @@ pub fn pipelining(pipelining: Pipelining) -> &'static str {
         Pipelining::NoGain => "not pipelined: no shorter interval was found",
     }
 }
+
+pub const EXCESS: &str = "instructions above the bound";

@@ -1,9 +1,11 @@
 //! What a program computed, which no machine may change.
 
 use super::Streams;
+use crate::program::names::readable;
 use crate::{Program, files};
 use beltsim_machine::ops::Constant;
 use serde::{Deserialize, Serialize};
+use std::io::{self, Write};
 
 /// The result of a run that finished.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -33,8 +35,41 @@ impl Answer {
 /// Takes a program's output in constant memory.
 #[derive(Default)]
 pub struct Recorder {
-    stdout: blake3::Hasher,
-    stderr: blake3::Hasher,
+    stdout: Stream,
+    stderr: Stream,
+}
+
+#[derive(Default)]
+struct Stream {
+    hash: blake3::Hasher,
+    /// At least the last [`TAIL_BYTES`], and at most twice that.
+    tail: Vec<u8>,
+}
+
+const TAIL_BYTES: usize = 1000;
+const TAIL_LINES: usize = 5;
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.hash.update(bytes);
+        self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
+        if self.tail.len() > 2 * TAIL_BYTES || bytes.len() > TAIL_BYTES {
+            self.tail.drain(..self.tail.len() - TAIL_BYTES);
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Stream {
+    fn last_lines(&self) -> Vec<String> {
+        let text = String::from_utf8_lossy(&self.tail);
+        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(TAIL_LINES)..].iter().map(|line| readable(line)).collect()
+    }
 }
 
 impl Recorder {
@@ -43,8 +78,18 @@ impl Recorder {
         Streams { stdout, stderr, ..program.quiet_streams() }
     }
 
+    /// The last lines of standard output, and then those of standard error.
+    pub fn last_output(&self) -> Vec<String> {
+        [self.stdout.last_lines(), self.stderr.last_lines()].concat()
+    }
+
+    /// The last line of standard error, which is where a failed assertion says what it was.
+    pub fn last_complaint(&self) -> Option<String> {
+        self.stderr.last_lines().pop()
+    }
+
     pub fn answer(&self, status: i32, values: &[Constant]) -> Answer {
-        let both = [&self.stdout, &self.stderr].map(|stream| *stream.finalize().as_bytes());
+        let both = [&self.stdout, &self.stderr].map(|stream| *stream.hash.finalize().as_bytes());
         Answer {
             status,
             values: values.iter().map(Constant::to_string).collect(),

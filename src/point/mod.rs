@@ -1,23 +1,28 @@
 //! One program on one machine: specializes it, runs it and collects what it cost.
 
 mod answer;
+mod backtrace;
 mod call;
+mod ending;
 mod totals;
 
 pub use answer::Answer;
 pub(crate) use answer::Recorder;
+pub use backtrace::{Backtrace, Frame};
 pub(crate) use call::Call;
+pub use ending::Ending;
 pub(crate) use totals::resource_name;
 pub use totals::{FunctionCounts, Totals};
 
 use crate::{Program, Target};
 use anyhow::{Result, anyhow};
 use beltsim_machine::conasm::Verified;
-use beltsim_machine::ops::{Constant, Trap};
-use beltsim_simulator::{Cause, Engine, Host, Instance, Location, Options, Profile, Stop};
+use beltsim_simulator::{Cause, Engine, Host, Instance, Options, Profile, Stop};
 use serde::Serialize;
-use std::fmt;
 use std::io::{self, Read, Write};
+
+/// What wasi-libc calls at an exit. After a trap it brings out what the program printed last.
+const FLUSH_STDIO: &str = "__stdio_exit";
 
 /// How a point is simulated.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -51,22 +56,10 @@ pub struct Run {
     pub functions: Vec<FunctionCounts>,
     /// The counts of every instruction.
     pub profile: Profile,
-    /// Where each active call was if the run did not return, the innermost first.
-    pub call_stack: Vec<Location>,
-}
-
-/// The strings say at which instruction of which function.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
-    /// `values` are the entry function's results, unless they are the status.
-    Finished {
-        status: i32,
-        values: Vec<Constant>,
-    },
-    Trapped(Trap, String),
-    CycleLimit(u64, String),
-    /// An observer had seen all that it asked for.
-    TraceEnded,
+    /// Empty unless a trap or the cycle limit stopped it.
+    pub backtrace: Backtrace,
+    /// The cycles of the whole run, whichever part was counted.
+    pub elapsed: u64,
 }
 
 impl Program {
@@ -117,16 +110,26 @@ impl Program {
         let mut instance = Instance::new(code, &options, host).map_err(with_advice)?;
         prepare(&mut instance);
 
+        let mut backtrace = Backtrace::default();
+        let mut locate = |instance: &Instance, location, trap| {
+            backtrace = Backtrace::new(self, code, instance.call_stack(), trap);
+            ending::place(code, location, &backtrace)
+        };
         let ending = match call.make(&mut instance) {
             Ok(ending) => ending,
-            Err(Stop { cause, location }) => match (cause, place(code, location)) {
-                (Cause::Exit(status), _) => {
+            Err(Stop { cause, location }) => match cause {
+                Cause::Exit(status) => {
                     Ending::Finished { status: status as i32, values: Vec::new() }
                 }
-                (Cause::Trap(trap), place) => Ending::Trapped(trap, place),
-                (Cause::CycleLimit, place) => Ending::CycleLimit(max_cycles, place),
-                (Cause::TraceEnded, _) => Ending::TraceEnded,
-                (Cause::Host(kind), _) => {
+                Cause::Trap(trap) => Ending::Trapped(
+                    ending::true_cause(self, &instance, trap),
+                    locate(&instance, location, Some(trap)),
+                ),
+                Cause::CycleLimit => {
+                    Ending::CycleLimit(max_cycles, locate(&instance, location, None))
+                }
+                Cause::TraceEnded => Ending::TraceEnded,
+                Cause::Host(kind) => {
                     return Err(anyhow!(io::Error::from(kind)).context("the program was stopped"));
                 }
             },
@@ -136,8 +139,18 @@ impl Program {
             call.require_measured(interface, &profile)?;
         }
         let functions = FunctionCounts::all(code, &profile);
-        let call_stack = instance.call_stack().to_vec();
-        Ok(Run { ending, totals: Totals::new(code, &profile), functions, profile, call_stack })
+        let elapsed = instance.elapsed();
+        if let (Ending::Trapped(..), Some(flush)) = (&ending, interface.find(FLUSH_STDIO)) {
+            instance.wind_up(flush);
+        }
+        Ok(Run {
+            ending,
+            totals: Totals::new(code, &profile),
+            functions,
+            profile,
+            backtrace,
+            elapsed,
+        })
     }
 }
 
@@ -150,24 +163,5 @@ fn with_advice(error: beltsim_simulator::Error) -> anyhow::Error {
             io::Error::new(io::ErrorKind::OutOfMemory, error).into()
         }
         _ => error.into(),
-    }
-}
-
-fn place(code: &Verified, location: Option<Location>) -> String {
-    let Some(Location { function, label, instruction }) = location else {
-        return "while the module was set up".into();
-    };
-    let name = &code.module().interface.functions[function].name;
-    format!("in {name}, at instruction {instruction} of block {label}")
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Ending::Finished { status, .. } => write!(f, "exit status {status}"),
-            Ending::Trapped(trap, place) => write!(f, "trap: {trap} {place}"),
-            Ending::CycleLimit(limit, place) => write!(f, "cycle limit of {limit} reached {place}"),
-            Ending::TraceEnded => f.write_str("stopped at the end of the trace"),
-        }
     }
 }

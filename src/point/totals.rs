@@ -28,6 +28,8 @@ pub struct FunctionCounts {
     #[serde(flatten)]
     pub counts: Counts,
     pub code_bytes: u64,
+    /// Its part of [`Totals::bound`].
+    pub bound: u64,
 }
 
 impl Totals {
@@ -63,6 +65,7 @@ impl FunctionCounts {
             name: functions[function.function].name.clone(),
             entries: function.entries(),
             counts: function.counts,
+            bound: function.bound(),
             code_bytes: code.module().bodies[function.function]
                 .code()
                 .map_or(0, |body| size::function_bytes(body, code.machine())),

@@ -136,7 +136,8 @@ impl Program {
                 return Ok(Parsed::Ssa(program));
             }
             Format::ConAsm => {
-                let mut parsed = conasm::parse(image.text()?).map_err(|error| self.located(error))?;
+                let mut parsed =
+                    conasm::parse(image.text()?).map_err(|error| self.located(error))?;
                 self.make_opaque(&mut parsed.0.bodies);
                 return Ok(Parsed::Scheduled(parsed.0, parsed.1));
             }

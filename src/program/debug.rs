@@ -1,5 +1,6 @@
 //! A module's DWARF. Broken debug information counts as none, since the program runs without it.
 
+use super::names::readable;
 use addr2line::Context;
 use addr2line::gimli::{self, Dwarf, EndianSlice, LittleEndian};
 use beltsim_machine::conasm::Origin;
@@ -12,6 +13,14 @@ type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 pub struct Line<'a> {
     pub file: &'a str,
     pub number: u32,
+}
+
+impl Line<'_> {
+    /// As in `fft.c:12`.
+    pub fn short(&self) -> String {
+        let name = self.file.rsplit(['/', '\\']).next().unwrap_or_default();
+        format!("{}:{}", readable(name), self.number)
+    }
 }
 
 pub struct DebugInfo<'a> {

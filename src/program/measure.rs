@@ -28,7 +28,8 @@ impl Program {
     pub(super) fn require_not_inlined(&self) -> Result<()> {
         let wanted = &self.spec.measure;
         let Some(module) = self.wasm().filter(|_| !wanted.is_empty()) else { return Ok(()) };
-        let is = |wanted: &str, name: &str| !names::select(wanted, [((), name)].into_iter()).is_empty();
+        let is =
+            |wanted: &str, name: &str| !names::select(wanted, [((), name)].into_iter()).is_empty();
         let mut copies: Vec<_> = debug::inlined_functions(module).into_iter().collect();
         copies.sort_unstable();
         for (copy, holder) in &copies {

@@ -11,6 +11,7 @@ pub(crate) mod names;
 mod provenance;
 mod saturation;
 mod spec;
+pub(crate) mod stack;
 mod suite;
 
 pub use code::SourceError;

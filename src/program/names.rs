@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// Templates make names of thousands of characters.
+const MAX_CHARACTERS: usize = 300;
+
 /// Clang renames `main` by its parameters.
 pub const NAMES_OF_MAIN: [&str; 4] = ["__main_argc_argv", "__main_void", "__original_main", "main"];
 
@@ -14,7 +17,11 @@ pub fn select<'a, T>(wanted: &str, functions: impl Iterator<Item = (T, &'a str)>
         let readable = demangle(without_number(name));
         let plain = plain(&readable);
         let is_main = wanted == "main" && NAMES_OF_MAIN.contains(&name);
-        if is_main || name == wanted || plain == wanted || readable.replace(' ', "") == wanted_compact {
+        if is_main
+            || name == wanted
+            || plain == wanted
+            || readable.replace(' ', "") == wanted_compact
+        {
             whole.push(function);
         } else if plain.ends_with(&last_part) {
             by_last_part.push(function);
@@ -31,6 +38,22 @@ pub fn ambiguity<'a>(wanted: &str, found: impl Iterator<Item = &'a str>) -> Stri
 
 pub fn demangle(name: &str) -> Cow<'_, str> {
     addr2line::demangle_auto(name.into(), None)
+}
+
+/// One line of bounded length, with nothing that a terminal would take for a command.
+pub fn readable(text: &str) -> String {
+    clipped(text, MAX_CHARACTERS).replace(char::is_control, " ")
+}
+
+pub fn clipped(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+pub fn as_written(name: &str) -> &str {
+    if NAMES_OF_MAIN.contains(&name) { "main" } else { name }
 }
 
 /// Namesakes and specialised copies are told apart as `name.7` or `name.specialized.1`.
@@ -56,7 +79,9 @@ fn plain(name: &str) -> String {
     let outside: String = outside.collect();
     let is_qualifier = |word: &&str| ["const", "volatile", "&", "&&"].contains(word);
     let path = outside.split_whitespace().rfind(|word| !is_qualifier(word)).unwrap_or_default();
-    let hashed = path.rsplit_once("::h").filter(|(_, hash)| u64::from_str_radix(hash, 16).is_ok() && hash.len() == 16);
+    let hashed = path
+        .rsplit_once("::h")
+        .filter(|(_, hash)| u64::from_str_radix(hash, 16).is_ok() && hash.len() == 16);
     let path = hashed.map_or(path, |(path, _)| path);
     match operator.rfind('(') {
         Some(parameters) => format!("{path}::operator{}", &operator[..parameters]),

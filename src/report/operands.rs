@@ -28,7 +28,11 @@ pub fn families(results: &Results) -> Vec<Family> {
         let rest = Machine { belt: None, registers: None, allocator, ..machine.clone() };
         let rest = Target { machine: rest, ..variant.target.clone() };
         let family = *known.entry(rest).or_insert_with(|| {
-            families.push(Family { name: name(results, index), variants: Vec::new(), kinds: BTreeMap::new() });
+            families.push(Family {
+                name: name(results, index),
+                variants: Vec::new(),
+                kinds: BTreeMap::new(),
+            });
             families.len() - 1
         });
         let kind = match machine.registers {

@@ -28,7 +28,8 @@ impl Results {
                 None => row.resize(row.len() + metrics.len(), String::new()),
             }
             row.push(totals.and_then(|t| t.limited_by).map(resource_name).unwrap_or_default());
-            let is_guided = variant.target.profile_guided && !self.programs[point.program].scheduled;
+            let is_guided =
+                variant.target.profile_guided && !self.programs[point.program].scheduled;
             row.push(is_guided.to_string());
             csv.write_record(row).map_err(into_io)?;
         }

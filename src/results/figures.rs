@@ -93,7 +93,9 @@ impl Means<'_> {
         for (index, mean) in means.iter_mut().enumerate() {
             let values = programs.iter().map(|figures| figures[index].value);
             mean.value = match mean.unit {
-                Unit::Events | Unit::Rate | Unit::Share => average(values.filter(|value| value.is_finite())),
+                Unit::Events | Unit::Rate | Unit::Share => {
+                    average(values.filter(|value| value.is_finite()))
+                }
                 _ if values.clone().any(|value| value == 0.0) => f64::NAN,
                 Unit::Count | Unit::Ratio => geometric(values),
             };

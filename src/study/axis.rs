@@ -118,7 +118,9 @@ mod tests {
 
     #[test]
     fn ranges_that_never_end_are_refused() {
-        for values in ["8..4", "0..8:x2", "1..8:x1", "1..8:0", "1..8:-1", "1..99999999999", "1..", "1,000"] {
+        for values in
+            ["8..4", "0..8:x2", "1..8:x1", "1..8:0", "1..8:-1", "1..99999999999", "1..", "1,000"]
+        {
             assert!(format!("belt={values}").parse::<Axis>().is_err(), "{values}");
         }
     }

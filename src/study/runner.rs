@@ -98,7 +98,10 @@ impl Plan {
             Ending::Trapped(..) => (Status::Trap, None),
             Ending::CycleLimit(..) | Ending::TraceEnded => (Status::CycleLimit, None),
         };
-        let reason = (status != Status::Ok).then(|| run.ending.to_string());
+        let reason = (status != Status::Ok).then(|| match recorder.last_complaint() {
+            Some(complaint) => format!("{}, after it said: {complaint}", run.ending),
+            None => run.ending.to_string(),
+        });
         Ok((Outcome { status, reason, answer, totals: Some(run.totals) }, run.functions))
     }
 }

@@ -123,7 +123,8 @@ impl MachineSpec {
 
     /// The name with those of the settings that its own changes leave standing.
     pub(crate) fn name_with(&self, settings: &[Setting]) -> String {
-        let stands = |setting: &&Setting| self.changes.iter().all(|own| !own.overrides(&setting.key));
+        let stands =
+            |setting: &&Setting| self.changes.iter().all(|own| !own.overrides(&setting.key));
         let changes = settings.iter().filter(stands).chain(&self.changes).cloned().collect();
         MachineSpec { source: self.source.clone(), changes }.name()
     }

@@ -1,8 +1,8 @@
 //! Refuses the options that could change nothing, since their author believes that they do.
 
 use super::{Plan, Setting, Target};
-use crate::program::{Format, Program, takes_macros};
 use crate::ProgramSpec;
+use crate::program::{Format, Program, takes_macros};
 use anyhow::{Result, bail, ensure};
 use beltsim_machine::text::did_you_mean;
 

@@ -65,7 +65,8 @@ impl Slurm<'_> {
     /// Submits and waits until no point is missing, or until submitting again does not help.
     pub fn run(&self, sweep: &mut Sweep, progress: &ProgressBar) -> Result<()> {
         for option in self.sbatch_args {
-            let name = if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
+            let name =
+                if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
             ensure!(!RESERVED.map(Some).contains(&name), "a sweep cannot pass {option} to sbatch");
         }
         let folder = sweep.folder.canonicalize()?.join(FOLDER);

@@ -107,7 +107,7 @@ pub enum Trap {
     EmptyTableEntry,
     #[error("indirect call of a function with another signature")]
     BadSignature,
-    #[error("call stack exhausted")]
+    #[error("stack overflow")]
     StackExhausted,
     #[error("None was used as a predicate, an argument or a result")]
     NoneUsed,

@@ -22,7 +22,8 @@ pub fn parse_number(text: &str, scale: Scale) -> Option<i128> {
     }
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit = unit(&text[number.len()..], scale)?;
-    let (mantissa, exponent) = number.trim_end().split_once('e').unwrap_or((number.trim_end(), "0"));
+    let (mantissa, exponent) =
+        number.trim_end().split_once('e').unwrap_or((number.trim_end(), "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let value = digits(&(ungrouped(whole)? + fraction), 10)?.checked_mul(sign * unit)?;
     let exponent = exponent.parse::<i32>().ok()?.checked_sub(fraction.len().try_into().ok()?)?;
@@ -47,7 +48,8 @@ fn ungrouped(text: &str) -> Option<String> {
 
 fn unit(suffix: &str, scale: Scale) -> Option<i128> {
     let prefix = suffix.strip_suffix('b').filter(|_| scale == Scale::Binary).unwrap_or(suffix);
-    let power = ["", "k", "m", "g", "t", "ki", "mi", "gi", "ti"].iter().position(|&p| p == prefix)?;
+    let power =
+        ["", "k", "m", "g", "t", "ki", "mi", "gi", "ti"].iter().position(|&p| p == prefix)?;
     Some(match (power as u32, scale) {
         (power @ 5.., _) => 1024i128.pow(power - 4),
         (power, Scale::Binary) => 1024i128.pow(power),
@@ -61,7 +63,8 @@ mod tests {
 
     #[test]
     fn every_spelling_gives_the_same_number() {
-        let spellings = ["32768", "32_768", "32,768", "0x8000", "32K", "32kb", "32 KiB", "3.2768e4"];
+        let spellings =
+            ["32768", "32_768", "32,768", "0x8000", "32K", "32kb", "32 KiB", "3.2768e4"];
         for text in spellings.into_iter().chain(["32768B", "+32768", "32768.0", "0.03125M"]) {
             assert_eq!(parse_number(text, Scale::Binary), Some(32768), "{text}");
         }
@@ -72,7 +75,8 @@ mod tests {
 
     #[test]
     fn what_is_not_one_whole_number_is_refused() {
-        let texts = ["", "k", "1,5", "0,500", "1.5", "1e-1", "1e99", "--1", "0x-1", "1e", "inf", "4 4"];
+        let texts =
+            ["", "k", "1,5", "0,500", "1.5", "1e-1", "1e99", "--1", "0x-1", "1e", "inf", "4 4"];
         for text in texts.into_iter().chain(["1KB", "1.0.0", "1e-2147483648"]) {
             assert_eq!(parse_number(text, Scale::Decimal), None, "{text}");
         }

@@ -61,5 +61,8 @@ fn plain(written: &str, scale: Scale) -> Option<String> {
 fn only_the_values_of_numeric_fields_are_rewritten() {
     let text = "(a: 2K, /* a: 2K */ b: \"a: 2K\", b: 2K, a: Some(\"1e3\"), a: off) // a: 2K";
     let strict = strict(text, |name| (name == "a").then_some(Scale::Binary));
-    assert_eq!(strict, "(a: 2048, /* a: 2K */ b: \"a: 2K\", b: 2K, a: Some(1000 ), a: None) // a: 2K");
+    assert_eq!(
+        strict,
+        "(a: 2048, /* a: 2K */ b: \"a: 2K\", b: 2K, a: Some(1000 ), a: None) // a: 2K"
+    );
 }

@@ -196,6 +196,10 @@ impl Graph {
         let mut bound = self.slot_bound(|_, node| u32::from(node.is_original()), &cx.capacity);
         let held: u32 =
             self.nodes.iter().filter(|node| node.holds_station).map(|node| node.latency).sum();
+        // No number of slots takes a loop below one instruction a pass.
+        if bound.instructions <= 1 {
+            bound.limited_by = Resource::Recurrence;
+        }
         let instructions = held.div_ceil(cx.machine.retire_stations);
         if instructions > bound.instructions {
             bound = Bound { instructions, limited_by: Resource::RetireStations };
@@ -215,7 +219,13 @@ impl Graph {
             })
         };
         if is_feasible(bound.instructions) {
-            return bound;
+            // Where the recurrences need as long, more slots would gain nothing.
+            let is_tie = bound.instructions > 1 && !is_feasible(bound.instructions - 1);
+            return if is_tie {
+                Bound { limited_by: Resource::Recurrence, ..bound }
+            } else {
+                bound
+            };
         }
         let longest: u32 = self.nodes.iter().map(|node| node.latency + 1).sum();
         let longer: Vec<u32> = (bound.instructions + 1..=longest).collect();

@@ -141,10 +141,12 @@ impl PointArgs {
         if spec.entry.is_some() || !spec.measure.is_empty() {
             Call::require_named(&program)?;
         }
-        let has_input = spec.stdin.is_some()
-            || [spec.dirs.len(), spec.env.len(), spec.args.len()] != [0; 3];
+        let has_input =
+            spec.stdin.is_some() || [spec.dirs.len(), spec.env.len(), spec.args.len()] != [0; 3];
         if has_input && !target.profile_guided {
-            tell_warning("the program does not run here, so its arguments and input change nothing");
+            tell_warning(
+                "the program does not run here, so its arguments and input change nothing",
+            );
         }
         Ok((program, target))
     }
@@ -250,7 +252,8 @@ impl StudyArgs {
         study.set.extend(self.target.settings());
         let is_replaced = |old: &Axis| {
             let mut keys = self.vary.iter().map(|new| &new.key);
-            keys.any(|key| *key == old.key) || self.target.settings().iter().any(|new| new.key == old.key)
+            keys.any(|key| *key == old.key)
+                || self.target.settings().iter().any(|new| new.key == old.key)
         };
         study.vary.retain(|old| !is_replaced(old));
         study.vary.extend_from_slice(&self.vary);

@@ -104,7 +104,8 @@ impl ProgramArgs {
                 spec.sources.extend_from_slice(&self.link);
                 for flags in &self.cflags {
                     let words = shlex::split(flags);
-                    spec.flags.extend(words.with_context(|| format!("a quote is open in {flags}"))?);
+                    spec.flags
+                        .extend(words.with_context(|| format!("a quote is open in {flags}"))?);
                 }
             }
             if spec.sources.iter().any(|source| takes_macros(source)) {

@@ -4,7 +4,7 @@
 const letters = (index) =>
   (index < 26 ? "" : letters(Math.floor(index / 26) - 1)) + String.fromCharCode(65 + (index % 26));
 
-/** Adds each step's predecessor in its frame, and each value's name, birth and uses. */
+/** Adds each step's predecessor in its frame, and each value's name and uses. */
 function indexReplay({ steps, values, instructions, complete }) {
   Object.values(values).forEach((value, index) => Object.assign(value, { index, uses: [] }));
   const latest = new Map();
@@ -12,8 +12,6 @@ function indexReplay({ steps, values, instructions, complete }) {
     step.instruction = instructions[step.at];
     step.before = step.stage === "entry" ? null : latest.get(step.depth);
     latest.set(step.depth, step);
-    for (const id of [...step.drops, ...step.flights.map(([id]) => id)])
-      values[id].born ??= position;
     for (const [index, reads] of step.operations) {
       const operation = step.instruction.operations[index];
       new Set(reads).forEach((id) => values[id].uses.push({ position, operation }));

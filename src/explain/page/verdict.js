@@ -14,6 +14,12 @@ function verdictCard({ machine, verdict }) {
   return el("div.tile", el("span.label", machine), el("strong", verdict.headline), sentences);
 }
 
+function stopCard(side) {
+  const block = (title, lines) => lines.length > 0 && [el("h4", title), el("pre", lines.join("\n"))];
+  const blocks = [block("The calls", side.backtrace), block("The last output", side.last_output)];
+  return blocks.some(isPresent) && card(titled("At the stop", side), blocks);
+}
+
 function partsCard(side) {
   const row = ({ name, kind, cycles }) => ({
     name,
@@ -31,10 +37,10 @@ function partsCard(side) {
 }
 
 function whatIfCard(side) {
-  const row = ({ change, setting, gain }) => ({
+  const row = ({ change, setting, saving, gain, instructions, stalls }) => ({
     name: change,
     title: `${change}: ${setting}`,
-    note: format.share(gain),
+    note: `${saving} (${format.short(instructions)} issued, ${format.short(stalls)} stalled)`,
     parts: [{ name: "cycles saved", colour: "green", size: gain }],
   });
   const most = largest([0.05, ...sides.flatMap((side) => side.what_ifs.map(({ gain }) => gain))]);
@@ -59,7 +65,7 @@ function drawVerdicts() {
     sides.length > 1
       ? [sideBySide(partsCard), sideBySide(whatIfCard)]
       : el("div.columns.wide", partsCard(sides[0]), whatIfCard(sides[0]));
-  fill($("verdicts"), sideBySide(verdictCard), evidence, figuresCard());
+  fill($("verdicts"), sideBySide(verdictCard), sides.map(stopCard), evidence, figuresCard());
 }
 
 function valueCards(side) {

@@ -63,11 +63,12 @@ function selection() {
         " in ",
         el("button.link", { onclick: () => goTo(position) }, `cycle ${steps[position].cycle}`),
       ],
+      position == null && " before this window",
     );
   const maker = producer && instructions[producer[0]].operations[producer[1]];
   return [
     el("div", chip(viewer.selected), content && ` = ${content}`),
-    event(maker ? "Made by" : "An argument", born, maker),
+    event(maker ? "Made by" : "Passed as an argument", born, maker),
     orNothing(
       uses.map((use) => event("Read by", use.position, use.operation)),
       "No read in this window.",
@@ -135,7 +136,8 @@ function play(isOn) {
 }
 
 function showSide(side) {
-  Object.assign(viewer, { side, replay: indexReplay(side.replay), position: 0, selected: null });
+  const position = side.replay.shows_stop ? side.replay.steps.length - 1 : 0;
+  Object.assign(viewer, { side, replay: indexReplay(side.replay), position, selected: null });
   play(false);
   $("about-belt").hidden = !side.has_belt;
   $("about-registers").hidden = side.has_belt;

@@ -70,8 +70,8 @@ impl Driver<'_> {
     pub fn run(&self, command: &mut Command) -> Result<Printed> {
         let name = self.program.display();
         let output = command.output().with_context(|| format!("cannot run {name}; {INSTALL}"))?;
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         if !output.status.success() {
             // The linker repeats itself for every use of a missing symbol.
             let mut lines: Vec<_> = stderr.lines().collect();

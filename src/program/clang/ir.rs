@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 /// another without a word. IR that names no target is taken as written for WebAssembly.
 pub fn require_for_wasm32(ir: &str) -> Result<()> {
     for (number, line) in (1..).zip(ir.lines()) {
-        let mut words = line.split(|c: char| c.is_whitespace() || c == '=').filter(|w| !w.is_empty());
+        let mut words =
+            line.split(|c: char| c.is_whitespace() || c == '=').filter(|w| !w.is_empty());
         let value = line.split('"').nth(1).unwrap_or_default();
         let is_foreign = match (words.next(), words.next()) {
             (Some("target"), Some("triple")) => !value.starts_with("wasm32"),

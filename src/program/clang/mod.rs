@@ -58,9 +58,9 @@ pub fn build(spec: &ProgramSpec) -> Result<Built> {
         })
     };
     let module = build.folder.join("program.wasm");
-    let linked = build
-        .link(&objects, &symbols, &module)
-        .map_err(|error| anyhow!("cannot link {}: {}", spec.name, by_source(format!("{error:#}"))))?;
+    let linked = build.link(&objects, &symbols, &module).map_err(|error| {
+        anyhow!("cannot link {}: {}", spec.name, by_source(format!("{error:#}")))
+    })?;
     let compiled: String = objects.iter().map(|object| &*object.warnings).collect();
     Ok(Built {
         module: files::read(&module)?,
@@ -193,7 +193,8 @@ impl Build<'_> {
 
 /// The files after the target of a rule for `make`, as `-MMD` writes it.
 fn prerequisites(rule: &str) -> impl Iterator<Item = String> + use<> {
-    let rule = rule.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
+    let rule =
+        rule.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
     let files: Vec<_> = rule.split_whitespace().map(|file| file.replace('\0', " ")).collect();
     files.into_iter().skip(1)
 }

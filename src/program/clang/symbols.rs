@@ -71,7 +71,8 @@ impl Symbols {
         if let Some(main) = self.main().filter(|_| function == "main") {
             return Ok(main);
         }
-        match names::select(function, self.defined.iter().map(|symbol| (&**symbol, &**symbol)))[..] {
+        match names::select(function, self.defined.iter().map(|symbol| (&**symbol, &**symbol)))[..]
+        {
             [symbol] => Ok(symbol),
             [] => Ok(function),
             _ if self.defines(function) => Ok(function),

@@ -41,19 +41,26 @@ impl Dimension {
             return None;
         }
         let first = held - held / self.stride % self.values.len() * self.stride;
-        let line = self.order.iter().map(|&at| (&*self.values[at], cycles[first + at * self.stride]));
+        let line =
+            self.order.iter().map(|&at| (&*self.values[at], cycles[first + at * self.stride]));
         let mut line: Vec<_> = line.collect();
         if self.direction == Some(Direction::Down) {
             line.reverse();
         }
-        let steps: Vec<_> = line.iter().filter_map(|&(value, cycles)| Some((value, cycles?))).collect();
-        let failed: Vec<_> = line.iter().filter(|step| step.1.is_none()).map(|step| step.0).collect();
+        let steps: Vec<_> =
+            line.iter().filter_map(|&(value, cycles)| Some((value, cycles?))).collect();
+        let failed: Vec<_> =
+            line.iter().filter(|step| step.1.is_none()).map(|step| step.0).collect();
         let last = if line.last()?.1.is_some() { "was tried" } else { "succeeded" };
 
         let (verdict, values, mut text) = match steps[..] {
             [(only, _)] => (Verdict::OnlyValue, vec![only], format!("Only {only} succeeded.")),
             _ if steps.iter().all(|step| tie(step.1, steps[0].1)) => {
-                let text = if failed.is_empty() { "Changes nothing." } else { "The cycles are the same wherever it succeeded." };
+                let text = if failed.is_empty() {
+                    "Changes nothing."
+                } else {
+                    "The cycles are the same wherever it succeeded."
+                };
                 (Verdict::Flat, Vec::new(), text.into())
             }
             _ if self.direction.is_some() => knee(&steps, last),
@@ -63,16 +70,24 @@ impl Dimension {
             text += &format!(" It failed with {}.", listed(&failed));
         }
         let owned = |values: Vec<&str>| values.into_iter().map(String::from).collect();
-        Some(AxisFinding { key: self.key.clone(), verdict, values: owned(values), failed: owned(failed), text })
+        Some(AxisFinding {
+            key: self.key.clone(),
+            verdict,
+            values: owned(values),
+            failed: owned(failed),
+            text,
+        })
     }
 }
 
 fn ranking(mut steps: Vec<Step<'_>>) -> (Verdict, Vec<&str>, String) {
     let fewest = steps.iter().map(|step| step.1).fold(f64::INFINITY, f64::min);
-    let best: Vec<_> = steps.extract_if(.., |step| tie(step.1, fewest)).map(|step| step.0).collect();
+    let best: Vec<_> =
+        steps.extract_if(.., |step| tie(step.1, fewest)).map(|step| step.0).collect();
     steps.sort_by(|a, b| a.1.total_cmp(&b.1));
     let more = |(name, cycles): Step| format!("{name} takes {} more", share(cycles / fewest - 1.0));
-    let lead = format!("{} {}", listed(&best), if best.len() == 1 { "is best" } else { "tie for best" });
+    let lead =
+        format!("{} {}", listed(&best), if best.len() == 1 { "is best" } else { "tie for best" });
     let text = match steps[..] {
         [next, .., worst] => format!("{lead}; {}, and {}.", more(next), more(worst)),
         _ => format!("{lead}; {}.", more(steps[0])),
@@ -91,7 +106,8 @@ fn knee<'a>(steps: &[Step<'a>], last: &str) -> (Verdict, Vec<&'a str>, String) {
         true => "No further value saves anything".into(),
         false => format!("The best further value saves {}", saving(cycles, fewest)),
     };
-    let over = |(other, slower): Step| format!("which saves {} over {other}", saving(slower, cycles));
+    let over =
+        |(other, slower): Step| format!("which saves {} over {other}", saving(slower, cycles));
     let (verdict, text) = if index == 0 {
         (Verdict::Enough, format!("{value} is already enough. {rest}."))
     } else if index + 1 == steps.len() {

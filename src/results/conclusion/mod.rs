@@ -68,10 +68,13 @@ impl Results {
     /// `cycles` and `sizes` have an entry for each variant.
     fn conclude(&self, cycles: &[Option<f64>], sizes: &[f64], kind: &str) -> Option<Conclusion> {
         let mut ran: Vec<_> = (0..).zip(cycles).filter_map(|(v, &c)| Some((v, c?))).collect();
-        ran.sort_by(|a: &(usize, f64), b| sizes[a.0].total_cmp(&sizes[b.0]).then(a.1.total_cmp(&b.1)));
+        ran.sort_by(|a: &(usize, f64), b| {
+            sizes[a.0].total_cmp(&sizes[b.0]).then(a.1.total_cmp(&b.1))
+        });
         let fewest = ran.iter().map(|&(_, cycles)| cycles).reduce(f64::min)?;
         let most = ran.iter().map(|&(_, cycles)| cycles).reduce(f64::max)?;
-        let fastest: Vec<_> = ran.iter().filter(|run| tie(run.1, fewest)).map(|run| run.0).collect();
+        let fastest: Vec<_> =
+            ran.iter().filter(|run| tie(run.1, fewest)).map(|run| run.0).collect();
         let &(smallest, nearly) = ran.iter().find(|run| run.1 <= fewest * (1.0 + NEARLY))?;
         let best = fastest[0];
 
@@ -94,7 +97,11 @@ impl Results {
                 ),
                 false => "no smaller machine comes that close".into(),
             };
-            claims.push(Claim { title: "Smallest within 5%", machine: self.label(smallest), detail });
+            claims.push(Claim {
+                title: "Smallest within 5%",
+                machine: self.label(smallest),
+                detail,
+            });
         }
         let axes = self.dimensions().into_iter().filter_map(|axis| axis.finding(best, cycles));
         Some(Conclusion { fastest, cycles: fewest, smallest, claims, axes: axes.collect() })
@@ -105,8 +112,12 @@ impl Conclusions {
     /// For a terminal: the conclusion on the mean if there was a choice, then the notes.
     pub(crate) fn lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        if let Some(Conclusion { claims, axes, .. }) = self.mean.as_ref().filter(|c| !c.axes.is_empty()) {
-            lines.extend(claims.iter().map(|c| format!("{}: {} ({}).", c.title, c.machine, c.detail)));
+        if let Some(Conclusion { claims, axes, .. }) =
+            self.mean.as_ref().filter(|c| !c.axes.is_empty())
+        {
+            lines.extend(
+                claims.iter().map(|c| format!("{}: {} ({}).", c.title, c.machine, c.detail)),
+            );
             if axes.len() > 1 {
                 lines.push("With the other axes as in the fastest machine:".into());
             }
