@@ -72,6 +72,7 @@ pub use explain::breakdown;
 pub use machine::config::Machine;
 pub use point::{
     Answer, Backtrace, Ending, Frame, FunctionCounts, Run, RunOptions, Streams, Totals,
+    WrittenFiles,
 };
 pub use program::{Grant, Program, ProgramSpec, Provenance, SourceError, Workload, workloads};
 pub use results::Results;

@@ -5,7 +5,7 @@ use crate::jit::Jit;
 use crate::state::{Stack, State};
 use crate::step::{Step, Tracer};
 use crate::trace::{Observer, Window};
-use crate::{Counts, Engine, Error, Host, Location, Options, Profile, Stop};
+use crate::{Counts, Engine, Error, Host, Location, Options, Profile, Stop, Written};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::module::{FunctionId, GlobalId, Interface};
 use beltsim_machine::ops::Constant;
@@ -129,6 +129,17 @@ impl<'a> Instance<'a> {
     /// Where each active call was when the last invocation stopped, the innermost first.
     pub fn call_stack(&self) -> &[Location] {
         &self.state.ledger.stopped_in
+    }
+
+    /// What the program has changed of its files, which it then no longer has.
+    pub fn take_written(&mut self) -> std::io::Result<Vec<Written>> {
+        self.state.host.take_written()
+    }
+
+    /// The first paths that it failed to find, each after the granted or built-in folder that it
+    /// was looked for in.
+    pub fn missed_paths(&self) -> &[(String, String)] {
+        self.state.host.missed_paths()
     }
 
     /// The cycles of all invocations so far, counted or not.

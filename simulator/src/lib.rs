@@ -14,7 +14,7 @@ mod timing;
 pub mod trace;
 
 pub use counts::{CacheCounts, Counts, PredictorCounts, SlotCounts, Stalls};
-pub use host::{Entry, File, Folder, Host};
+pub use host::{Change, Clock, Entry, File, Folder, Host, MAX_WRITTEN_BYTES, Written};
 pub use instance::Instance;
 pub use options::{Engine, Options};
 pub use profile::{BlockProfile, ExitProfile, FunctionProfile, Profile, lower_bound};

@@ -17,7 +17,7 @@ impl Outputs {
 
     /// For a command that writes programs or RON files, which may replace those of its own kind.
     pub fn of_kind<'a>(files: impl IntoIterator<Item = &'a PathBuf>, own: &str) -> Result<Outputs> {
-        let mut checked: Vec<PathBuf> = Vec::new();
+        let mut checked = Outputs(Vec::new());
         // Standard output, devices and pipes are written to and never replaced.
         let is_stream = |file: &Path| file == "-" || files::is_stream(file);
         for file in files.into_iter().filter(|file| !is_stream(file)) {
@@ -31,17 +31,37 @@ impl Outputs {
             if let Some(kind) = kind_to_keep(file).filter(|&kind| kind != own) {
                 bail!("will not replace {name}, which is {kind}; name another file");
             }
-            let is_alike = |other: &PathBuf| {
-                is_same_file(file, other).unwrap_or(false)
-                    || files::resolve(file).ok() == files::resolve(other).ok()
-            };
-            ensure!(!checked.iter().any(is_alike), "two outputs would be written to {name}");
-            checked.push(file.clone());
+            checked.spare_new([file])?;
+            checked.0.push(file.clone());
         }
-        let outputs = Outputs(checked);
-        outputs.spare(std::env::current_exe())?;
-        outputs.spare_standard_input()?;
-        Ok(outputs)
+        checked.without_own_files()
+    }
+
+    /// For the files that a simulated program wrote, which may be of any kind, but replace no
+    /// program, machine, study or baseline.
+    pub fn of_program(files: Vec<PathBuf>) -> Result<Outputs> {
+        if let Some((file, kind)) = files.iter().find_map(|file| Some((file, kind_to_keep(file)?)))
+        {
+            bail!("will not replace {}, which is {kind}; name another folder", file.display());
+        }
+        Outputs(files).without_own_files()
+    }
+
+    /// Refuses if an output is also among these, which may not exist yet.
+    pub fn spare_new<'a>(&self, others: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        for other in others {
+            let is_alike = |file: &PathBuf| {
+                is_same_file(file, other).unwrap_or(false)
+                    || files::resolve(file)
+                        .is_ok_and(|file| files::resolve(other).is_ok_and(|o| o == file))
+            };
+            ensure!(
+                !self.0.iter().any(is_alike),
+                "two outputs would be written to {}",
+                other.display()
+            );
+        }
+        Ok(())
     }
 
     /// Refuses if an output is one of these files or already lies in one of these folders, by
@@ -66,10 +86,17 @@ impl Outputs {
         self.spare(machines.iter().filter_map(MachineSpec::path))
     }
 
-    fn spare_standard_input(&self) -> Result<()> {
+    /// Spares the executable, and the file that standard input comes from.
+    fn without_own_files(self) -> Result<Outputs> {
+        self.spare(std::env::current_exe())?;
         let stdin = Handle::stdin().ok();
-        let is_stdin = |file: &&PathBuf| stdin.is_some() && Handle::from_path(file).ok() == stdin;
-        self.0.iter().find(is_stdin).map_or(Ok(()), |file| bail!(is_an_input(file)))
+        let is_stdin = |file: &&PathBuf| {
+            file.is_file() && stdin.is_some() && Handle::from_path(file).ok() == stdin
+        };
+        match self.0.iter().find(is_stdin) {
+            Some(file) => bail!(is_an_input(file)),
+            None => Ok(self),
+        }
     }
 }
 

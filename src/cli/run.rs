@@ -5,8 +5,9 @@ use super::guard::Outputs;
 use super::terminal::{self, tell};
 use super::{Exit, summary};
 use crate::explain::write_callgrind;
+use crate::program::names::readable;
 use crate::results::SCHEMA;
-use crate::{Ending, FunctionCounts, Machine, Program, ProgramSpec, Streams, Totals};
+use crate::{Ending, FunctionCounts, Machine, Streams, Totals, WrittenFiles, files};
 use anyhow::Result;
 use beltsim_specializer::Options;
 use serde::Serialize;
@@ -27,6 +28,9 @@ pub struct Run {
     /// Write the profile by function and source line, in Callgrind's format
     #[arg(long, value_name = "FILE")]
     callgrind: Option<PathBuf>,
+    /// Save the files that the program wrote in this folder
+    #[arg(long, value_name = "DIR")]
+    keep_files: Option<PathBuf>,
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
@@ -56,6 +60,7 @@ impl Run {
     pub fn run(self) -> Result<Exit> {
         let outputs = Outputs::new(self.stats.iter().chain(&self.callgrind))?;
         let (mut program, target) = self.point.load(&outputs)?;
+        self.keep_files.as_deref().map_or(Ok(()), files::create_folder)?;
         program.inherit_stdin();
         let options = self.simulation.options();
         let code = program.specialize(&target)?;
@@ -86,8 +91,19 @@ impl Run {
             let machine = self.point.machine_name();
             tell(summary::of_run(&program, &machine, &target, &run, options.ideal).trim_end());
         }
-        if !self.quiet && !matches!(exit, Exit::Program(0)) && names_an_ungranted_file(&program) {
-            tell("help: a program can open only the files in a folder that --dir grants");
+        if !self.quiet || !matches!(exit, Exit::Program(0)) {
+            run.advice.iter().for_each(|advice| tell(format!("help: {advice}")));
+        }
+        match &self.keep_files {
+            Some(folder) => keep(&run.files, folder, &|outputs| {
+                outputs.spare_program(&program)?;
+                outputs.spare_machines(std::slice::from_ref(&self.point.machine))?;
+                outputs.spare_new(self.stats.iter().chain(&self.callgrind))
+            })?,
+            None if self.quiet || run.files.files().next().is_none() => {}
+            None => tell(
+                "help: the files that the program wrote are dropped; --keep-files DIR saves them",
+            ),
         }
         if let Some(file) = &self.stats {
             let stats = Stats {
@@ -112,8 +128,15 @@ impl Run {
     }
 }
 
-/// The C library refuses such a file without asking the host, so the arguments are the only sign.
-fn names_an_ungranted_file(program: &Program) -> bool {
-    let ProgramSpec { args, dirs, .. } = program.spec();
-    dirs.is_empty() && args.iter().any(|arg| Path::new(arg).exists())
+/// Saves all the files or none.
+fn keep(files: &WrittenFiles, folder: &Path, spare: &dyn Fn(&Outputs) -> Result<()>) -> Result<()> {
+    let paths: Vec<_> = files.files().map(|(path, _)| folder.join(path)).collect();
+    spare(&Outputs::of_program(paths)?)?;
+    for link in files.save(folder)? {
+        tell(format!(
+            "{} is a symbolic link, and was not saved",
+            readable(&link.to_string_lossy())
+        ));
+    }
+    Ok(())
 }

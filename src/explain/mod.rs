@@ -189,6 +189,7 @@ impl Question<'_> {
             });
         }
         notes.extend(sides.iter().filter_map(|side| side.replay.as_ref()?.note.clone()));
+        notes.extend(runs[0].run.advice.iter().map(|advice| format!("Note that {advice}.")));
         notes.dedup();
         if let Some(part) = self.program.spec().counted_part() {
             notes.push(format!("The counts are of {} only.", names::readable(&part)));

@@ -52,11 +52,9 @@ struct Trial<'a> {
 impl Measured {
     pub fn new(program: &Program, code: Verified, options: &RunOptions) -> Result<Measured> {
         let mut recorder = Recorder::default();
-        let run = program.run(&code, options, recorder.streams(program))?;
-        let answer = match &run.ending {
-            Ending::Finished { status, values } => Some(recorder.answer(*status, values)),
-            _ => None,
-        };
+        let mut run = program.run(&code, options, recorder.streams(program))?;
+        let answer = recorder.answer(&run);
+        run.files = Default::default();
         Ok(Measured { code, run, answer, last_output: recorder.last_output() })
     }
 

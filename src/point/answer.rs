@@ -1,6 +1,6 @@
 //! What a program computed, which no machine may change.
 
-use super::Streams;
+use super::{Ending, Run, Streams};
 use crate::program::names::readable;
 use crate::{Program, files};
 use beltsim_machine::ops::Constant;
@@ -17,6 +17,9 @@ pub struct Answer {
     pub values: Vec<String>,
     /// A hash of its standard output and its standard error.
     pub output: String,
+    /// A hash of the files that it wrote, if it wrote any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<String>,
 }
 
 impl Answer {
@@ -26,8 +29,10 @@ impl Answer {
         } else if self.values != expected.values {
             let [found, expected] = [self, expected].map(|answer| answer.values.join(" "));
             Some(format!("it returned [{found}] instead of [{expected}]"))
+        } else if self.output != expected.output {
+            Some("it printed something else".into())
         } else {
-            (self.output != expected.output).then(|| "it printed something else".into())
+            (self.files != expected.files).then(|| "it wrote other files".into())
         }
     }
 }
@@ -88,12 +93,14 @@ impl Recorder {
         self.stderr.last_lines().pop()
     }
 
-    pub fn answer(&self, status: i32, values: &[Constant]) -> Answer {
+    pub fn answer(&self, run: &Run) -> Option<Answer> {
+        let Ending::Finished { status, values } = &run.ending else { return None };
         let both = [&self.stdout, &self.stderr].map(|stream| *stream.hash.finalize().as_bytes());
-        Answer {
-            status,
+        Some(Answer {
+            status: *status,
+            files: run.files.hash(),
             values: values.iter().map(Constant::to_string).collect(),
             output: files::short_hash(blake3::hash(both.as_flattened())),
-        }
+        })
     }
 }

@@ -5,6 +5,7 @@ mod backtrace;
 mod call;
 mod ending;
 mod totals;
+mod written;
 
 pub use answer::Answer;
 pub(crate) use answer::Recorder;
@@ -13,6 +14,7 @@ pub(crate) use call::Call;
 pub use ending::Ending;
 pub(crate) use totals::resource_name;
 pub use totals::{FunctionCounts, Totals};
+pub use written::WrittenFiles;
 
 use crate::{Program, Target};
 use anyhow::{Result, anyhow};
@@ -60,6 +62,9 @@ pub struct Run {
     pub backtrace: Backtrace,
     /// The cycles of the whole run, whichever part was counted.
     pub elapsed: u64,
+    pub files: WrittenFiles,
+    /// For each file of the host that the program failed to find, how to grant it.
+    pub advice: Vec<String>,
 }
 
 impl Program {
@@ -98,7 +103,9 @@ impl Program {
         let call = Call::new(self, interface)?;
         let Streams { stdin, stdout, stderr } = streams;
         let arguments = call.command_line.clone();
-        let host = Host { arguments, stdin, stdout, stderr, folders: self.folders() };
+        let (environment, folders) = (self.spec().environment()?, self.folders());
+        let host =
+            Host { arguments, environment, stdin, stdout, stderr, folders, ..Host::default() };
         let RunOptions { ideal, engine, max_cycles } = *options;
         let options = Options {
             ideal,
@@ -143,14 +150,9 @@ impl Program {
         if let (Ending::Trapped(..), Some(flush)) = (&ending, interface.find(FLUSH_STDIO)) {
             instance.wind_up(flush);
         }
-        Ok(Run {
-            ending,
-            totals: Totals::new(code, &profile),
-            functions,
-            profile,
-            backtrace,
-            elapsed,
-        })
+        let (totals, files) = (Totals::new(code, &profile), WrittenFiles(instance.take_written()?));
+        let advice = written::grants_for(instance.missed_paths(), self.spec());
+        Ok(Run { ending, totals, functions, profile, backtrace, elapsed, files, advice })
     }
 }
 

@@ -55,7 +55,11 @@ impl Granted {
 impl Folder for Granted {
     /// Devices, pipes and sockets are refused: they could block, or differ from run to run.
     fn entry(&self, path: &str) -> io::Result<Entry> {
-        match self.dir.metadata(path)? {
+        match self.dir.symlink_metadata(path)? {
+            found if found.is_symlink() => {
+                let target = self.dir.read_link_contents(path)?;
+                Ok(Entry::Link { target: target.to_string_lossy().into() })
+            }
             found if found.is_dir() => Ok(Entry::Folder),
             found if found.is_file() => Ok(Entry::File { bytes: found.len() }),
             _ => Err(io::ErrorKind::PermissionDenied.into()),

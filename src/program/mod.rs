@@ -56,6 +56,7 @@ impl Program {
     /// Reads the program's files, and runs clang on those that need it.
     pub fn load(spec: &ProgramSpec) -> Result<Program> {
         let mut spec = spec.clone().named();
+        spec.environment()?;
         let (mut warnings, mut headers) = Default::default();
         let image = match &spec.sources[..] {
             [] => bundled(&mut spec)?,

@@ -1,7 +1,9 @@
 //! How to build and call a program.
 
 use super::suite;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -126,6 +128,19 @@ impl ProgramSpec {
             [function] => Some(format!("{function} and its callees")),
             functions => Some(format!("{} and their callees", functions.join(", "))),
         }
+    }
+
+    /// Each `NAME=VALUE`. Of several with one name, the last holds.
+    pub(crate) fn environment(&self) -> Result<Vec<String>> {
+        let mut variables = BTreeMap::new();
+        for variable in &self.env {
+            let name =
+                variable.split_once('=').map(|(name, _)| name).filter(|name| !name.is_empty());
+            let name =
+                name.with_context(|| format!("expected NAME=VALUE, and not `{variable}`"))?;
+            variables.insert(name, variable.clone());
+        }
+        Ok(variables.into_values().collect())
     }
 
     /// Whether clang builds it.

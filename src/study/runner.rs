@@ -89,19 +89,19 @@ impl Plan {
         let mut recorder = Recorder::default();
         let code = code.retimed(&target.machine).expect("a group differs only in timing");
         let run = program.run(&code, &self.study.run_options(), recorder.streams(program))?;
-        let (status, answer) = match &run.ending {
-            Ending::Finished { status, values } => {
-                let expected = *status == program.spec().status;
-                let answer = Some(recorder.answer(*status, values));
-                (if expected { Status::Ok } else { Status::ExitStatus }, answer)
-            }
-            Ending::Trapped(..) => (Status::Trap, None),
-            Ending::CycleLimit(..) | Ending::TraceEnded => (Status::CycleLimit, None),
+        let status = match run.ending {
+            Ending::Finished { status, .. } if status == program.spec().status => Status::Ok,
+            Ending::Finished { .. } => Status::ExitStatus,
+            Ending::Trapped(..) => Status::Trap,
+            Ending::CycleLimit(..) | Ending::TraceEnded => Status::CycleLimit,
         };
-        let reason = (status != Status::Ok).then(|| match recorder.last_complaint() {
-            Some(complaint) => format!("{}, after it said: {complaint}", run.ending),
-            None => run.ending.to_string(),
-        });
+        let complaint = recorder.last_complaint().map(|line| format!("it said: {line}"));
+        let why = [run.ending.to_string()]
+            .into_iter()
+            .chain(complaint)
+            .chain(run.advice.first().cloned());
+        let reason = (status != Status::Ok).then(|| why.collect::<Vec<_>>().join("; "));
+        let answer = recorder.answer(&run);
         Ok((Outcome { status, reason, answer, totals: Some(run.totals) }, run.functions))
     }
 }

@@ -1,5 +1,6 @@
 //! The end-to-end tests, as one binary.
 
+mod answers;
 mod cli;
 mod fields;
 mod pages;

@@ -2,27 +2,41 @@
 
 mod descriptors;
 mod errno;
+mod files;
 mod paths;
+mod time;
 mod wasi;
+
+pub use files::{Change, Written};
+pub use time::Clock;
 
 use crate::state::Memory;
 use crate::{Cause, Error};
 use beltsim_machine::conasm::Module;
 use beltsim_machine::module::{Body, FunctionId, Interface};
 use beltsim_machine::ops::Type;
+use descriptors::Descriptors;
 use rustc_hash::FxHashMap;
 use std::io::{self, Read, Seek, Write};
 use wasi::Wasi;
+
+/// The default for [`Host::file_bytes`].
+pub const MAX_WRITTEN_BYTES: u64 = 1 << 30;
 
 /// What the program is given. By default that is nothing: no input, and its output is dropped.
 pub struct Host<'a> {
     /// The arguments after `argv[0]`, which is fixed.
     pub arguments: Vec<String>,
+    /// Each `NAME=VALUE`.
+    pub environment: Vec<String>,
     pub stdin: Box<dyn Read + 'a>,
     pub stdout: Box<dyn Write + 'a>,
     pub stderr: Box<dyn Write + 'a>,
     /// Each under the name that the program knows it by.
     pub folders: Vec<(String, &'a dyn Folder)>,
+    /// How much the files that the program writes may hold. They stay in memory.
+    pub file_bytes: u64,
+    pub clock: Clock<'a>,
 }
 
 impl Default for Host<'_> {
@@ -33,13 +47,17 @@ impl Default for Host<'_> {
             stdout: Box::new(io::sink()),
             stderr: Box::new(io::sink()),
             folders: Vec::new(),
+            environment: Vec::new(),
+            file_bytes: MAX_WRITTEN_BYTES,
+            clock: Clock::default(),
         }
     }
 }
 
-/// A folder that the program may read. A path is `.` or names joined by `/`, none of them `..`.
-/// The implementation must keep symbolic links from leading out of the folder.
+/// A folder that the program may read. A path is `.` or names joined by `/`, none of them `..`
+/// and none but the last a symbolic link.
 pub trait Folder {
+    /// Does not follow a link.
     fn entry(&self, path: &str) -> io::Result<Entry>;
 
     fn open(&self, path: &str) -> io::Result<Box<dyn File>>;
@@ -48,10 +66,11 @@ pub trait Folder {
     fn list(&self, path: &str) -> io::Result<Vec<String>>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
     File { bytes: u64 },
     Folder,
+    Link { target: String },
 }
 
 pub trait File: Read + Seek {}
@@ -61,6 +80,7 @@ impl<T: Read + Seek> File for T {}
 /// The functions of a module that have no code.
 pub struct HostFunctions<'a> {
     wasi: Wasi<'a>,
+    clock: Clock<'a>,
     imports: FxHashMap<FunctionId, wasi::Handler>,
     /// A hash of the opaque calls so far.
     opaque_calls: u64,
@@ -77,7 +97,33 @@ impl<'a> HostFunctions<'a> {
                 );
             }
         }
-        Ok(HostFunctions { wasi: Wasi::new(host), imports, opaque_calls: 0 })
+        let open =
+            Descriptors::new(host.stdin, [host.stdout, host.stderr], host.folders, host.file_bytes);
+        let wasi = Wasi::new(host.arguments, host.environment, open);
+        Ok(HostFunctions { wasi, clock: host.clock, imports, opaque_calls: 0 })
+    }
+
+    /// Whether an import of this name needs [`HostFunctions::read_clock`] first.
+    pub fn is_timed(name: &str) -> bool {
+        wasi::TIMED.contains(&name)
+    }
+
+    /// In nanoseconds, without time slept.
+    pub fn read_clock(&mut self, globals: &[u64], simulated: impl FnOnce() -> u64) -> u64 {
+        self.wasi.time.running = match &mut self.clock {
+            Clock::Simulated => simulated(),
+            Clock::Given(read) => read(globals),
+        };
+        self.wasi.time.running
+    }
+
+    pub fn take_written(&mut self) -> io::Result<Vec<Written>> {
+        let unreadable = |_| io::Error::other("cannot read a file that the program moved");
+        self.wasi.open.files.take_written().map_err(unreadable)
+    }
+
+    pub fn missed_paths(&self) -> &[(String, String)] {
+        &self.wasi.open.missed
     }
 
     pub fn call_import(
@@ -113,8 +159,23 @@ impl<'a> HostFunctions<'a> {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.wasi.descriptors.flush()
+        self.wasi.open.flush()
     }
+}
+
+/// Comes short only at the end of the input, so that the pieces in which a pipe delivers it cannot
+/// change the counts.
+fn fill(source: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match source.read(&mut buffer[filled..]) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
 }
 
 /// A step of SplitMix64. It is written out because stored results depend on it.

@@ -1,8 +1,10 @@
-//! WASI's calls on granted folders, which are read-only.
+//! WASI's calls on paths and folders.
 
-use super::descriptors::{Descriptor, Descriptors, RIGHT_TO_WRITE, Status, little_endian};
+use super::descriptors::{
+    Descriptor, Descriptors, Open, RIGHT_TO_READ, RIGHT_TO_WRITE, little_endian,
+};
 use super::errno::{Failure, Outcome};
-use super::{Entry, Folder, scramble};
+use super::files::{FileType, Found, Status};
 use crate::state::Memory;
 use beltsim_machine::ops::Width;
 
@@ -10,86 +12,61 @@ const OPEN_CREATE: u64 = 1;
 const OPEN_FOLDER: u64 = 2;
 const OPEN_EXCLUSIVE: u64 = 4;
 const OPEN_TRUNCATE: u64 = 8;
+/// So many paths that led nowhere are kept, for advice.
+const MAX_MISSED: usize = 64;
 
 /// An address and a length in the program's memory.
 type Span = (u64, u64);
 
-pub struct OpenFolder<'a> {
-    root: &'a dyn Folder,
-    /// The name under which the root was granted.
-    grant: String,
-    /// From the root to here.
-    names: Vec<String>,
-    /// Whether the program got this descriptor at its start.
-    preopened: bool,
-    /// Its sorted names, once they are asked for.
-    listing: Option<Vec<String>>,
+/// A path, with the descriptor of the folder that it starts from.
+#[derive(Clone, Copy)]
+pub struct Path {
+    pub start: u64,
+    pub text: Span,
+    /// Whether a link at its end is followed.
+    pub follows: bool,
 }
 
-impl<'a> OpenFolder<'a> {
-    pub fn granted(grant: String, root: &'a dyn Folder) -> Self {
-        OpenFolder { root, grant, names: Vec::new(), preopened: true, listing: None }
-    }
-
-    pub fn status(&self) -> Status {
-        Status { entry: Some(Entry::Folder), inode: self.inode(&self.names) }
-    }
-
-    /// A hash of the path, since the host's own number would differ from copy to copy.
-    fn inode(&self, names: &[String]) -> u64 {
-        let bytes = self.grant.bytes().chain(join(names).into_bytes());
-        bytes.fold(0, |hash, byte| scramble(hash ^ u64::from(byte)))
-    }
-
-    /// The names that lead from the root to a path relative to this folder, and what lies there.
-    fn resolve(&self, path: &str) -> Outcome<(Vec<String>, Status)> {
-        if path.starts_with('/') {
-            return Err(Failure::NotGranted);
-        }
-        let mut names = self.names.clone();
-        for name in path.split('/') {
-            match name {
-                "" | "." => {}
-                ".." => drop(names.pop().ok_or(Failure::NotGranted)?),
-                _ => names.push(name.into()),
-            }
-        }
-        match self.root.entry(&join(&names))? {
-            _ if path.is_empty() => Err(Failure::NotFound),
-            Entry::File { .. } if path.ends_with('/') => Err(Failure::NotFolder),
-            entry => {
-                let inode = self.inode(&names);
-                Ok((names, Status { entry: Some(entry), inode }))
-            }
-        }
-    }
+/// WASI's `oflags`, rights and `fdflags`.
+pub struct Opening {
+    pub how: u64,
+    pub rights: u64,
+    pub flags: u64,
 }
 
-fn join(names: &[String]) -> String {
-    if names.is_empty() { ".".into() } else { names.join("/") }
+pub fn text(memory: &mut Memory, (address, len): Span) -> Outcome<&str> {
+    str::from_utf8(memory.slice(address, len)?).map_err(|_| Failure::BadText)
 }
 
-impl<'a> Descriptors<'a> {
-    fn folder(&mut self, descriptor: u64) -> Outcome<&mut OpenFolder<'a>> {
+impl Descriptors<'_> {
+    fn folder(&mut self, descriptor: u64) -> Outcome<&mut Open> {
+        let is_folder = self.status(descriptor)?.kind == FileType::Folder;
         match self.get(descriptor)? {
-            Descriptor::Folder(folder) => Ok(folder),
+            Descriptor::Open(open) if is_folder => Ok(open),
             _ => Err(Failure::NotFolder),
         }
     }
 
-    fn resolve(
-        &mut self,
-        memory: &mut Memory,
-        descriptor: u64,
-        path: Span,
-    ) -> Outcome<(Vec<String>, Status)> {
-        let path = str::from_utf8(memory.slice(path.0, path.1)?).map_err(|_| Failure::BadText)?;
-        self.folder(descriptor)?.resolve(path)
+    pub fn find(&mut self, memory: &mut Memory, path: Path) -> Outcome<Found> {
+        let start = self.folder(path.start)?.node;
+        self.files.find(start, text(memory, path.text)?, path.follows)
+    }
+
+    /// Notes the path if the call failed for want of it.
+    fn noting<T>(&mut self, memory: &mut Memory, path: Path, outcome: Outcome<T>) -> Outcome<T> {
+        if let Err(Failure::NotFound | Failure::NotGranted) = outcome
+            && self.missed.len() < MAX_MISSED
+            && let Ok(root) = self.grant(path.start)
+        {
+            let missed = (root.to_owned(), text(memory, path.text)?.to_owned());
+            self.missed.extend((!self.missed.contains(&missed)).then_some(missed));
+        }
+        outcome
     }
 
     fn grant(&mut self, descriptor: u64) -> Outcome<&str> {
         match self.get(descriptor)? {
-            Descriptor::Folder(folder) if folder.preopened => Ok(&folder.grant),
+            Descriptor::Open(Open { preopened: Some(path), .. }) => Ok(path),
             _ => Err(Failure::BadDescriptor),
         }
     }
@@ -103,63 +80,102 @@ impl<'a> Descriptors<'a> {
         &mut self,
         memory: &mut Memory,
         descriptor: u64,
-        buffer: u64,
-        len: u64,
+        buffer: Span,
     ) -> Outcome {
         let name = self.grant(descriptor)?;
-        if name.len() as u64 > len {
+        if name.len() as u64 > buffer.1 {
             return Err(Failure::NameTooLong);
         }
-        Ok(memory.write(buffer, name.as_bytes())?)
+        Ok(memory.write(buffer.0, name.as_bytes())?)
     }
 
-    pub fn put_path_status(
+    pub fn path_status(&mut self, memory: &mut Memory, path: Path) -> Outcome<Status> {
+        let node = self.find(memory, path).and_then(|found| found.existing());
+        self.noting(memory, path, node).map(|node| self.files.status(node))
+    }
+
+    pub fn read_link(
         &mut self,
         memory: &mut Memory,
-        descriptor: u64,
-        path: Span,
+        path: Path,
+        buffer: Span,
         result: u64,
     ) -> Outcome {
-        self.resolve(memory, descriptor, path)?.1.put(memory, result)
+        let node = self.find(memory, path)?.existing()?;
+        let target = self.files.link_target(node).ok_or(Failure::Invalid)?.as_bytes();
+        let target = &target[..target.len().min(buffer.1 as usize)];
+        memory.write(buffer.0, target)?;
+        Ok(memory.store(result, Width::Four, target.len() as u64)?)
     }
 
-    /// The program sees what a link leads to, so nothing is a link.
-    pub fn read_link(&mut self, memory: &mut Memory, descriptor: u64, path: Span) -> Outcome {
-        self.resolve(memory, descriptor, path).and(Err(Failure::Invalid))
+    pub fn make_folder(&mut self, memory: &mut Memory, path: Path) -> Outcome {
+        let at = self.find(memory, path)?;
+        self.files.make_folder(at)
+    }
+
+    pub fn make_link(&mut self, memory: &mut Memory, target: Span, path: Path) -> Outcome {
+        let at = self.find(memory, path)?;
+        self.files.make_link(at, text(memory, target)?)
+    }
+
+    pub fn make_alias(&mut self, memory: &mut Memory, old: Path, new: Path) -> Outcome {
+        let (node, at) = (self.find(memory, old)?.existing()?, self.find(memory, new)?);
+        self.files.make_alias(at, node)
+    }
+
+    pub fn remove(&mut self, memory: &mut Memory, path: Path, folder: bool) -> Outcome {
+        let at = self.find(memory, path)?;
+        self.files.remove(at, folder)
+    }
+
+    pub fn rename(&mut self, memory: &mut Memory, old: Path, new: Path) -> Outcome {
+        let (from, to) = (self.find(memory, old)?, self.find(memory, new)?);
+        self.files.rename(from, to)
     }
 
     pub fn open(
         &mut self,
         memory: &mut Memory,
-        descriptor: u64,
-        path: Span,
-        flags: u64,
-        rights: u64,
+        path: Path,
+        opening: Opening,
         result: u64,
     ) -> Outcome {
-        let (names, status) = match self.resolve(memory, descriptor, path) {
-            Err(Failure::NotFound) if flags & OPEN_CREATE != 0 => return Err(Failure::ReadOnly),
-            other => other?,
-        };
-        let folder = self.folder(descriptor)?;
-        let opened = match status.entry {
-            _ if flags & OPEN_EXCLUSIVE != 0 => return Err(Failure::Exists),
-            Some(Entry::Folder) => {
-                let grant = folder.grant.clone();
-                Descriptor::Folder(OpenFolder {
-                    names,
-                    preopened: false,
-                    ..OpenFolder::granted(grant, folder.root)
-                })
-            }
-            _ if flags & OPEN_FOLDER != 0 => return Err(Failure::NotFolder),
-            _ if flags & OPEN_TRUNCATE != 0 || rights & RIGHT_TO_WRITE != 0 => {
-                return Err(Failure::ReadOnly);
-            }
-            _ => Descriptor::File { file: folder.root.open(&join(&names))?, status },
-        };
         memory.slice(result, 4)?;
-        Ok(memory.store(result, Width::Four, self.add(opened)?)?)
+        let free = self.next_free()?;
+        let open = self.open_node(memory, path, opening);
+        let open = self.noting(memory, path, open)?;
+        self.put(free, open);
+        Ok(memory.store(result, Width::Four, free as u64)?)
+    }
+
+    fn open_node(&mut self, memory: &mut Memory, path: Path, opening: Opening) -> Outcome<Open> {
+        let has = |flag| opening.how & flag != 0;
+        let must_be_new = has(OPEN_CREATE) && has(OPEN_EXCLUSIVE);
+        if has(OPEN_CREATE) && has(OPEN_FOLDER) {
+            return Err(Failure::Invalid);
+        }
+        let found = self.find(memory, Path { follows: path.follows && !must_be_new, ..path })?;
+        let node = match found.node {
+            None if has(OPEN_CREATE) => self.files.make_file(found)?,
+            Some(_) if must_be_new => return Err(Failure::Exists),
+            _ => found.existing()?,
+        };
+        let rights = opening.rights & (RIGHT_TO_READ | RIGHT_TO_WRITE);
+        let changes = has(OPEN_CREATE | OPEN_TRUNCATE) || rights & RIGHT_TO_WRITE != 0;
+        match self.files.status(node).kind {
+            FileType::Folder if changes => return Err(Failure::IsFolder),
+            FileType::Folder => {}
+            _ if has(OPEN_FOLDER) => return Err(Failure::NotFolder),
+            FileType::Link => return Err(Failure::Loop),
+            _ if has(OPEN_TRUNCATE) => self.files.resize(node, 0)?,
+            _ => {}
+        }
+        self.files.retain(node)?;
+        Ok(Open::new(
+            node,
+            if rights == 0 { RIGHT_TO_READ } else { rights },
+            opening.flags & 0xffff,
+        ))
     }
 
     /// Fills the buffer with entries from the one numbered `first`. The last may be cut short.
@@ -171,26 +187,29 @@ impl<'a> Descriptors<'a> {
         first: u64,
         result: u64,
     ) -> Outcome {
-        let folder = self.folder(descriptor)?;
-        if folder.listing.is_none() {
-            let mut names = folder.root.list(&join(&folder.names))?;
-            names.sort_unstable();
-            folder.listing = Some([".".into(), "..".into()].into_iter().chain(names).collect());
-        }
+        let open = self.folder(descriptor)?;
+        let folder = open.node;
+        let names = match open.listing.take().filter(|_| first > 0) {
+            Some(names) => names,
+            None => [vec![".".into(), "..".into()], self.files.names_in(folder)?].concat(),
+        };
         let mut bytes = Vec::new();
-        for (index, name) in folder.listing.iter().flatten().enumerate().skip(first as usize) {
+        for (index, name) in names.iter().enumerate().skip(first as usize) {
             if bytes.len() as u64 >= buffer.1 {
                 break;
             }
-            let status = match folder.resolve(name) {
-                Ok((_, status)) => status,
-                Err(_) if name == ".." => folder.status(),
-                Err(_) => Status { entry: None, inode: 1 },
+            let status = match self.files.find(folder, name, false).map(|found| found.node) {
+                Ok(Some(node)) => self.files.status(node),
+                Ok(None) => continue,
+                Err(_) if name == ".." => self.files.status(folder),
+                Err(_) => Status { inode: 1, ..Status::default() },
             };
             // The next entry's number, the inode, the name's length with the kind, and the name.
-            let header = [index as u64 + 1, status.inode, status.kind() << 32 | name.len() as u64];
+            let header =
+                [index as u64 + 1, status.inode, (status.kind as u64) << 32 | name.len() as u64];
             bytes.extend(little_endian(&header).chain(name.bytes()));
         }
+        self.folder(descriptor)?.listing = Some(names);
         bytes.truncate(buffer.1 as usize);
         memory.write(buffer.0, &bytes)?;
         Ok(memory.store(result, Width::Four, bytes.len() as u64)?)

@@ -23,8 +23,19 @@ fn slurm(tool: &str, args: &[&str]) {
 /// Starts a sweep whose jobs wait for `scontrol release`, and gives the lines that it says.
 fn start_held(scratch: &Scratch) -> Option<(Child, impl Iterator<Item = String> + use<>)> {
     let sweep = scratch.command(&format!("sweep {GRID} -o out --slurm --sbatch=--hold"));
-    let mut child =
-        on_cluster(sweep)?.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    // Each of these would hide the job from a sweep that let them through.
+    let disturbing = [
+        ("SQUEUE_STATES", "CD"),
+        ("SQUEUE_NAMES", "other"),
+        ("SQUEUE_FORMAT2", "name"),
+        ("SBATCH_WAIT", "1"),
+    ];
+    let mut child = on_cluster(sweep)?
+        .envs(disturbing)
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     Some((child, lines.skip(1)))
 }
@@ -84,4 +95,21 @@ fn odd_names_stay_text_and_sbatch_gets_the_users_options() {
 
     let refused = sweep.args(["--vary=belt=5", "--overwrite", "--sbatch=--partition=absent"]);
     Ran::from(refused).exits(2).says("invalid partition");
+}
+
+#[test]
+fn an_exclusive_task_uses_the_whole_node() {
+    let scratch = programs();
+    let Some(mut sweep) = on_cluster(scratch.command("sweep squares.wat -o out --slurm")) else {
+        return;
+    };
+    Ran::from(&mut sweep).exits(0);
+    // The same script again, with a beltsim that only says how many jobs it was asked for.
+    scratch.file("fake/slurm/inputs/beltsim", "#!/bin/sh\necho $1 $2");
+    scratch.shell("chmod +x fake/slurm/inputs/beltsim").exits(0);
+    let [script, fake, log] =
+        ["out/slurm/task.sh", "fake", "log"].map(|name| scratch.path(name).display().to_string());
+    slurm("sbatch", &["--wait", "--exclusive", "--output", &log, &script, &fake]);
+    assert_eq!(scratch.read("log"), "--jobs 2\n");
+    Ran::from(sweep.arg("--sbatch=--array=1-2")).exits(2).says("cannot pass --array");
 }

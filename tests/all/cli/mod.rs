@@ -5,9 +5,12 @@ mod clusters;
 mod compare;
 mod compiling;
 mod docs;
+mod guards;
 mod limits;
+mod options;
 mod output;
 mod run;
+mod stops;
 mod sweeps;
 
 use crate::support::Scratch;

@@ -69,14 +69,14 @@ fn the_report_opens_with_the_answer_and_draws_the_figures() {
         };
         all("#formula input").forEach((weight, index) => enter(weight, index ? 0 : 1));
         enter(one("#toolbar select"), "p0");
-        return { ...found, front: sizes(), smallest: texts("#tiles strong")[1], p0: cells("#heat-map")[0] };
+        return { ...found, front: sizes(), chosen: texts("#tiles .tile")[0], p0: cells("#heat-map")[0] };
     "##;
     let Some(found) = browse(&page(&belt_by_exu()), "report.html", WIDE, script) else { return };
     let expected = json!({
         "tiles": ["silver belt=32 slots.exu=4", "silver belt=16 slots.exu=4"],
         "findings": [
-            "Still pays at 32, the last value tried, which saves 2.0% over 16.",
-            "Still pays at 4, the last value tried, which saves 50.0% over 2.",
+            "Still pays at 32, the last value that was tried, which saves 2.0% over 16.",
+            "Still pays at 4, the last value that was tried, which saves 50.0% over 2.",
         ],
         "heat": [["2", "8,000", "4,000", "4,000"], ["4", "6,000", "2,040", "2,000"]],
         // Cycles and spills on two axes, each with two workloads and their mean.
@@ -84,7 +84,7 @@ fn the_report_opens_with_the_answer_and_draws_the_figures() {
         "bar": ["45.00%", "45.00%", "10.00%"],
         // With only exu slots counting, a belt is free.
         "front": ["silver belt=16 slots.exu=2: 2.0", "silver belt=32 slots.exu=4: 4.0"],
-        "smallest": "silver belt=32 slots.exu=4",
+        "chosen": "Fewest cycles for p0silver belt=32 slots.exu=41,000; the slowest takes 4.00 times as many",
         "p0": ["2", "4,000", "2,000", "2,000"],
     });
     assert_eq!(found, expected);
@@ -160,4 +160,36 @@ fn failed_points_are_named_and_leave_the_rest_of_the_page_working() {
     assert_eq!(some, json!(["1 of 3 points failed", ["19"]]));
     let none = browse(&scratch, "none.html", WIDE, script).unwrap();
     assert_eq!(none, json!(["4 of 4 points failed", []]));
+}
+
+#[test]
+fn a_failure_breaks_a_line_and_a_mean_of_zero_is_no_failure() {
+    let mut results = belt_by_exu();
+    results
+        .points
+        .iter_mut()
+        .for_each(|point| point.outcome.totals.as_mut().unwrap().counts.spills = 0);
+    results.points[3].outcome.status = beltsim::results::Status::Trap;
+    let script = r##"
+        enter(one("#heat-controls select"), "spills");
+        const strokes = all(".stroke", one("#axis-charts plot-box"));
+        return [cells("#heat-map"), strokes.map((line) => line.getAttribute("d").replace(/[^ML]/g, ""))];
+    "##;
+    let Some(found) = browse(&page(&results), "report.html", WIDE, script) else { return };
+    assert_eq!(
+        found,
+        json!([[["2", "0", "0", "0"], ["4", "0", "failed", "0"]], ["MM", "MLL", "MM"]])
+    );
+}
+
+#[test]
+fn the_toolbar_chooses_the_machines_that_set_a_belt_against_registers() {
+    let results = results(&["silver", "vliw"], &["slots.exu=2,4"], |_, _| with_cycles(100));
+    let script = r##"return ["2", "4"].map((slots) => {
+        enter(all("#toolbar select")[2], slots);
+        return one("#operand-family").textContent;
+    })"##;
+    let Some(found) = browse(&page(&results), "report.html", WIDE, script) else { return };
+    let like = |slots| format!("The machines here are like silver slots.exu={slots}.");
+    assert_eq!(found, json!([like(2), like(4)]));
 }
