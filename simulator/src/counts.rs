@@ -4,7 +4,7 @@ use beltsim_machine::conasm::Operation;
 use beltsim_machine::ops::{Action, Limit, Slot};
 use serde::{Deserialize, Serialize};
 use std::iter::Sum;
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Sub};
 
 /// Declares structs that add up field by field.
 macro_rules! counters {
@@ -17,6 +17,14 @@ macro_rules! counters {
         impl AddAssign for $name {
             fn add_assign(&mut self, other: $name) {
                 $(self.$field += other.$field;)*
+            }
+        }
+
+        impl Sub for $name {
+            type Output = $name;
+
+            fn sub(self, earlier: $name) -> $name {
+                $name { $($field: self.$field - earlier.$field,)* }
             }
         }
 

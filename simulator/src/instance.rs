@@ -5,7 +5,10 @@ use crate::jit::Jit;
 use crate::state::{Stack, State};
 use crate::step::{Step, Tracer};
 use crate::trace::{Observer, Window};
-use crate::{Counts, Engine, Error, Host, Location, Options, Profile, Stop, Written};
+use crate::{
+    Counts, Engine, Error, Host, Location, Options, Predictor, Prefetcher, Profile, Stop, Watcher,
+    Written,
+};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::module::{FunctionId, GlobalId, Interface};
 use beltsim_machine::ops::Constant;
@@ -24,9 +27,8 @@ pub struct Instance<'a> {
 impl<'a> Instance<'a> {
     pub fn new(program: &'a Verified, options: &Options, host: Host<'a>) -> Result<Self, Error> {
         let state = Box::new(State::new(program, options, host)?);
-        // With stalls, compiling takes longer and gains less.
-        let compile_after = u64::from(options.compile_after) * if options.ideal { 1 } else { 6 };
-        let compile_after = (options.engine == Engine::Auto).then_some(compile_after);
+        let compile_after =
+            (options.engine == Engine::Auto).then_some(options.compile_after.into());
         let (interpreter, step) = (Interpreter::new(compile_after), Step::default());
         Ok(Instance {
             state,
@@ -40,7 +42,27 @@ impl<'a> Instance<'a> {
 
     /// Traces later invocations, which then run on the `step` engine.
     pub fn observe(&mut self, window: Window, observer: Observer<'a>) {
-        self.step.tracer = Some(Tracer { window, observer });
+        self.step.tracer = Some(Tracer::new(window, observer));
+    }
+
+    /// Shows later invocations to a watcher.
+    pub fn watch(&mut self, watcher: Watcher<'a>) {
+        let due = self.elapsed().saturating_add(watcher.every);
+        self.state.watchers.push((watcher, due));
+    }
+
+    /// Replaces the machine's predictor of exits and indirect calls, unless the run is ideal.
+    pub fn use_predictor(&mut self, predictor: Box<dyn Predictor + 'a>) {
+        if let Some(timing) = self.state.recorder.timings.first_mut() {
+            timing.predictor = predictor;
+        }
+    }
+
+    /// Gives the first-level data cache a prefetcher, unless the run is ideal.
+    pub fn use_prefetcher(&mut self, prefetcher: Box<dyn Prefetcher + 'a>) {
+        if let Some(timing) = self.state.recorder.timings.first_mut() {
+            timing.prefetcher = Some(prefetcher);
+        }
     }
 
     /// Writes the data segments and runs the module's start function, the first time only.
@@ -84,6 +106,7 @@ impl<'a> Instance<'a> {
     pub fn wind_up(&mut self, function: FunctionId) {
         const CYCLES: u64 = 10_000_000;
         (self.step.tracer, self.options.max_cycles) = (None, CYCLES);
+        self.state.watchers.clear();
         if self.interface().signature_of(function).params.is_empty() {
             let _ = self.invoke(function, &[]);
         }
@@ -97,21 +120,24 @@ impl<'a> Instance<'a> {
         );
         let state = &mut self.state;
         state.begin_invocation(self.options.max_cycles);
-        let outcome = if !state.has_code(function) {
-            state.call_host(function, None, values).map_err(Stop::from)
+        let outcome = if state.code(function).is_none() {
+            state.call_host(function, None, values)
         } else if self.options.engine == Engine::Step || self.step.tracer.is_some() {
             self.step.run(state, function, stack, values)
         } else {
-            let jit = self.jit.take().map_or_else(|| Jit::new(state), Ok)?;
-            self.jit.insert(jit).run(
+            let jit = self.jit.get_or_insert_with(|| Jit::new(state));
+            jit.run(
                 &mut self.interpreter,
                 state,
                 Start { function, label: None, callers: stack },
                 values,
             )
         };
+        state.recorder.flush();
+        let outcome =
+            outcome.map_err(|cause| Stop { cause, location: state.stopped_in.first().copied() });
         // Lost output matters more than how the program ended.
-        self.state.host.flush().map_err(Stop::from).and(outcome)
+        state.host.flush().map_err(Stop::from).and(outcome)
     }
 
     fn interface(&self) -> &'a Interface {
@@ -128,7 +154,7 @@ impl<'a> Instance<'a> {
 
     /// Where each active call was when the last invocation stopped, the innermost first.
     pub fn call_stack(&self) -> &[Location] {
-        &self.state.ledger.stopped_in
+        &self.state.stopped_in
     }
 
     /// What the program has changed of its files, which it then no longer has.
@@ -144,12 +170,22 @@ impl<'a> Instance<'a> {
 
     /// The cycles of all invocations so far, counted or not.
     pub fn elapsed(&self) -> u64 {
-        self.state.clock + self.state.ledger.stalled
+        self.state.recorder.elapsed()
     }
 
     /// Of all invocations so far.
     pub fn profile(&self) -> Profile {
-        self.state.ledger.profile(self.state.program.module())
+        self.state.recorder.profile(0)
+    }
+
+    /// The same for the machine with this index in [`Options::also_timed`].
+    pub fn also_timed(&self, index: usize) -> Profile {
+        self.state.recorder.profile(index + 1)
+    }
+
+    /// The names of the counted regions that the program has begun.
+    pub fn regions(&self) -> impl Iterator<Item = &str> {
+        self.state.focus.begun.keys().map(String::as_str)
     }
 
     /// The profile's total.

@@ -1,7 +1,9 @@
 //! How a program is run.
 
+use beltsim_machine::config::Machine;
 use beltsim_machine::module::FunctionId;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 use strum::{Display, EnumIter, EnumString};
 
 /// The engines give the same results and the same counts.
@@ -36,19 +38,28 @@ pub struct Options {
     pub engine: Engine,
     /// Perfect memory and prediction, so that nothing stalls.
     pub ideal: bool,
-    /// For each invocation, warm-up included. It is tested at backward branches, calls and
-    /// returns, so a run that is stopped has gone a little past it.
+    /// For each invocation, warm-up included. It is tested at backward branches and calls,
+    /// so a run that is stopped has gone a little past it.
     pub max_cycles: u64,
     /// Counts only these functions and their callees, if there are any. The rest warms up the
     /// caches and the predictor.
     pub measure: Vec<FunctionId>,
+    /// Counts the regions that the program marks with these names too. If nothing at all is chosen,
+    /// a program that marks regions is counted in all of them.
+    pub regions: Vec<String>,
+    /// Counts only from so many instructions on, and stops after so many, each as soon as it is tested.
+    pub window: Option<Range<u64>>,
+    /// Machines that differ from the program's only in timing. The one execution is timed on each,
+    /// and stops when any passes the cycle limit.
+    pub also_timed: Vec<Machine>,
     /// [`Engine::Auto`] compiles a function once it has issued this many times as many instructions
-    /// as it has reached, or six times that with stalls.
+    /// as it has reached.
     pub compile_after: u32,
 }
 
 impl Options {
-    pub const DEFAULT_MAX_CYCLES: u64 = 10_000_000_000;
+    /// Enough for a benchmark that runs for ten simulated seconds, and for its calibration.
+    pub const DEFAULT_MAX_CYCLES: u64 = 100_000_000_000;
 }
 
 impl Default for Options {
@@ -58,6 +69,9 @@ impl Default for Options {
             ideal: false,
             max_cycles: Options::DEFAULT_MAX_CYCLES,
             measure: Vec::new(),
+            regions: Vec::new(),
+            window: None,
+            also_timed: Vec::new(),
             compile_after: 1000,
         }
     }

@@ -37,6 +37,9 @@ pub enum Cause {
     Host(io::ErrorKind),
     #[error("the trace is complete")]
     TraceEnded,
+    /// The end of [`crate::Options::window`], or the probe has seen enough.
+    #[error("the window is complete")]
+    WindowEnded,
 }
 
 /// Why a module cannot be instantiated.
@@ -46,7 +49,7 @@ pub enum Error {
         "the program imports `{name}` from `{module}`, but the host provides only WASI preview 1"
     )]
     UnknownImport { module: String, name: String },
-    #[error("the program imports `{name}` with a signature other than WASI's")]
+    #[error("the program imports `{name}` with a signature other than the host's")]
     ImportSignature { name: String },
     #[error("the program starts with {} MiB of memory, and the limit is {} MiB", bytes.div_ceil(1 << 20), crate::MAX_MEMORY_BYTES >> 20)]
     MemoryLimit { bytes: u64 },

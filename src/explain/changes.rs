@@ -32,7 +32,9 @@ impl Change {
 
     /// `None` if it is 1 already.
     fn halved(what: &str, key: &str, value: u32, relieves: &[String]) -> Option<Change> {
-        let words = format!("{} as the {what}", value / 2);
+        let words = format!("a {what} of {}", value / 2)
+            .replace("a L2", "an L2")
+            .replace("a alu", "an ALU");
         (value > 1).then(|| Change::new(words, key, value / 2, relieves))
     }
 }

@@ -68,7 +68,7 @@ fn advice(what_ifs: &[WhatIf]) -> Option<String> {
     Some(match worthwhile[..] {
         _ if what_ifs.is_empty() => return None,
         [] => format!("None of the {} changes that were tried saves 1%.", what_ifs.len()),
-        [only] => format!("Only {} saves 1% or more: {}.", only.change, only.saving),
+        [only] => format!("Only {} helps by 1% or more: it saves {}.", only.change, only.saving),
         [best, next, ..] => format!(
             "What helps most is {}, which saves {}; {} saves {}.",
             best.change, best.saving, next.change, next.saving

@@ -63,7 +63,16 @@ impl Backtrace {
             };
             let name = &code.module().interface.functions[at.function].name;
             let frames = frames(program, debug.as_ref(), name, &origins).into_iter();
-            backtrace.frames.extend(frames.map(|frame| Frame { times: same.len(), ..frame }));
+            for frame in frames {
+                match backtrace.frames.last_mut() {
+                    Some(last)
+                        if (&last.function, &last.place) == (&frame.function, &frame.place) =>
+                    {
+                        last.times += same.len()
+                    }
+                    _ => backtrace.frames.push(Frame { times: same.len(), ..frame }),
+                }
+            }
         }
         backtrace
     }

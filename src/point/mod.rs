@@ -135,7 +135,7 @@ impl Program {
                 Cause::CycleLimit => {
                     Ending::CycleLimit(max_cycles, locate(&instance, location, None))
                 }
-                Cause::TraceEnded => Ending::TraceEnded,
+                Cause::TraceEnded | Cause::WindowEnded => Ending::TraceEnded,
                 Cause::Host(kind) => {
                     return Err(anyhow!(io::Error::from(kind)).context("the program was stopped"));
                 }

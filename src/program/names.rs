@@ -13,10 +13,14 @@ pub const NAMES_OF_MAIN: [&str; 4] = ["__main_argc_argv", "__main_void", "__orig
 pub fn select<'a, T>(wanted: &str, functions: impl Iterator<Item = (T, &'a str)>) -> Vec<T> {
     let (mut whole, mut by_last_part) = (Vec::new(), Vec::new());
     let (wanted_compact, last_part) = (wanted.replace(' ', ""), format!("::{wanted}"));
+    let functions: Vec<_> = functions.collect();
+    // The other names of `main` are the C library's ways to it.
+    let mut mains = ["main"].into_iter().chain(NAMES_OF_MAIN).filter(|_| wanted == "main");
+    let main = mains.find(|main| functions.iter().any(|(_, name)| name == main));
     for (function, name) in functions {
         let readable = demangle(without_number(name));
         let plain = plain(&readable);
-        let is_main = wanted == "main" && NAMES_OF_MAIN.contains(&name);
+        let is_main = main == Some(name);
         if is_main
             || name == wanted
             || plain == wanted

@@ -37,7 +37,7 @@ fn random_results(template: &Results, rng: &mut fastrand::Rng) -> Results {
 
 /// For each variant in order, the geometric mean over the programs, if all of them succeeded.
 fn naive_means(rows: &[Row], variants: usize, programs: &[usize]) -> Vec<Option<f64>> {
-    let mean = |variant| {
+    let mean = |variant: usize| {
         let all = programs
             .iter()
             .map(|program| rows[program * variants + variant]["cycles"].parse::<f64>().ok());

@@ -23,9 +23,11 @@ impl Machine {
         match (part, field) {
             ("latency", _) | (_, "latency" | "penalty" | "min") => Some(Direction::Down),
             ("slots", _) | ("", "belt" | "registers" | "retire_stations") => Some(Direction::Up),
-            (_, "bytes" | "ways" | "entries" | "bandwidth" | "queue" | "max" | "mhz") => {
-                Some(Direction::Up)
-            }
+            (
+                _,
+                "bytes" | "ways" | "entries" | "bandwidth" | "queue" | "return_stack" | "max"
+                | "mhz",
+            ) => Some(Direction::Up),
             _ => None,
         }
     }

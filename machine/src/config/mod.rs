@@ -7,7 +7,7 @@ mod validate;
 
 pub use file::FileVersion;
 pub use keys::Direction;
-pub use timing::{Cache, CodeCache, MainMemory, Predictor, Spiller};
+pub use timing::{Cache, Clock, CodeCache, MainMemory, Predictor, Spiller};
 
 use crate::ops::{Limit, Slot, Unit};
 use serde::{Deserialize, Serialize};
@@ -58,6 +58,8 @@ pub struct Machine {
     pub predictor: Predictor,
     #[serde(default = "timing::default::spiller")]
     pub spiller: Spiller,
+    #[serde(default = "timing::default::clock")]
+    pub clock: Clock,
 }
 
 /// Where operands live.

@@ -55,6 +55,13 @@ pub struct Spiller {
     pub bandwidth: u32,
 }
 
+/// It changes no count, and only turns cycles into the time that a program reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Clock {
+    pub mhz: u32,
+}
+
 /// What a machine file gets for a part that it leaves out. Stored files rely on these values.
 pub(super) mod default {
     use super::*;
@@ -79,6 +86,10 @@ pub(super) mod default {
         Predictor { entries: 8192, history: 4, return_stack: 32, penalty: 5 }
     }
 
+    pub fn clock() -> Clock {
+        Clock { mhz: 1000 }
+    }
+
     pub fn spiller() -> Spiller {
         Spiller { bytes: 8192, bandwidth: 32 }
     }
@@ -95,7 +106,7 @@ impl From<CodeCache> for Cache {
 }
 
 impl Machine {
-    /// The same machine with the default caches, memory, predictor and spiller. Two machines that
+    /// The same machine with the default caches, memory, predictor, spiller and clock. Two machines that
     /// are equal in this form run the same code, so it need be specialized only once.
     pub fn without_timing(&self) -> Machine {
         Machine {
@@ -105,6 +116,7 @@ impl Machine {
             memory: default::memory(),
             predictor: default::predictor(),
             spiller: default::spiller(),
+            clock: default::clock(),
             ..self.clone()
         }
     }

@@ -22,6 +22,7 @@ const RANGES: &[(&str, RangeInclusive<i64>)] = &[
     ("spiller.bytes", 0..=1 << 30),
     ("*.bytes", 16..=1 << 26),
     ("*.ways", 1..=256),
+    ("clock.mhz", 1..=1_000_000),
     ("*.line", 16..=4096),
     ("*.latency", 1..=MAX_CYCLES),
     ("*.bandwidth", 1..=4096),

@@ -135,3 +135,7 @@ impl<Code> Module<Code> {
         Module { interface: self.interface.clone(), bodies: bodies.collect() }
     }
 }
+
+/// The module from which programs import the simulator's own functions. A function that calls its
+/// `caught` takes the fault [`Trap::Thrown`](crate::ops::Trap::Thrown) of any callee as a return of zeros.
+pub const SERVICES: &str = "beltsim";

@@ -111,4 +111,7 @@ pub enum Trap {
     StackExhausted,
     #[error("None was used as a predicate, an argument or a result")]
     NoneUsed,
+    /// A caller may catch it: see [`crate::module::SERVICES`].
+    #[error("uncaught exception")]
+    Thrown,
 }

@@ -4,10 +4,12 @@ mod descriptors;
 mod errno;
 mod files;
 mod paths;
+mod services;
 mod time;
 mod wasi;
 
 pub use files::{Change, Written};
+pub use services::{Probed, Service};
 pub use time::Clock;
 
 use crate::state::Memory;
@@ -23,6 +25,8 @@ use wasi::Wasi;
 /// The default for [`Host::file_bytes`].
 pub const MAX_WRITTEN_BYTES: u64 = 1 << 30;
 
+type Probe<'a> = Box<dyn FnMut(Probed) -> Option<u64> + 'a>;
+
 /// What the program is given. By default that is nothing: no input, and its output is dropped.
 pub struct Host<'a> {
     /// The arguments after `argv[0]`, which is fixed.
@@ -37,6 +41,8 @@ pub struct Host<'a> {
     /// How much the files that the program writes may hold. They stay in memory.
     pub file_bytes: u64,
     pub clock: Clock<'a>,
+    /// Answers `beltsim.probe`, which instrumented programs call. `None` stops the run.
+    pub probe: Probe<'a>,
 }
 
 impl Default for Host<'_> {
@@ -50,6 +56,7 @@ impl Default for Host<'_> {
             environment: Vec::new(),
             file_bytes: MAX_WRITTEN_BYTES,
             clock: Clock::default(),
+            probe: Box::new(|_| Some(0)),
         }
     }
 }
@@ -81,6 +88,7 @@ impl<T: Read + Seek> File for T {}
 pub struct HostFunctions<'a> {
     wasi: Wasi<'a>,
     clock: Clock<'a>,
+    pub probe: Probe<'a>,
     imports: FxHashMap<FunctionId, wasi::Handler>,
     /// A hash of the opaque calls so far.
     opaque_calls: u64,
@@ -90,17 +98,18 @@ impl<'a> HostFunctions<'a> {
     pub fn link(module: &Module, host: Host<'a>) -> Result<Self, Error> {
         let mut imports = FxHashMap::default();
         for (function, body) in &module.bodies {
-            if let Body::Import { module: from, name } = body {
-                imports.insert(
-                    function,
-                    wasi::link(from, name, module.interface.signature_of(function))?,
-                );
+            let Body::Import { module: from, name } = body else { continue };
+            let signature = module.interface.signature_of(function);
+            match Service::of(body) {
+                Some(service) if service.fits(signature) => {}
+                Some(_) => return Err(Error::ImportSignature { name: name.clone() }),
+                None => _ = imports.insert(function, wasi::link(from, name, signature)?),
             }
         }
         let open =
             Descriptors::new(host.stdin, [host.stdout, host.stderr], host.folders, host.file_bytes);
         let wasi = Wasi::new(host.arguments, host.environment, open);
-        Ok(HostFunctions { wasi, clock: host.clock, imports, opaque_calls: 0 })
+        Ok(HostFunctions { wasi, clock: host.clock, probe: host.probe, imports, opaque_calls: 0 })
     }
 
     /// Whether an import of this name needs [`HostFunctions::read_clock`] first.

@@ -2,9 +2,8 @@
 
 use super::ops::{Arithmetic, Call, Cell, Function, Located, Op, Pointer, Way, Word};
 use super::{Accelerator, Interpreter, Start, handover};
-use crate::state::{Site, Stack, State, Tag};
-use crate::timing::{Choice, Layout, Tick, Timing};
-use crate::{Cause, Stop};
+use crate::state::{Halt, Progress, Stack, State, Tag};
+use crate::{Cause, Location};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::ops::{Access, Callee, Trap};
 use std::ops::{Index, IndexMut};
@@ -21,48 +20,36 @@ pub struct Frame<'f, 'a> {
     pub stack: Stack,
     /// The arguments of a call, or its results.
     pub values: &'f mut Vec<u64>,
+    /// How many calls this visit to the block has begun.
+    pub calls: u32,
+    pub progress: Progress,
 }
 
 struct Cells<'c>(&'c mut [Word]);
 
-/// The running instruction, by its index in the function.
-#[derive(Clone, Copy)]
-struct Now {
-    instruction: u32,
-    /// The clock less that index, which changes only at calls and exits.
-    origin: u64,
-}
-
-impl Now {
-    fn new(instruction: u32, clock: u64) -> Now {
-        Now { instruction, origin: clock.wrapping_sub(instruction.into()) }
-    }
-
-    /// The instructions issued so far, the running one included.
-    fn clock(self) -> u64 {
-        self.origin.wrapping_add(self.instruction.into())
-    }
-}
-
 impl Frame<'_, '_> {
     /// Leaves the results in `values`.
-    pub fn run(mut self, cells: &mut [Word], mut label: Label) -> Result<(), Stop> {
-        let (Function { outline, heat, .. }, cells) = (self.function, &mut Cells(cells));
-        let (mut clock, mut issued) = (self.state.clock, CALL_COST);
+    pub fn run(mut self, cells: &mut [Word], mut label: Label) -> Result<(), Cause> {
+        let (heat, cells) = (&self.function.heat, &mut Cells(cells));
+        let mut issued = CALL_COST;
         heat.reach(label);
         loop {
-            let first = outline.site(label, 0).index;
-            let mut now = Now::new(first, clock + 1);
-            let way = self.block(cells, label, &mut now).map_err(|stop| self.unwind(stop, now))?;
-            (clock, issued) = (now.clock(), issued + u64::from(now.instruction - first + 1));
+            let mut last = 0;
+            let way = self
+                .block(cells, label, &mut last)
+                .inspect_err(|&cause| self.halt(label, last, cause))?;
+            issued += u64::from(last) + 1;
             way.moves.iter().for_each(|&(to, from)| cells[to] = cells[from]);
             way.target.into_iter().for_each(|target| heat.reach(target));
             match way.target {
                 // Code that starts at a label serves only frames that are there, so one must pay.
-                Some(target) if target > label || !heat.pays(issued) => label = target,
+                Some(target)
+                    if target > label || !heat.pays(issued) || self.interpreter.is_alone =>
+                {
+                    label = target
+                }
                 target => {
                     heat.add(issued);
-                    self.state.clock = clock;
                     return target.map_or(Ok(()), |label| self.finish_compiled(cells.0, label));
                 }
             }
@@ -71,13 +58,14 @@ impl Frame<'_, '_> {
 }
 
 impl<'f> Frame<'f, '_> {
-    /// Runs a block up to the exit that it takes.
+    /// Runs a block up to the exit that it takes. `last` follows the running instruction.
     #[inline(always)]
-    fn block(&mut self, cells: &mut Cells, label: Label, now: &mut Now) -> Result<&'f Way, Stop> {
+    fn block(&mut self, cells: &mut Cells, label: Label, last: &mut u32) -> Result<&'f Way, Cause> {
+        (self.calls, self.progress) = (0, Progress::Open);
         for Located { op, instruction } in &self.function.ops[self.function.starts[label]..] {
-            now.instruction = *instruction;
-            if let Some(exit) = self.perform(cells, op, now)? {
-                return Ok(self.take(cells, exit as usize, *now)?);
+            *last = *instruction;
+            if let Some(exit) = self.perform(cells, op)? {
+                return self.take(cells, exit as usize);
             }
         }
         unreachable!("a block ends in an exit")
@@ -85,13 +73,7 @@ impl<'f> Frame<'f, '_> {
 
     /// Returns the exit that the operation takes, if any.
     #[inline(always)]
-    fn perform(
-        &mut self,
-        cells: &mut Cells,
-        op: &Op,
-        running: &mut Now,
-    ) -> Result<Option<u32>, Stop> {
-        let now = *running;
+    fn perform(&mut self, cells: &mut Cells, op: &Op) -> Result<Option<u32>, Cause> {
         match *op {
             Op::Constant { to, bits, tag } => cells[to] = Word { bits, tag },
             Op::Copy { to, from } => cells[to] = cells[from],
@@ -108,26 +90,18 @@ impl<'f> Frame<'f, '_> {
                 let tag = if inherited == Tag::PLAIN { cells[value].tag } else { Tag::PLAIN };
                 (cells[value].tag, cells[value.flight()]) = (inherited, Word { bits: 0, tag });
             }
-            Op::Retire { value } => {
-                let ready = cells[value.flight()].require_plain()?;
-                self.time(now, |timing, tick| timing.retire(tick, ready));
-            }
+            Op::Retire { value } => cells[value.flight()].tag.require_plain()?,
             Op::Pick { to, predicate, sides } => {
                 let Word { bits, tag } = cells[predicate];
                 let picked = cells[sides[usize::from(bits == 0)]];
                 cells[to] = if tag == Tag::PLAIN { picked } else { Word { bits, tag } };
             }
-            Op::IssueLoad { to, width, pointer } => {
-                let (address, mut ready) = (cells.address(pointer), Timing::NO_ACCESS);
-                if address.tag == Tag::PLAIN && self.state.memory.holds(address.bits, width) {
-                    let address = Layout::MEMORY + address.bits;
-                    ready = self.time(now, |timing, tick| timing.load(tick, address));
-                }
-                (cells[to], cells[to.flight()]) = (address, Word::plain(ready));
+            Op::IssueLoad { to, pointer } => {
+                let address = cells.address(pointer);
+                self.state.recorder.report(address.tag.reported(address.bits, pointer.address));
+                cells[to] = address;
             }
             Op::RetireLoad { value, access, speculative } => {
-                let ready = cells[value.flight()].bits;
-                self.time(now, |timing, tick| timing.retire(tick, ready));
                 cells[value] = self.load(cells[value], access, speculative)?
             }
             Op::Load { to, access, speculative, pointer } => {
@@ -135,12 +109,11 @@ impl<'f> Frame<'f, '_> {
             }
             Op::Store { value, width, pointer } => {
                 let (address, value) = (cells.address(pointer), cells[value]);
-                if address.tag.with(value.tag).takes_effect()? {
+                let tag = address.tag.with(value.tag);
+                if tag.takes_effect()? {
                     self.state.memory.store(address.bits, width, value.bits)?;
-                    self.time(now, |timing, tick| {
-                        timing.store(tick, Layout::MEMORY + address.bits)
-                    });
                 }
+                self.state.recorder.report(tag.reported(address.bits, pointer.address));
             }
             Op::Check { value } => _ = cells[value].tag.takes_effect()?,
             Op::SetGlobal { value, global } => {
@@ -148,12 +121,7 @@ impl<'f> Frame<'f, '_> {
                     self.state.globals[global] = cells[value].bits;
                 }
             }
-            Op::Call(ref call) => {
-                self.state.clock = now.clock();
-                let outcome = self.call(&mut Cells(cells.0), call, now);
-                *running = Now::new(now.instruction, self.state.clock);
-                outcome?;
-            }
+            Op::Call(ref call) => self.call(&mut Cells(cells.0), call)?,
             Op::Exit { exit } => return Ok(Some(exit)),
             Op::ExitIf { exit, predicate, when } => {
                 return Ok(((cells[predicate].require_plain()? != 0) == when).then_some(exit));
@@ -163,15 +131,8 @@ impl<'f> Frame<'f, '_> {
                 return Ok(Some(exits[index.min(exits.len() - 1)]));
             }
             Op::Fault(kind) => return Err(kind.into()),
-            Op::Fetch { line } => self.time(now, |timing, tick| timing.fetch(tick, line)),
-            Op::TimeSpill { depth } => {
-                let address = self.stack.top() - depth;
-                self.time(now, |timing, tick| timing.store(tick, address));
-            }
-            Op::TimeFill { value, depth } => {
-                let address = self.stack.top() - depth;
-                let ready = self.time(now, |timing, tick| timing.load(tick, address));
-                cells[value.flight()] = Word::plain(ready);
+            Op::ReportPlace { depth } => {
+                self.state.recorder.report((self.stack.top() - depth) as u32)
             }
         }
         Ok(None)
@@ -189,25 +150,23 @@ impl<'f> Frame<'f, '_> {
     }
 
     #[inline(always)]
-    fn take(&mut self, cells: &Cells, exit: usize, now: Now) -> Result<&'f Way, Cause> {
+    fn take(&mut self, cells: &Cells, exit: usize) -> Result<&'f Way, Cause> {
         let way = &self.function.exits[exit];
         if way.target.is_none() {
             self.values.clear();
             self.pass(cells, &way.results)?;
         }
-        if way.tests_limit {
-            self.state.check_limit(now.clock())?;
+        let outline = &self.function.outline;
+        self.state.recorder.close(outline, outline.up_to_exit(exit));
+        if way.polls {
+            self.progress = Progress::Exited;
+            self.state.poll()?;
         }
-        if let Some(choice) = way.choice {
-            self.time(now, |timing, tick| timing.choose(tick, choice));
-        }
-        self.state.ledger.taken(self.function.outline.function)[exit] += self.state.ledger.weight;
         Ok(way)
     }
 
-    /// Takes the state's clock, and leaves it advanced.
     #[inline(never)]
-    fn call(&mut self, cells: &mut Cells, call: &Call, now: Now) -> Result<(), Stop> {
+    fn call(&mut self, cells: &mut Cells, call: &Call) -> Result<(), Cause> {
         self.values.clear();
         self.pass(cells, &call.riding)?;
         let index = matches!(call.callee, Callee::Indirect(_)).then(|| self.values.pop()).flatten();
@@ -217,33 +176,30 @@ impl<'f> Frame<'f, '_> {
             Callee::Indirect(signature) => {
                 let index = index.expect("it has an index") as u32;
                 let function = self.state.table_entry(index, signature)?;
-                self.time(now, |timing, tick| {
-                    timing.choose(tick, Choice::of_call(call.key, function))
-                });
+                self.state.recorder.report(function.as_u32());
                 function
             }
         };
-        self.state.check_limit(now.clock())?;
-        let saved = self.function.outline.frame.saved_bytes;
-        let is_timed = self.state.is_timed(call.callee);
-        if is_timed {
-            self.time(now, |timing, tick| timing.call(tick, saved));
-        }
+        self.state.recorder.close(&self.function.outline, call.stretch);
+        (self.calls, self.progress) = (self.calls + 1, Progress::Calling);
 
-        let (site, start) = (self.site(now), Start { function, label: None, callers: self.stack });
+        let start = Start { function, label: None, callers: self.stack };
         let Frame { interpreter, state, accelerator, values, .. } = self;
-        if !state.has_code(function) {
-            state.call_host(function, Some(site), values)?;
-        } else if interpreter.takes(function) && !state.measure.contains(&function) {
-            interpreter.run(state, *accelerator, start, values)?;
+        let outcome = if state.code(function).is_none() {
+            state.call_host(function, Some(call.stretch), values)
+        } else if interpreter.takes(function) && !state.focus.measures(function) {
+            interpreter.run(state, *accelerator, start, values)
         } else {
-            accelerator.run(interpreter, state, start, values)?;
+            accelerator.run(interpreter, state, start, values)
+        };
+        match outcome {
+            Err(cause) if state.catch(&self.function.outline, cause) => {
+                **values = vec![0; call.results.len()]
+            }
+            outcome => outcome?,
         }
 
-        if is_timed {
-            let now = Now::new(now.instruction, self.state.clock);
-            self.time(now, |timing, tick| timing.resume(tick, saved));
-        }
+        self.progress = Progress::Open;
         for (&cell, &bits) in call.results.iter().zip(self.values.iter()) {
             cells[cell] = Word::plain(bits);
         }
@@ -257,30 +213,19 @@ impl<'f> Frame<'f, '_> {
 
     /// Runs the rest of the frame, which has just reached a label, in compiled code.
     #[cold]
-    fn finish_compiled(&mut self, cells: &[Word], label: Label) -> Result<(), Stop> {
+    fn finish_compiled(&mut self, cells: &[Word], label: Label) -> Result<(), Cause> {
         let (function, frame) = (self.function.outline.function, &self.function.outline.frame);
-        let code = self.state.program.module().bodies[function].code().expect("it is running");
+        let code = self.state.code(function).expect("it is running");
         *self.values = handover::describe(cells, frame, &code.blocks[label]);
         let start = Start { function, label: Some(label), callers: self.stack.pop(frame) };
         self.accelerator.run(self.interpreter, self.state, start, self.values)
     }
 
-    /// The frame is left in the middle of its block.
     #[cold]
-    fn unwind(&mut self, stop: Stop, now: Now) -> Stop {
-        self.state.clock = now.clock();
-        let here = self.state.ledger.stop_at(self.site(now));
-        Stop { location: stop.location.or(Some(here)), ..stop }
-    }
-
-    #[inline(always)]
-    fn site(&self, now: Now) -> Site {
-        Site { function: self.function.outline.function, index: now.instruction }
-    }
-
-    #[inline(always)]
-    fn time<T: Default>(&mut self, now: Now, event: impl FnOnce(&mut Timing, &mut Tick) -> T) -> T {
-        self.state.time(self.site(now), now.clock(), event)
+    fn halt(&mut self, label: Label, instruction: u32, cause: Cause) {
+        let Frame { function: Function { outline, .. }, calls, progress, .. } = *self;
+        let location = Location { function: outline.function, label, instruction };
+        self.state.halt(outline, Halt { location, calls, progress }, cause);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Interpreter;
 use super::ops::{Cell, Word};
-use crate::Stop;
+use crate::Cause;
 use crate::state::{FrameLayout, Stack, State, Tag};
 use beltsim_machine::conasm::{Block, Label};
 use beltsim_machine::module::FunctionId;
@@ -18,7 +18,7 @@ pub trait Accelerator<'a> {
         state: &mut State<'a>,
         start: Start,
         values: &mut Vec<u64>,
-    ) -> Result<(), Stop>;
+    ) -> Result<(), Cause>;
 }
 
 #[derive(Clone, Copy)]
@@ -38,8 +38,6 @@ pub enum Handed {
     Tag,
     /// The tag of the fault at its retirement.
     Failure,
-    /// The cycle in which its data arrives.
-    Ready,
 }
 
 impl Handed {
@@ -55,19 +53,17 @@ pub fn describe(cells: &[Word], frame: &FrameLayout, block: &Block) -> Vec<u64> 
         handed_cells(frame).take(frame.places.len() + block.params.len() + block.arrivals.len());
     let words = handed.flat_map(|(own, flight)| {
         let [own, flight] = [own, flight.unwrap_or(Cell::ZERO)].map(|cell| cells[cell.0 as usize]);
-        [own.bits, own.tag.0.into(), flight.tag.0.into(), flight.bits]
+        [own.bits, own.tag.0.into(), flight.tag.0.into()]
     });
     words.collect()
 }
 
 /// The reverse of [`describe`].
 pub fn restore(cells: &mut [Word], frame: &FrameLayout, words: &[u64]) {
-    for ((own, flight), &[bits, tag, failure, ready]) in
-        handed_cells(frame).zip(words.as_chunks().0)
-    {
+    for ((own, flight), &[bits, tag, failure]) in handed_cells(frame).zip(words.as_chunks().0) {
         cells[own.0 as usize] = Word { bits, tag: Tag(tag as u8) };
         if let Some(flight) = flight {
-            cells[flight.0 as usize] = Word { bits: ready, tag: Tag(failure as u8) };
+            cells[flight.0 as usize] = Word { bits: 0, tag: Tag(failure as u8) };
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Most of a real function deals with errors and rare cases. So compiled code at first leaves out
 //! the blocks that have never been reached, and hands its frame back when it meets one.
 
-use crate::state::Outline;
+use crate::events::Outline;
 use beltsim_machine::conasm::Label;
 use cranelift_entity::PrimaryMap;
 use std::cell::Cell;
@@ -73,7 +73,7 @@ impl Heat {
     /// A frame leaves the interpreter.
     pub fn add(&self, issued: u64) {
         self.issued.update(|earlier| earlier + issued);
-        let (reached, whole) = (self.reached.get(), self.outline.instructions as u64);
+        let (reached, whole) = (self.reached.get(), self.outline.instructions.len() as u64);
         if self.pays(self.issued.get()) && self.extent() != Some(Extent::Reached(reached)) {
             self.issued.set(0);
             self.spent.update(|spent| spent + reached.max(whole.div_ceil(LEAST_PART)));

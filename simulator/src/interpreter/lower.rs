@@ -2,8 +2,8 @@
 
 use super::Heat;
 use super::ops::{Call, Cell, Function, Located, Op, Pointer, Way};
-use crate::state::{Exit, Outline, State, Tag};
-use crate::timing::Choice;
+use crate::events::{Exit, Outline};
+use crate::state::{State, Tag};
 use beltsim_machine::conasm::resolved::{Edge, Event, Issue, ResolvedBlock, ValueId};
 use beltsim_machine::conasm::{Code, Label, Pending};
 use beltsim_machine::module::FunctionId;
@@ -21,8 +21,9 @@ struct Lowering<'l, 'a> {
     first_spare: Cell,
     cells: u32,
     label: Label,
-    /// How many instructions of the block have issued.
-    issued: u32,
+    /// The one that is being lowered, and how many calls the block has before this point.
+    instruction: u32,
+    calls: u32,
     /// The results that a branch of the block may hand on in flight.
     handed_on: SecondaryMap<ValueId, bool>,
     /// The loads of the block whose issue is left to their retirement.
@@ -30,8 +31,8 @@ struct Lowering<'l, 'a> {
 }
 
 pub fn lower(state: &mut State, function: FunctionId, compile_after: u64) -> Function {
-    let outline = state.outline(function);
-    let (code, resolved) = state.resolve(function);
+    let outline = state.recorder.outline(function);
+    let (code, resolved) = (state.code(function).expect("only code is run"), &outline.resolved);
     let values = resolved.blocks.values().map(|block| block.values.len()).max().unwrap_or(0);
     let first_spare = Cell::of_value(&outline.frame, values);
     let mut lowering = Lowering {
@@ -43,7 +44,8 @@ pub fn lower(state: &mut State, function: FunctionId, compile_after: u64) -> Fun
         first_spare,
         cells: first_spare.0 + 1,
         label: Label::new(0),
-        issued: 0,
+        instruction: 0,
+        calls: 0,
         handed_on: SecondaryMap::new(),
         put_off: SecondaryMap::new(),
     };
@@ -69,13 +71,13 @@ impl Lowering<'_, '_> {
     /// Returns the index of its first operation.
     fn block(&mut self, label: Label, block: &ResolvedBlock) -> usize {
         let start = self.ops.len();
-        (self.label, self.issued) = (label, 0);
+        (self.label, self.calls) = (label, 0);
         self.put_off.clear();
         self.handed_on.clear();
         let edges = block.issues().flat_map(|issue| &issue.edges);
         edges.flat_map(|edge| &edge.arrivals).for_each(|&value| self.handed_on[value] = true);
         for event in &block.events {
-            self.reach(event.instruction());
+            self.instruction = event.instruction();
             match *event {
                 Event::Retire { value, pending, .. } => self.retire(value, pending),
                 Event::Issue(ref issue) => {
@@ -84,15 +86,6 @@ impl Lowering<'_, '_> {
             }
         }
         start
-    }
-
-    /// Issues the instructions up to this one.
-    fn reach(&mut self, instruction: u32) {
-        while self.issued <= instruction {
-            self.issued += 1;
-            let lines = self.outline.fetches.get(self.instruction() as usize).cloned();
-            lines.into_iter().flatten().for_each(|line| self.push(Op::Fetch { line }));
-        }
     }
 
     fn issue(&mut self, issue: &Issue, action: &Action) {
@@ -107,15 +100,11 @@ impl Lowering<'_, '_> {
             Action::GetGlobal(global) => Op::GetGlobal { to, global },
             Action::MemorySize => Op::MemorySize { to },
             Action::Fill { from, .. } => {
-                if let Some(depth) = self.timed_depth(from) {
-                    self.push(Op::TimeFill { value: to, depth });
-                }
+                self.report_place(from);
                 Op::Copy { to, from: self.place(from) }
             }
             Action::Spill(place) => {
-                if let Some(depth) = self.timed_depth(place) {
-                    self.push(Op::TimeSpill { depth });
-                }
+                self.report_place(place);
                 Op::Copy { to: self.place(place), from: first }
             }
             Action::Alu { alu, immediate, .. } => {
@@ -132,12 +121,12 @@ impl Lowering<'_, '_> {
                 Op::KeepFailure { value: to, operands: [first, second] }
             }
             Action::Pick => Op::Pick { to, predicate: first, sides: [second, third] },
-            Action::Load { access, address, .. } => {
+            Action::Load { address, .. } => {
                 let pointer = self.pointer(address, &issue.operands);
-                if !self.is_timed() && !self.handed_on[issue.results[0]] {
+                if !self.state.recorder.keeps_records() && !self.handed_on[issue.results[0]] {
                     return self.put_off[issue.results[0]] = Some(pointer);
                 }
-                Op::IssueLoad { to, width: access.width, pointer }
+                Op::IssueLoad { to, pointer }
             }
             Action::Store { access, address } => Op::Store {
                 value: cell(&issue.operands, address.operands()),
@@ -178,13 +167,14 @@ impl Lowering<'_, '_> {
             (Pending::Load { access, speculative }, None) => {
                 Op::RetireLoad { value, access, speculative }
             }
-            _ if self.has_flight(pending) => Op::Retire { value },
+            _ if has_flight(pending) => Op::Retire { value },
             _ => return,
         };
         self.push(op);
     }
 
-    fn call(&self, issue: &Issue, callee: Callee) -> Call {
+    fn call(&mut self, issue: &Issue, callee: Callee) -> Call {
+        self.calls += 1;
         let signature = self.state.signature(callee);
         let results = self.stored(Storage::Outgoing, signature.results.len());
         Call {
@@ -192,10 +182,7 @@ impl Lowering<'_, '_> {
             riding: self.cells(&issue.operands).collect(),
             stored: self.stored(Storage::Outgoing, signature.params.len()).collect(),
             results: self.cells(&issue.results).chain(results).collect(),
-            key: Choice::call_key(
-                self.outline.site(self.label, issue.instruction),
-                issue.operation,
-            ),
+            stretch: self.outline.up_to_call(self.label, self.calls - 1),
         }
     }
 
@@ -209,7 +196,7 @@ impl Lowering<'_, '_> {
     /// Returns the index of the exit.
     fn branch(&mut self, issue: &Issue, edge: &Edge) -> u32 {
         let arrivals = self.code.blocks[edge.target].arrivals.iter();
-        let flights = arrivals.map(|arrival| self.has_flight(arrival.pending));
+        let flights = arrivals.map(|arrival| has_flight(arrival.pending));
         let params = edge.params.iter().map(|value| (value, false));
         let mut moves = Vec::new();
         for (index, (&value, has_flight)) in
@@ -243,32 +230,21 @@ impl Lowering<'_, '_> {
         let exit =
             Exit { instruction: issue.instruction, operation: issue.operation, target: way.target };
         let index = self.outline.find(self.label, exit);
-        let choice = self.outline.choice(self.label, index).filter(|_| self.is_timed());
-        self.exits[index] = Way { tests_limit: exit.tests_limit(self.label), choice, ..way };
+        self.exits[index] =
+            Way { polls: exit.polls(self.label, self.state.recorder.keeps_records()), ..way };
         index as u32
     }
 
     fn push(&mut self, op: Op) {
-        self.ops.push(Located { op, instruction: self.instruction() });
+        self.ops.push(Located { op, instruction: self.instruction });
     }
 
-    fn instruction(&self) -> u32 {
-        self.outline.site(self.label, self.issued - 1).index
-    }
-
-    fn is_timed(&self) -> bool {
-        self.state.timing.is_some()
-    }
-
-    fn has_flight(&self, pending: Pending) -> bool {
-        match pending {
-            Pending::Value { faults, .. } => faults,
-            Pending::Load { .. } | Pending::Fill(_) => self.is_timed(),
+    fn report_place(&mut self, place: Storage) {
+        if let Some(depth) =
+            self.outline.frame.depth(place).filter(|_| self.state.recorder.keeps_records())
+        {
+            self.push(Op::ReportPlace { depth });
         }
-    }
-
-    fn timed_depth(&self, place: Storage) -> Option<u64> {
-        self.outline.frame.depth(place).filter(|_| self.is_timed())
     }
 
     fn pointer(&self, address: Address, operands: &[ValueId]) -> Pointer {
@@ -293,4 +269,8 @@ impl Lowering<'_, '_> {
         let count = count.saturating_sub(self.state.program.machine().riders());
         (0..count as u32).map(move |k| self.place(place(k)))
     }
+}
+
+fn has_flight(pending: Pending) -> bool {
+    matches!(pending, Pending::Value { faults: true, .. })
 }

@@ -10,8 +10,8 @@ mod ops;
 pub use handover::{Accelerator, Handed, Start};
 pub use heat::{Extent, Heat};
 
-use crate::Stop;
-use crate::state::State;
+use crate::Cause;
+use crate::state::{Progress, State};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::module::FunctionId;
 use cranelift_entity::SecondaryMap;
@@ -29,11 +29,19 @@ pub struct Interpreter {
     depth: usize,
     /// See [`crate::Options::compile_after`]. With `None` it runs nothing.
     compile_after: Option<u64>,
+    /// Whether the host has refused to run compiled code.
+    pub is_alone: bool,
 }
 
 impl Interpreter {
     pub fn new(compile_after: Option<u64>) -> Interpreter {
-        Interpreter { functions: SecondaryMap::new(), spare: Vec::new(), depth: 0, compile_after }
+        Interpreter {
+            functions: SecondaryMap::new(),
+            spare: Vec::new(),
+            depth: 0,
+            compile_after,
+            is_alone: false,
+        }
     }
 
     /// Whether it can take another frame.
@@ -43,7 +51,13 @@ impl Interpreter {
 
     /// Whether the next call of a function should run here.
     pub fn takes(&self, function: FunctionId) -> bool {
-        self.has_room() && self.heat(function).and_then(Heat::extent).is_none()
+        self.has_room() && (self.is_alone || self.heat(function).and_then(Heat::extent).is_none())
+    }
+
+    /// Takes over all that is not compiled yet, unless it is to run nothing. Says whether it does.
+    pub fn go_on_alone(&mut self) -> bool {
+        self.is_alone = self.compile_after.is_some();
+        self.is_alone
     }
 
     /// `None` if it has not run here.
@@ -58,11 +72,14 @@ impl Interpreter {
         accelerator: &mut dyn Accelerator<'a>,
         Start { function, label, callers }: Start,
         values: &mut Vec<u64>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Cause> {
         let compile_after = self.compile_after.expect("it has room");
         let lower = || Rc::new(lower::lower(state, function, compile_after));
         let function = self.functions[function].get_or_insert_with(lower).clone();
         let stack = callers.push(&function.outline.frame)?;
+        if label.is_none() {
+            state.poll()?;
+        }
         let mut cells = self.spare.pop().unwrap_or_default();
         cells.resize(cells.len().max(function.cells), Word::default());
         if label.is_some() {
@@ -73,9 +90,18 @@ impl Interpreter {
             }
         }
         self.depth += 1;
-        let frame =
-            Frame { interpreter: self, state, accelerator, function: &function, stack, values };
-        let outcome = frame.run(&mut cells, label.unwrap_or(Label::from_u32(0)));
+        let (label, progress) = (label.unwrap_or(Label::from_u32(0)), Progress::Open);
+        let frame = Frame {
+            interpreter: self,
+            state,
+            accelerator,
+            function: &function,
+            stack,
+            values,
+            calls: 0,
+            progress,
+        };
+        let outcome = frame.run(&mut cells, label);
         self.depth -= 1;
         self.spare.push(cells);
         outcome

@@ -1,8 +1,8 @@
 //! The form in which the interpreter keeps a function: one flat list of small operations on cells.
 
 use super::Heat;
-use crate::state::{FrameLayout, Outline, Tag};
-use crate::timing::{Choice, Line};
+use crate::events::{Outline, StretchId};
+use crate::state::{FrameLayout, Tag};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::module::GlobalId;
 use beltsim_machine::ops::{Access, Address, Callee, Trap, Width};
@@ -39,7 +39,7 @@ pub type Arithmetic = fn(u64, u64) -> Result<u64, Trap>;
 
 pub struct Located {
     pub op: Op,
-    /// The index of its instruction in the function.
+    /// The index of its instruction in the block.
     pub instruction: u32,
 }
 
@@ -77,7 +77,7 @@ pub enum Op {
         value: Cell,
         operands: [Cell; 2],
     },
-    /// Waits and faults as the value's [`Cell::flight`] says.
+    /// Faults as the value's [`Cell::flight`] says.
     Retire {
         value: Cell,
     },
@@ -88,7 +88,6 @@ pub enum Op {
     },
     IssueLoad {
         to: Cell,
-        width: Width,
         pointer: Pointer,
     },
     RetireLoad {
@@ -129,15 +128,8 @@ pub enum Op {
         exits: Box<[u32]>,
     },
     Fault(Trap),
-    // Only a run with stalls has the rest. A depth is that of a place in frame memory.
-    Fetch {
-        line: Line,
-    },
-    TimeSpill {
-        depth: u64,
-    },
-    TimeFill {
-        value: Cell,
+    /// An access of the place that lies so far below the top of frame memory.
+    ReportPlace {
         depth: u64,
     },
 }
@@ -154,15 +146,14 @@ pub struct Call {
     pub riding: Box<[Cell]>,
     pub stored: Box<[Cell]>,
     pub results: Box<[Cell]>,
-    /// For the prediction of an indirect call.
-    pub key: u32,
+    /// The one that ends here.
+    pub stretch: StretchId,
 }
 
 /// A way out of a block.
 #[derive(Clone, Default)]
 pub struct Way {
-    pub tests_limit: bool,
-    pub choice: Option<Choice>,
+    pub polls: bool,
     /// `None` for a return.
     pub target: Option<Label>,
     /// For a branch: to, from, in an order that overwrites nothing too early.
@@ -183,8 +174,7 @@ impl Cell {
         Cell::of_place(frame.places.len() + 2 * index)
     }
 
-    /// For a value in flight: the cycle in which its data arrives, under the tag of the fault at
-    /// its retirement.
+    /// For a value in flight: the tag of the fault at its retirement.
     pub fn flight(self) -> Cell {
         Cell(self.0 + 1)
     }

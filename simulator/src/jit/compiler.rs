@@ -2,7 +2,7 @@
 
 use super::runtime::Runtime;
 use super::translate::{Links, translate};
-use super::{Attend, Entry, HOST_BYTES_PER_CHARGED_BYTE, REPORTS, Version, attend, retreat};
+use super::{Attend, Entry, HOST_BYTES_PER_CHARGED_BYTE, Version, attend, catching, retreat};
 use crate::Cause;
 use crate::interpreter::Heat;
 use crate::state::State;
@@ -19,6 +19,8 @@ use std::mem::ManuallyDrop;
 
 /// The return address and the frame pointer, which Cranelift does not count.
 const LINKAGE_BYTES: u64 = 16;
+/// More than the frame of [`catching`] takes.
+const CATCHING_BYTES: u64 = 512;
 
 #[derive(Clone, Copy)]
 pub struct Compiled {
@@ -64,15 +66,14 @@ impl Compiler {
         heat: Option<&Heat>,
     ) -> Result<Compiled, Cause> {
         let convention = self.module.isa().default_call_conv();
-        if state.timing.is_some() && runtime.shields.contains(&0) {
-            for (shield, report) in runtime.shields.iter_mut().zip(REPORTS) {
-                *shield = self.define_shield(convention, report)?;
-            }
+        if runtime.shield == 0 {
+            runtime.shield = self.define_shield(convention)?;
         }
         let links = Links {
             anchor,
             entry: signature(convention, &[I64; 4], &[I64]),
             retreat: retreat as Entry as usize,
+            catching: catching as Entry as usize,
             attend: (attend as Attend as usize, attend_signature(convention)),
             shield: attend_signature(CallConv::PreserveAll),
         };
@@ -85,14 +86,16 @@ impl Compiler {
             + LINKAGE_BYTES;
         // SAFETY: the code has the signature `links.entry`, which is that of `Entry`.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(code) };
-        let allowed = HOST_BYTES_PER_CHARGED_BYTE * state.outline(start.function).frame.charge;
-        let is_direct = frame_bytes <= allowed && !state.measure.contains(&start.function);
+        let outline = state.recorder.catalog.outline(start.function);
+        let taken = frame_bytes + if outline.catches { CATCHING_BYTES } else { 0 };
+        let is_direct = taken <= HOST_BYTES_PER_CHARGED_BYTE * outline.frame.charge
+            && !state.focus.measures(start.function);
         Ok(Compiled { entry, frame_bytes, is_direct })
     }
 
-    /// Code that calls `report` and restores every register. Calling it from a rare path does not
+    /// Code that calls `attend` and restores every register. Calling it from a rare path does not
     /// disturb the register allocation of the usual one.
-    fn define_shield(&mut self, convention: CallConv, report: Attend) -> Result<usize, Cause> {
+    fn define_shield(&mut self, convention: CallConv) -> Result<usize, Cause> {
         self.context.clear();
         let function = &mut self.context.func;
         function.signature = attend_signature(CallConv::PreserveAll);
@@ -101,7 +104,7 @@ impl Compiler {
         let arguments = ATTEND_PARAMS.map(|ty| function.dfg.append_block_param(block, ty));
         let mut cursor = FuncCursor::new(function);
         cursor.insert_block(block);
-        let address = cursor.ins().iconst(I64, report as usize as i64);
+        let address = cursor.ins().iconst(I64, attend as Attend as usize as i64);
         cursor.ins().call_indirect(callee, address, &arguments);
         cursor.ins().return_(&[]);
         Ok(self.define()?.addr())

@@ -1,7 +1,7 @@
 //! The `jit` engine: compiles functions with Cranelift, each when it is first needed.
 //!
 //! Compiled code calls every function through a table, whose entries start as [`dispatch`]. Its rare
-//! paths lead to [`attend`] for a stop, to [`report`] for the timing model, and to [`retreat`].
+//! paths lead to [`attend`] for a pause or a stop, and to [`retreat`].
 //! A stop is an ordinary return of [`STOPPED`], which each caller passes on. No signal is used.
 #![allow(unsafe_code)]
 
@@ -10,29 +10,28 @@ mod marks;
 mod runtime;
 mod translate;
 
+use crate::Cause;
 use crate::interpreter::{Accelerator, Extent, Heat, Interpreter, Start};
 use crate::state::{Stack, State};
-use crate::{Cause, Stop};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Callee;
 use compiler::{Compiled, Compiler};
 use cranelift_entity::EntityRef;
 use marks::{Reason, Style};
-use runtime::{Call, Event, Runtime};
+use runtime::{Call, Runtime};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::ptr::null_mut;
-use strum::EnumCount;
 
-/// Every function has this form. It takes the clock and returns it advanced, and its arguments and
+/// Every function has this form. It takes the recorder's position and returns it advanced, and its arguments and
 /// results travel in [`Runtime::passed`]. The last word is a [`Call`], or, for code that starts at
 /// a label, the address of the frame that it takes over.
-type Entry = unsafe extern "C" fn(jit: *mut Jit, clock: u64, callers: Stack, word: u64) -> u64;
+type Entry = unsafe extern "C" fn(jit: *mut Jit, position: u64, callers: Stack, word: u64) -> u64;
 
-type Attend = unsafe extern "C" fn(jit: *mut Jit, request: u32, clock: u64, operand: u64);
+type Attend = unsafe extern "C" fn(jit: *mut Jit, request: u32, position: u64, operand: u64);
 
-/// In place of the clock, which is never zero after an instruction.
+/// In place of the position, which is never zero after an instruction.
 const STOPPED: u64 = 0;
 
 /// A function is called directly only if its host frame is at most this many times its charge. So
@@ -55,7 +54,8 @@ struct Version {
 /// Compiled code holds addresses within this and within the [`State`], so neither may move.
 pub struct Jit<'a> {
     runtime: Runtime,
-    compiler: Compiler,
+    /// Made when it is first needed, which a short run spares itself.
+    compiler: Option<Compiler>,
     compiled: FxHashMap<Version, Compiled>,
     /// The functions that have retreated from a bad address.
     careful: FxHashSet<FunctionId>,
@@ -64,15 +64,14 @@ pub struct Jit<'a> {
 }
 
 impl<'a> Jit<'a> {
-    pub fn new(state: &State<'a>) -> Result<Box<Jit<'a>>, Cause> {
-        let (runtime, compiler) = (Runtime::new(state, dispatch), Compiler::new()?);
-        Ok(Box::new(Jit {
-            runtime,
-            compiler,
+    pub fn new(state: &State<'a>) -> Box<Jit<'a>> {
+        Box::new(Jit {
+            runtime: Runtime::new(state, dispatch),
+            compiler: None,
             compiled: FxHashMap::default(),
             careful: FxHashSet::default(),
             lent: (null_mut(), null_mut()),
-        }))
+        })
     }
 
     fn compile(
@@ -92,7 +91,14 @@ impl<'a> Jit<'a> {
         let compiled = match self.compiled.entry(version) {
             Occupied(known) => *known.get(),
             Vacant(new) => *new.insert(with_stack(callers, 0, || {
-                self.compiler.compile(state, &mut self.runtime, anchor, version, heat)
+                let compiler = self.compiler.take().map_or_else(Compiler::new, Ok)?;
+                self.compiler.insert(compiler).compile(
+                    state,
+                    &mut self.runtime,
+                    anchor,
+                    version,
+                    heat,
+                )
             })?),
         };
         if label.is_none() && compiled.is_direct {
@@ -101,24 +107,20 @@ impl<'a> Jit<'a> {
         Ok(compiled)
     }
 
-    /// Runs a call, or the rest of one, on the interpreter. Returns the clock, or [`STOPPED`].
+    /// Runs a call, or the rest of one, on the interpreter. Returns what an entry does.
     fn interpret(
         &mut self,
         interpreter: &mut Interpreter,
         state: &mut State<'a>,
         start: Start,
-        clock: u64,
         mut values: Vec<u64>,
     ) -> u64 {
-        state.clock = clock;
-        let run = || interpreter.run(state, self, start, &mut values);
-        if let Err(stop) = with_stack(start.callers, 0, run) {
-            self.runtime.stop = Some(stop);
-            return STOPPED;
+        let outcome =
+            with_stack(start.callers, 0, || interpreter.run(state, self, start, &mut values));
+        if outcome.is_ok() {
+            self.runtime.pass(&values);
         }
-        self.runtime.pass(&values);
-        self.runtime.mirror(state);
-        state.clock
+        self.runtime.conclude(state, outcome)
     }
 }
 
@@ -129,22 +131,18 @@ impl<'a> Accelerator<'a> for Jit<'a> {
         state: &mut State<'a>,
         start: Start,
         values: &mut Vec<u64>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Cause> {
         assert!(self.runtime.belongs_to(state), "the state has moved");
         if start.label.is_none() {
             self.runtime.pass(values);
         }
         self.runtime.mirror(state);
-        let (clock, outer) = (state.clock, std::mem::replace(&mut self.lent, (interpreter, state)));
+        let outer = std::mem::replace(&mut self.lent, (interpreter, state));
         // SAFETY: all three are borrowed for the whole call, and are used only through pointers.
         // By this method's contract, the values are a whole frame if there is a label.
-        let clock =
-            unsafe { enter(self, start, clock, if start.label.is_some() { values } else { &[] }) };
+        unsafe { enter(self, start, if start.label.is_some() { values } else { &[] }) };
         self.lent = outer;
-        if let Some(stop) = self.runtime.stop.take() {
-            return Err(stop);
-        }
-        state.clock = clock;
+        self.runtime.stop.take().map_or(Ok(()), Err)?;
         let results = state.program.module().interface.signature_of(start.function).results.len();
         values.clear();
         values.extend(&self.runtime.passed[..results]);
@@ -163,20 +161,37 @@ unsafe fn borrow<'j, 'a>(
 
 /// The entry of a function that compiled code cannot call directly: one of the host's, one not yet
 /// compiled, the measured one, and one with an unusually large host frame.
-unsafe extern "C" fn dispatch(jit: *mut Jit, clock: u64, callers: Stack, call: u64) -> u64 {
+unsafe extern "C" fn dispatch(jit: *mut Jit, position: u64, callers: Stack, call: u64) -> u64 {
     // SAFETY: only compiled code gets here, and these borrows end before `enter`.
     let ((this, _, state), function) = (unsafe { borrow(jit) }, Call(call).callee());
-    if !state.has_code(function) {
-        return this.runtime.call_host(state, Call(call), clock);
+    state.recorder.position = position;
+    if state.code(function).is_none() {
+        return this.runtime.call_host(state, Call(call));
     }
     // SAFETY: `jit` is running, and a call takes over no frame.
-    unsafe { enter(jit, Start { function, label: None, callers }, clock, &[]) }
+    unsafe { enter(jit, Start { function, label: None, callers }, &[]) }
+}
+
+/// Stands before the entry of every function that one which catches exceptions calls.
+unsafe extern "C" fn catching(jit: *mut Jit, position: u64, callers: Stack, call: u64) -> u64 {
+    // SAFETY: only compiled code gets here, and this borrow ends at once.
+    let entry = unsafe { borrow(jit) }.0.runtime.entries[Call(call).callee().index()];
+    // SAFETY: this is the call that the code would have made itself.
+    match unsafe { entry(jit, position, callers, call) } {
+        STOPPED => {
+            // SAFETY: the callee has returned, and the borrows end before the caller goes on.
+            let (this, _, state) = unsafe { borrow(jit) };
+            this.runtime.catch(state, Call(call))
+        }
+        position => position,
+    }
 }
 
 /// Finishes a call whose code has met a bad address, or a block that it has left out.
-unsafe extern "C" fn retreat(jit: *mut Jit, clock: u64, callers: Stack, index: u64) -> u64 {
+unsafe extern "C" fn retreat(jit: *mut Jit, position: u64, callers: Stack, index: u64) -> u64 {
     // SAFETY: only compiled code gets here, and these borrows end before `enter`.
     let (this, interpreter, state) = unsafe { borrow(jit) };
+    state.recorder.position = position;
     let Runtime { retreats, depots, entries, .. } = &mut this.runtime;
     let retreat = &retreats[index as usize];
     let (function, frame) = (retreat.function, depots[retreat.depot].collect(retreat));
@@ -187,39 +202,45 @@ unsafe extern "C" fn retreat(jit: *mut Jit, clock: u64, callers: Stack, index: u
     entries[function.index()] = dispatch;
     let start = Start { function, label: Some(retreat.label), callers };
     if interpreter.has_room() {
-        return this.interpret(interpreter, state, start, clock, frame);
+        return this.interpret(interpreter, state, start, frame);
     }
     // SAFETY: `jit` is running, and a depot has room for the frame at any label of its function.
-    unsafe { enter(jit, start, clock, &frame) }
+    unsafe { enter(jit, start, &frame) }
 }
 
 /// # Safety
 /// `jit` must be running. If the start is a label, `frame` must be all of the frame's words.
-unsafe fn enter(jit: *mut Jit, start: Start, clock: u64, frame: &[u64]) -> u64 {
+unsafe fn enter(jit: *mut Jit, start: Start, frame: &[u64]) -> u64 {
     // SAFETY: it is running, and these borrows end before compiled code is called.
     let (this, interpreter, state) = unsafe { borrow(jit) };
-    let was_counting = state.ledger.is_counting();
-    state.ledger.set_counting(was_counting || state.measure.contains(&start.function));
-    let clock = if start.label.is_none() && interpreter.takes(start.function) {
-        let params = state.signature(Callee::Direct(start.function)).params.len();
-        this.interpret(interpreter, state, start, clock, this.runtime.passed[..params].to_vec())
-    } else {
-        match this.compile(interpreter, state, start, frame) {
-            Ok(Compiled { entry, frame_bytes, .. }) => {
-                with_stack(start.callers, frame_bytes, || {
-                    // SAFETY: the code was compiled for this `jit` and its state, and checks every
-                    // access that it makes for the program. The stack has room for its direct calls.
-                    unsafe {
-                        entry(jit, clock, start.callers, frame.as_ptr().expose_provenance() as u64)
-                    }
-                })
-            }
-            Err(cause) => this.runtime.stop_outside(state, cause, clock),
+    state.enter(start.function);
+    let is_cold = start.label.is_none() && interpreter.takes(start.function);
+    let compiled =
+        (!is_cold && !interpreter.is_alone).then(|| this.compile(interpreter, state, start, frame));
+    let returned = match compiled {
+        Some(Ok(Compiled { entry, frame_bytes, .. })) => {
+            let (position, frame) =
+                (state.recorder.position, frame.as_ptr().expose_provenance() as u64);
+            // SAFETY: the code was compiled for this `jit` and its state, and checks every access
+            // that it makes for the program. The stack has room for its direct calls.
+            with_stack(start.callers, frame_bytes, || unsafe {
+                entry(jit, position, start.callers, frame)
+            })
+        }
+        Some(Err(cause)) if !interpreter.go_on_alone() => this.runtime.conclude(state, Err(cause)),
+        _ if start.label.is_some() => this.interpret(interpreter, state, start, frame.to_vec()),
+        _ => {
+            let params = state.signature(Callee::Direct(start.function)).params.len();
+            this.interpret(interpreter, state, start, this.runtime.passed[..params].to_vec())
         }
     };
     // SAFETY: the function has returned, and this borrow ends here.
-    unsafe { borrow(jit) }.2.ledger.set_counting(was_counting);
-    clock
+    let state = unsafe { borrow(jit) }.2;
+    if returned != STOPPED {
+        state.recorder.position = returned;
+    }
+    state.leave(start.function);
+    if returned == STOPPED { STOPPED } else { state.recorder.position }
 }
 
 /// Makes sure of host stack for a frame of this size, and for all that it may call directly.
@@ -229,23 +250,8 @@ fn with_stack<T>(callers: Stack, frame_bytes: u64, work: impl FnOnce() -> T) -> 
     stacker::maybe_grow(needed as usize, (needed + SPARE_STACK_BYTES) as usize, work)
 }
 
-unsafe extern "C" fn attend(jit: *mut Jit, request: u32, clock: u64, operand: u64) {
+unsafe extern "C" fn attend(jit: *mut Jit, request: u32, position: u64, operand: u64) {
     // SAFETY: only compiled code gets here, and the borrows end before it goes on.
     let (this, _, state) = unsafe { borrow(jit) };
-    this.runtime.attend(state, request, clock, operand);
-}
-
-/// One for each [`Event`], so that none has to find out what has happened.
-const REPORTS: [Attend; Event::COUNT] =
-    [report::<0>, report::<1>, report::<2>, report::<3>, report::<4>, report::<5>, report::<6>];
-
-unsafe extern "C" fn report<const EVENT: usize>(
-    jit: *mut Jit,
-    report: u32,
-    clock: u64,
-    operand: u64,
-) {
-    // SAFETY: only compiled code gets here, and the borrows end before it goes on.
-    let (this, _, state) = unsafe { borrow(jit) };
-    this.runtime.report(state, const { Event::from_repr(EVENT).unwrap() }, report, clock, operand);
+    this.runtime.attend(state, request, position, operand);
 }

@@ -2,12 +2,10 @@
 
 use super::marks::{Depot, Retreat};
 use super::{Entry, STOPPED};
-use crate::state::{Site, State, Tag};
-use crate::timing::{Choice, Layout, Line, Tick, Timing};
-use crate::{Cause, Stop};
+use crate::Cause;
+use crate::state::{Halt, State, Tag};
 use beltsim_machine::module::{FunctionId, SignatureId};
-use beltsim_machine::ops::{Trap, Width};
-use strum::{EnumCount, FromRepr};
+use beltsim_machine::ops::Trap;
 
 pub struct Runtime {
     /// By function.
@@ -19,13 +17,12 @@ pub struct Runtime {
     /// These two follow the memory as it grows.
     pub memory_base: *mut u8,
     pub memory_len: u64,
-    /// The answer to [`Event::Load`].
-    pub ready: u64,
-    pub stop: Option<Stop>,
-    /// By event: code that calls [`Runtime::report`] and restores every register.
-    pub shields: [usize; Event::COUNT],
-    requests: Vec<Request<Need>>,
-    reports: Vec<Request<Option<Width>>>,
+    /// The position after a pause, or [`STOPPED`].
+    pub resumed: u64,
+    pub stop: Option<Cause>,
+    /// Code that calls [`Runtime::attend`] and restores every register.
+    pub shield: usize,
+    requests: Vec<Request>,
     pub retreats: Vec<Retreat>,
     pub depots: Vec<Depot>,
     host_values: Vec<u64>,
@@ -38,14 +35,14 @@ pub struct Call(pub u64);
 
 /// One place at which compiled code may ask for help.
 #[derive(Clone, Copy)]
-pub struct Request<T> {
-    pub site: Site,
-    /// The instructions that have issued since the code last advanced its clock.
-    pub lag: u32,
-    pub need: T,
+pub struct Request {
+    pub halt: Halt,
+    /// How many words the open record has after its first.
+    pub reported: u32,
+    pub need: Need,
 }
 
-/// Why the run stops.
+/// Why the code cannot simply go on.
 #[derive(Clone, Copy)]
 pub enum Need {
     Trap(Trap),
@@ -53,30 +50,13 @@ pub enum Need {
     Tagged,
     /// The operand is an index that leads to no function of this signature.
     BadCall(SignatureId),
-    CycleLimit,
+    Pause,
+    /// Before the frame's first instruction.
+    PauseAtEntry,
     /// The frame cannot be entered, so the caller stops.
     NoRoom,
     /// The callee has stopped.
     Unwind,
-}
-
-/// An event that is no plain hit. An address is one of the [`Layout`].
-#[derive(Clone, Copy, EnumCount, FromRepr)]
-pub enum Event {
-    /// The operand is the line.
-    Fetch,
-    /// The operand is the address. Only a load from the program's memory has a width, and may be
-    /// out of bounds.
-    Load,
-    /// The operand is the answer to the load.
-    Retire,
-    /// The operand is the address.
-    Store,
-    /// The operand has the key in its high half, and the outcome in the low.
-    Choose,
-    /// For these two, the operand is the bytes that the spiller saves.
-    Call,
-    Resume,
 }
 
 impl Call {
@@ -104,11 +84,10 @@ impl Runtime {
             passed: vec![0; lists.map(Vec::len).max().unwrap_or(0)],
             memory_base: std::ptr::null_mut(),
             memory_len: 0,
-            ready: 0,
+            resumed: STOPPED,
             stop: None,
-            shields: [0; Event::COUNT],
+            shield: 0,
             requests: Vec::new(),
-            reports: Vec::new(),
             retreats: Vec::new(),
             depots: Vec::new(),
             host_values: Vec::new(),
@@ -120,14 +99,9 @@ impl Runtime {
         self.state_address == std::ptr::from_ref(state).addr()
     }
 
-    pub fn register(&mut self, request: Request<Need>) -> u32 {
+    pub fn register(&mut self, request: Request) -> u32 {
         self.requests.push(request);
         self.requests.len() as u32 - 1
-    }
-
-    pub fn register_report(&mut self, report: Request<Option<Width>>) -> u32 {
-        self.reports.push(report);
-        self.reports.len() as u32 - 1
     }
 
     pub fn pass(&mut self, values: &[u64]) {
@@ -138,77 +112,59 @@ impl Runtime {
         (self.memory_base, self.memory_len) = (state.memory.base(), state.memory.len());
     }
 
-    /// Returns the clock, or [`STOPPED`].
-    pub fn call_host(&mut self, state: &mut State, call: Call, clock: u64) -> u64 {
-        let signature = state.program.module().interface.signature_of(call.callee());
-        let (caller, values) = (self.requests[(call.0 >> 32) as usize].site, &mut self.host_values);
-        values.clear();
-        values.extend(&self.passed[..signature.params.len()]);
-        let outcome = state.call_host(call.callee(), Some(caller), values);
+    /// What an entry returns, once Rust has done its work.
+    pub fn conclude(&mut self, state: &mut State, outcome: Result<(), Cause>) -> u64 {
         self.mirror(state);
-        if let Err(cause) = outcome {
-            return self.stop_outside(state, cause, clock);
+        self.stop = outcome.err();
+        if outcome.is_ok() { state.recorder.position } else { STOPPED }
+    }
+
+    fn caller(&self, call: Call) -> Halt {
+        self.requests[(call.0 >> 32) as usize].halt
+    }
+
+    pub fn call_host(&mut self, state: &mut State, call: Call) -> u64 {
+        let signature = state.program.module().interface.signature_of(call.callee());
+        let Halt { location, calls, .. } = self.caller(call);
+        let stretch =
+            state.recorder.catalog.outline(location.function).up_to_call(location.label, calls - 1);
+        self.host_values.clear();
+        self.host_values.extend(&self.passed[..signature.params.len()]);
+        let outcome = state.call_host(call.callee(), Some(stretch), &mut self.host_values);
+        self.passed.iter_mut().zip(&self.host_values).for_each(|(passed, &value)| *passed = value);
+        self.conclude(state, outcome)
+    }
+
+    /// After a call that has stopped: what its entry returns, given that the caller may catch.
+    pub fn catch(&mut self, state: &mut State, call: Call) -> u64 {
+        let (cause, outline) = (
+            self.stop.expect("it has stopped"),
+            state.recorder.outline(self.caller(call).location.function),
+        );
+        let is_caught = state.catch(&outline, cause);
+        self.passed.fill(0);
+        self.conclude(state, if is_caught { Ok(()) } else { Err(cause) })
+    }
+
+    pub fn attend(&mut self, state: &mut State, request: u32, position: u64, operand: u64) {
+        let Request { halt, reported, need } = self.requests[request as usize];
+        if !matches!(need, Need::Unwind) {
+            (state.recorder.position, state.recorder.reported) = (position, reported);
         }
-        self.passed[..self.host_values.len()].copy_from_slice(&self.host_values);
-        clock
-    }
-
-    /// Stops in a callee that has issued nothing. The caller's location is added as it unwinds.
-    pub fn stop_outside(&mut self, state: &mut State, cause: Cause, clock: u64) -> u64 {
-        (self.stop, state.clock) = (Some(Stop::from(cause)), clock);
-        STOPPED
-    }
-
-    pub fn attend(&mut self, state: &mut State, request: u32, clock: u64, operand: u64) {
-        let Request { site, lag, need } = self.requests[request as usize];
-        let clock = clock + u64::from(lag);
-        let cause = match need {
-            Need::Trap(trap) => Some(trap.into()),
-            Need::Tagged => Tag(operand as u8).require_plain().err().map(Cause::Trap),
+        let outcome = match need {
+            Need::Trap(trap) => Err(trap.into()),
+            Need::Tagged => Tag(operand as u8).require_plain().map_err(Cause::Trap),
             Need::BadCall(signature) => {
-                state.table_entry(operand as u32, signature).err().map(Cause::Trap)
+                state.table_entry(operand as u32, signature).map(drop).map_err(Cause::Trap)
             }
-            Need::CycleLimit => Some(Cause::CycleLimit),
-            Need::NoRoom => {
-                self.stop_outside(state, Trap::StackExhausted.into(), clock);
-                return;
-            }
-            Need::Unwind => None,
+            Need::Pause | Need::PauseAtEntry => state.pause(),
+            Need::NoRoom => Err(Trap::StackExhausted.into()),
+            Need::Unwind => Err(self.stop.expect("only a stop unwinds")),
         };
-        if let Some(cause) = cause {
-            self.stop_outside(state, cause, clock);
+        if let (Err(cause), false) = (outcome, matches!(need, Need::NoRoom | Need::PauseAtEntry)) {
+            let outline = state.recorder.outline(halt.location.function);
+            state.halt(&outline, halt, cause);
         }
-        let stop = self.stop.as_mut().expect("only a stop unwinds");
-        stop.location.get_or_insert(state.ledger.stop_at(site));
-    }
-
-    #[inline(always)]
-    pub fn report(
-        &mut self,
-        state: &mut State,
-        event: Event,
-        report: u32,
-        clock: u64,
-        operand: u64,
-    ) {
-        let Request { site, lag, need: width } = self.reports[report as usize];
-        let State { timing: Some(timing), ledger, memory, .. } = state else { return };
-        let tick = &mut Tick { site, clock: clock + u64::from(lag), ledger };
-        match event {
-            Event::Fetch => timing.fetch(tick, operand as Line),
-            Event::Load
-                if width.is_some_and(|width| !memory.holds(operand - Layout::MEMORY, width)) =>
-            {
-                self.ready = Timing::NO_ACCESS
-            }
-            Event::Load => self.ready = timing.load(tick, operand),
-            Event::Retire => timing.retire(tick, operand),
-            Event::Store => timing.store(tick, operand),
-            Event::Choose => {
-                timing.choose(tick, Choice { key: (operand >> 32) as u32, outcome: operand as u32 })
-            }
-            Event::Call => timing.call(tick, operand),
-            Event::Resume => timing.resume(tick, operand),
-        }
+        self.resumed = self.conclude(state, outcome);
     }
 }

@@ -1,182 +1,135 @@
-//! What the engines count as they run, and the profile that follows from it.
-//!
-//! A visit to a block issues its instructions from the first up to an exit or a stop. So one
-//! counter per exit gives every count that does not depend on timing.
+//! How often each stretch was run while it counted, and the profile that follows from that.
 
-use super::Outline;
-use crate::{BlockProfile, Counts, ExitProfile, FunctionProfile, Location, Profile, Stalls};
+use crate::events::{Catalog, End, Outline, StretchId};
+use crate::timing::Timing;
+use crate::{BlockProfile, Counts, ExitProfile, FunctionProfile, Profile};
 use beltsim_machine::conasm::{Block, Label, Module, Operation, Place};
-use beltsim_machine::module::FunctionId;
+use beltsim_machine::module::{Body, FunctionId};
 use beltsim_machine::ops::{Action, Callee, Limit};
-use cranelift_entity::{EntityRef, PrimaryMap};
-use std::collections::BTreeMap;
-use std::rc::Rc;
-
-/// An instruction, by its index in its function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Site {
-    pub function: FunctionId,
-    pub index: u32,
-}
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 #[derive(Default)]
 pub struct Ledger {
-    /// By function, for those that were called.
-    accounts: Vec<Option<Account>>,
-    /// What a taken exit adds to its counter: 1, or 0 outside the measured function.
-    pub weight: u64,
-    /// Receives the events outside the measured function.
-    uncounted: Counts,
-    /// Where each frame was when the run stopped, the innermost first.
-    pub stopped_in: Vec<Location>,
-    pub stalled: u64,
-    /// Since a trace last reset them.
-    pub recent_stalls: Stalls,
-    /// The clock past which the cycle limit is exceeded. Each stall brings it closer.
-    pub deadline: u64,
+    /// By function, one for each stretch of its outline. Compiled code adds to these in place.
+    counters: SecondaryMap<FunctionId, Box<[u64]>>,
+    /// The visits that were counted in any other way.
+    pub visits: SecondaryMap<StretchId, u64>,
+    /// By the stretch that ends in the call: those that reached the host, and those of opaque functions.
+    outside_calls: SecondaryMap<StretchId, [u64; 2]>,
 }
 
-struct Account {
-    outline: Rc<Outline>,
-    /// By exit. Compiled code adds to these in place.
-    taken: Vec<u64>,
-    /// By instruction: stalls, misses and host calls.
-    events: Vec<Counts>,
-    /// By instruction: the visits that ended there because the run stopped.
-    stops: BTreeMap<u32, u64>,
+/// The sums that a profile is made from, by the catalog's numbers of instructions.
+struct Sums<'a> {
+    catalog: &'a Catalog<'a>,
+    timing: Option<&'a Timing<'a>>,
+    issued: Vec<u64>,
+    outside_calls: Vec<[u64; 2]>,
+    /// By the usual stretch that ends at the exit.
+    taken: SecondaryMap<StretchId, u64>,
 }
 
 impl Ledger {
-    pub fn open(&mut self, function: FunctionId, outline: impl FnOnce() -> Outline) -> Rc<Outline> {
-        if self.accounts.len() <= function.index() {
-            self.accounts.resize_with(function.index() + 1, || None);
+    pub fn open(&mut self, outline: &Outline) {
+        if self.counters[outline.function].is_empty() {
+            self.counters[outline.function] = vec![0; outline.stretches.len()].into();
         }
-        let account = self.accounts[function.index()].get_or_insert_with(|| {
-            let outline = Rc::new(outline());
-            let (taken, events) =
-                (vec![0; outline.exits.len()], vec![Counts::default(); outline.instructions]);
-            Account { outline, taken, events, stops: BTreeMap::new() }
-        });
-        account.outline.clone()
     }
 
-    fn account(&mut self, function: FunctionId) -> &mut Account {
-        self.accounts[function.index()].as_mut().expect("a running function has an account")
+    #[inline(always)]
+    pub fn counter(&mut self, outline: &Outline, stretch: StretchId) -> &mut u64 {
+        &mut self.counters[outline.function][stretch.index() - outline.stretches.start as usize]
     }
 
-    pub fn is_counting(&self) -> bool {
-        self.weight != 0
+    pub fn count_outside_call<Code>(&mut self, caller: StretchId, callee: &Body<Code>) {
+        self.outside_calls[caller][usize::from(matches!(callee, Body::Opaque))] += 1;
     }
 
-    pub fn set_counting(&mut self, counting: bool) {
-        self.weight = counting.into();
-    }
-
-    /// One counter for each exit of the function's outline.
-    pub fn taken(&mut self, function: FunctionId) -> &mut [u64] {
-        &mut self.account(function).taken
-    }
-
-    /// The events that have been counted for an instruction.
-    #[inline]
-    pub fn counted(&mut self, site: Site) -> &mut Counts {
-        &mut self.account(site.function).events[site.index as usize]
-    }
-
-    /// Where an event of now belongs.
-    #[inline]
-    pub fn events(&mut self, site: Site) -> &mut Counts {
-        if self.is_counting() { self.counted(site) } else { &mut self.uncounted }
-    }
-
-    #[inline]
-    pub fn stall(&mut self, site: Site, cycles: u64, cause: impl Fn(&mut Stalls) -> &mut u64) {
-        *cause(&mut self.events(site).stalls) += cycles;
-        *cause(&mut self.recent_stalls) += cycles;
-        self.stalled += cycles;
-        self.deadline = self.deadline.saturating_sub(cycles);
-    }
-
-    /// Ends a frame's visit to its block, because the run stops.
-    pub fn stop_at(&mut self, site: Site) -> Location {
-        let weight = self.weight;
-        let account = self.account(site.function);
-        *account.stops.entry(site.index).or_default() += weight;
-        let location = account.outline.locate(site);
-        self.stopped_in.push(location);
-        location
-    }
-
-    pub fn profile(&self, module: &Module) -> Profile {
-        let functions = self.accounts.iter().flatten().map(|account| account.profile(module));
-        Profile {
-            functions: functions.filter(|function| function.counts.instructions > 0).collect(),
+    /// Without a timing model, the run was ideal.
+    pub fn profile(&self, catalog: &Catalog, timing: Option<&Timing>) -> Profile {
+        let count = catalog
+            .functions
+            .last()
+            .map_or(0, |&last| catalog.outline(last).instructions.end as usize);
+        let (issued, outside_calls) = (vec![0u64; count + 1], vec![[0; 2]; count]);
+        let mut sums = Sums { catalog, timing, issued, outside_calls, taken: SecondaryMap::new() };
+        for (id, stretch) in &catalog.stretches {
+            let outline = catalog.outline(stretch.function);
+            let own =
+                self.counters[stretch.function].get(id.index() - outline.stretches.start as usize);
+            let (visits, issued) = (self.visits[id] + own.unwrap_or(&0), stretch.issued());
+            // At first these are the differences from one instruction to the next.
+            for (at, change) in [(issued.start, visits), (issued.end, visits.wrapping_neg())] {
+                sums.issued[at as usize] = sums.issued[at as usize].wrapping_add(change);
+            }
+            match stretch.end {
+                End::Exit(exit, _) => sums.taken[outline.up_to_exit(exit as usize)] += visits,
+                End::Call(_) => {
+                    let sum = &mut sums.outside_calls[stretch.last() as usize];
+                    *sum = [0, 1].map(|kind| sum[kind] + self.outside_calls[id][kind]);
+                }
+                End::Cut => {}
+            }
         }
+        for at in 1..count {
+            sums.issued[at] = sums.issued[at].wrapping_add(sums.issued[at - 1]);
+        }
+        let mut functions: Vec<_> =
+            catalog.functions.iter().map(|&function| sums.function(function)).collect();
+        functions.retain(|function| function.counts.cycles > 0);
+        functions.sort_unstable_by_key(|function| function.function);
+        Profile { functions }
     }
 }
 
-impl Account {
-    fn profile(&self, module: &Module) -> FunctionProfile {
-        let function = self.outline.function;
-        let code = module.bodies[function].code().expect("only code has an account");
-        let blocks: PrimaryMap<_, _> = code
-            .blocks
-            .iter()
-            .map(|(label, block)| self.block_profile(module, label, block))
-            .collect();
+impl Sums<'_> {
+    fn function(&self, function: FunctionId) -> FunctionProfile {
+        let (module, outline) = (self.catalog.program.module(), self.catalog.outline(function));
+        let code = module.bodies[function].code().expect("only code has an outline");
+        let blocks: PrimaryMap<_, _> =
+            code.blocks.iter().map(|(label, block)| self.block(outline, label, block)).collect();
         FunctionProfile { function, counts: blocks.values().map(BlockProfile::total).sum(), blocks }
     }
 
-    fn block_profile(&self, module: &Module, label: Label, block: &Block) -> BlockProfile {
-        let first = self.outline.site(label, 0).index as usize;
-        let mut instructions = self.events[first..][..block.instructions.len()].to_vec();
-        let timed = !self.outline.fetches.is_empty();
-
-        // At first `instructions` counts the visits that end at each instruction.
-        let mut exits = Vec::new();
-        for index in self.outline.blocks[label].exits.clone() {
-            let (exit, taken) = (self.outline.exits[index], self.taken[index]);
+    fn block(&self, outline: &Outline, label: Label, block: &Block) -> BlockProfile {
+        let own = &outline.blocks[label];
+        let numbered =
+            (outline.instructions.start + own.instructions.start..).zip(&block.instructions);
+        let mut instructions: Vec<_> = numbered
+            .map(|(number, written)| self.instruction(number, &written.operations))
+            .collect();
+        let exits = own.exits.clone().map(|index| {
+            let (exit, taken) = (outline.exits[index], self.taken[outline.up_to_exit(index)]);
             let written =
                 &block.instructions[exit.instruction as usize].operations[exit.operation as usize];
             let counts = &mut instructions[exit.instruction as usize];
-            counts.instructions += taken;
             counts.branch_values += taken * branch_arguments(written);
-            if timed && self.outline.choice(label, index).is_some() {
-                counts.predictor.predictions += taken;
-            }
+            counts.predictor.predictions +=
+                taken * u64::from(self.timing.is_some() && own.exits.len() > 1);
             let (instruction, operation, target) = (exit.instruction, exit.operation, exit.target);
-            exits.push(ExitProfile {
-                instruction,
-                operation,
-                target,
-                bound: written.note.bound,
-                taken,
-            });
-        }
-        for (&index, &stops) in self.stops.range(first as u32..(first + instructions.len()) as u32)
-        {
-            instructions[index as usize - first].instructions += stops;
-        }
+            ExitProfile { instruction, operation, target, bound: written.note.bound, taken }
+        });
+        BlockProfile { exits: exits.collect(), instructions }
+    }
 
-        let mut issued = 0;
-        for (index, counts) in instructions.iter_mut().enumerate().rev() {
-            issued += counts.instructions;
-            counts.instructions = issued;
-            counts.cycles = issued + counts.stalls.total();
-            for operation in &block.instructions[index].operations {
-                counts.add_operation(operation, issued);
-                if timed {
-                    let action = &operation.action;
-                    counts.caches.data_accesses +=
-                        issued * u64::from(action.limit() == Some(Limit::Memory));
-                    counts.predictor.predictions += issued * predictions(module, action);
-                }
-            }
-            if let Some(lines) = self.outline.fetches.get(first + index) {
-                counts.caches.code_accesses = issued * lines.len() as u64;
+    fn instruction(&self, number: u32, operations: &[Operation]) -> Counts {
+        let (issued, [host_calls, opaque_calls]) =
+            (self.issued[number as usize], self.outside_calls[number as usize]);
+        let mut counts =
+            Counts { instructions: issued, host_calls, opaque_calls, ..Counts::default() };
+        let operations = if issued > 0 { operations } else { &[] };
+        operations.iter().for_each(|operation| counts.add_operation(operation, issued));
+        if let Some((costs, lines)) = self.timing.map(|timing| timing.costs(number)) {
+            (counts.stalls, counts.caches) = (costs.stalls, costs.caches);
+            (counts.predictor.mispredictions, counts.caches.code_accesses) =
+                (costs.mispredictions, issued * lines);
+            for Operation { action, .. } in operations {
+                counts.caches.data_accesses +=
+                    issued * u64::from(action.limit() == Some(Limit::Memory));
+                counts.predictor.predictions +=
+                    issued * predictions(self.catalog.program.module(), action);
             }
         }
-        BlockProfile { instructions, exits }
+        Counts { cycles: issued + counts.stalls.total(), ..counts }
     }
 }
 

@@ -39,6 +39,10 @@ impl Memory {
         self.len
     }
 
+    pub fn max_len(&self) -> u64 {
+        self.max_len
+    }
+
     pub fn pages(&self) -> u32 {
         (self.len / PAGE_BYTES) as u32
     }
@@ -68,7 +72,7 @@ impl Memory {
         self.buffer.as_mut_ptr().wrapping_add(Memory::PADDING)
     }
 
-    pub fn holds(&self, address: u64, width: Width) -> bool {
+    fn holds(&self, address: u64, width: Width) -> bool {
         address + u64::from(width.bytes()) <= self.len
     }
 

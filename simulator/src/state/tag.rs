@@ -1,6 +1,7 @@
 //! What a value may be in place of its bits: a NaR or None.
 
-use beltsim_machine::ops::Trap;
+use crate::events::NO_ADDRESS;
+use beltsim_machine::ops::{Address, Trap};
 
 /// Zero for a plain value. One bit marks None, and one each kind of NaR that went into the value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +27,12 @@ impl Tag {
     /// The tag of a result with two operands.
     pub fn with(self, other: Tag) -> Tag {
         Tag(self.0 | other.0)
+    }
+
+    /// What a record has for an access whose whole address has this tag.
+    #[inline(always)]
+    pub fn reported(self, whole: u64, address: Address) -> u32 {
+        if self == Tag::PLAIN { (whole - u64::from(address.offset)) as u32 } else { NO_ADDRESS }
     }
 
     /// For a use that needs the bits.

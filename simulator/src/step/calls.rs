@@ -5,8 +5,7 @@ use super::frame::Frame;
 use super::value::{Maker, Value};
 use super::{Next, Run, Step};
 use crate::Cause;
-use crate::state::{Stack, State, Tag};
-use crate::timing::Choice;
+use crate::state::{Progress, Stack, State, Tag};
 use crate::trace::Stage;
 use beltsim_machine::conasm::{Label, Place};
 use beltsim_machine::module::{FunctionId, Signature};
@@ -33,12 +32,13 @@ impl Step<'_> {
         Ok(Frame {
             function: decoded.clone(),
             label,
-            site: outline.site(label, 0),
+            instruction: 0,
+            calls: 0,
+            progress: Progress::Exited,
             calls_done: 0,
             issued: 0,
             cycle: 0,
             stack: stack.push(&outline.frame)?,
-            counted: state.ledger.is_counting() || state.measure.contains(&function),
             operands,
             in_flight,
             storage,
@@ -57,19 +57,17 @@ impl<'a> Run<'_, 'a> {
             Callee::Indirect(signature) => {
                 let function =
                     self.state.table_entry(index.expect("it has an index") as u32, signature)?;
-                let choice = Choice::of_call(Choice::call_key(self.frame.site, op.index), function);
-                self.time(|timing, tick| timing.choose(tick, choice));
+                self.state.recorder.report(function.as_u32());
                 function
             }
         };
-        self.state.check_limit(self.clock)?;
-        if let Some(bytes) = self.saved_bytes(callee) {
-            self.time(|timing, tick| timing.call(tick, bytes));
-        }
+        let stretch = self.frame.function.outline.up_to_call(self.frame.label, self.frame.calls);
+        self.state.recorder.close(&self.frame.function.outline, stretch);
+        (self.frame.calls, self.frame.progress) = (self.frame.calls + 1, Progress::Calling);
         self.end_stage(Stage::Call, std::slice::from_ref(op))?;
 
-        if !self.state.has_code(function) {
-            self.state.call_host(function, Some(self.frame.site), &mut self.passed)?;
+        if self.state.code(function).is_none() {
+            self.state.call_host(function, Some(stretch), &mut self.passed)?;
             return self.receive_results();
         }
         let frame = self.step.frame(self.state, function, self.frame.stack)?;
@@ -78,8 +76,11 @@ impl<'a> Run<'_, 'a> {
     }
 
     pub(super) fn receive_arguments(&mut self) -> Result<Next, Cause> {
-        self.state.ledger.set_counting(self.frame.counted);
-        self.frame.cycle = self.clock + self.state.ledger.stalled;
+        self.state.enter(self.frame.function.outline.function);
+        self.state.poll()?;
+        if self.is_observed {
+            self.note_entry();
+        }
         let has_registers = self.state.program.machine().registers.is_some();
         let register = |index| has_registers.then_some(index as u16);
         self.receive(Maker::CALLER, &self.own_signature().params, Storage::Incoming, register);
@@ -94,20 +95,31 @@ impl<'a> Run<'_, 'a> {
 
     /// Goes back to the caller, with the results that were passed.
     pub(super) fn leave(&mut self) -> Result<Next, Cause> {
-        let Some(caller) = self.callers.pop() else { return Ok(Next::Finished) };
+        if self.pop_frame() { self.receive_results() } else { Ok(Next::Finished) }
+    }
+
+    /// Says whether there is a caller.
+    pub(super) fn pop_frame(&mut self) -> bool {
+        self.state.leave(self.frame.function.outline.function);
+        let Some(caller) = self.callers.pop() else { return false };
         self.step.spare.push(std::mem::replace(&mut self.frame, caller));
-        self.state.ledger.set_counting(self.frame.counted);
-        self.receive_results()
+        true
+    }
+
+    /// In place of the results of a callee that has thrown.
+    pub(super) fn receive_zeros(&mut self) -> Result<Next, Cause> {
+        let call = &self.frame.function.instructions[self.frame.instruction as usize].calls
+            [self.frame.calls_done];
+        self.passed = vec![0; self.callee(call).1.results.len()];
+        self.receive_results().or_else(|cause| self.unwind(cause))
     }
 
     fn receive_results(&mut self) -> Result<Next, Cause> {
         let function = self.frame.function.clone();
         let op =
-            &function.instructions[self.frame.site.index as usize].calls[self.frame.calls_done];
-        let (callee, signature) = self.callee(op);
-        if let Some(bytes) = self.saved_bytes(callee) {
-            self.time(|timing, tick| timing.resume(tick, bytes));
-        }
+            &function.instructions[self.frame.instruction as usize].calls[self.frame.calls_done];
+        let (_, signature) = self.callee(op);
+        self.frame.progress = Progress::Open;
         self.receive(op.maker, &signature.results, Storage::Outgoing, |index| {
             op.registers.get(index).copied()
         });
@@ -160,11 +172,7 @@ impl<'a> Run<'_, 'a> {
     }
 
     fn own_signature(&self) -> &'a Signature {
-        self.state.signature(Callee::Direct(self.frame.site.function))
-    }
-
-    fn saved_bytes(&self, callee: Callee) -> Option<u64> {
-        self.state.is_timed(callee).then_some(self.frame.function.outline.frame.saved_bytes)
+        self.state.signature(Callee::Direct(self.frame.function.outline.function))
     }
 
     fn riders(&self) -> usize {

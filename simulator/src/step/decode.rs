@@ -1,7 +1,8 @@
 //! A function's operations sorted by phase, with what is static about each worked out once.
 
 use super::value::Maker;
-use crate::state::{Exit, Outline, State};
+use crate::events::{Exit, Outline};
+use crate::state::State;
 use crate::trace::Producer;
 use beltsim_machine::conasm::{Operation, Pending, Place};
 use beltsim_machine::config::Machine;
@@ -52,7 +53,7 @@ pub struct Decoded {
 
 impl Function {
     pub fn decode(state: &mut State, function: FunctionId) -> Function {
-        let (outline, program) = (state.outline(function), state.program);
+        let (outline, program) = (state.recorder.outline(function), state.program);
         let code = program.module().bodies[function].code().expect("only code is decoded");
         let (mut instructions, mut producers) = (Vec::new(), Vec::new());
         for (label, block) in &code.blocks {

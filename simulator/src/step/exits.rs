@@ -3,6 +3,7 @@
 use super::decode::{Decoded, Function};
 use super::{Next, Run};
 use crate::Cause;
+use crate::state::Progress;
 use crate::trace::Stage;
 use beltsim_machine::conasm::Place;
 use beltsim_machine::ops::{Action, Trap};
@@ -20,7 +21,7 @@ impl Run<'_, '_> {
             self.land(Stage::Exit, exits, false)?;
         }
         self.frame.operands.advance();
-        self.frame.site.index += 1;
+        self.frame.instruction += 1;
         Ok(Next::Instruction)
     }
 
@@ -58,20 +59,17 @@ impl Run<'_, '_> {
             Some(_) => self.hand_over(&tried[tried.len() - 1], values),
             None => self.pass_results(values)?,
         }
-        if exit.tests_limit(label) {
-            self.state.check_limit(self.clock)?;
-        }
-        if self.is_timed
-            && let Some(choice) = outline.choice(label, index)
-        {
-            self.time(|timing, tick| timing.choose(tick, choice));
-        }
+        self.state.recorder.close(outline, outline.up_to_exit(index));
+        self.frame.progress = Progress::Exited;
         self.land(Stage::Exit, tried, true)?;
         self.frame.operands.advance();
-        self.state.ledger.taken(outline.function)[index] += self.state.ledger.weight;
+        if exit.polls(label, self.state.recorder.keeps_records()) {
+            self.state.poll()?;
+        }
 
         let Some(target) = exit.target else { return self.leave() };
-        (self.frame.label, self.frame.site) = (target, outline.site(target, 0));
+        (self.frame.label, self.frame.calls) = (target, 0);
+        self.frame.instruction = outline.blocks[target].instructions.start;
         Ok(Next::Instruction)
     }
 

@@ -3,7 +3,8 @@
 use super::decode::Function;
 use super::operands::Operands;
 use super::value::Value;
-use crate::state::{Site, Stack};
+use crate::Location;
+use crate::state::{Progress, Stack};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::ops::{Access, Trap};
 use std::rc::Rc;
@@ -17,8 +18,6 @@ pub struct Flight {
     pub value: Value,
     pub register: Option<u16>,
     pub work: Work,
-    /// The cycle in which its data arrives from the caches.
-    pub ready: u64,
 }
 
 /// What is left to do at retirement.
@@ -32,20 +31,29 @@ pub enum Work {
 pub struct Frame {
     pub function: Rc<Function>,
     pub label: Label,
-    /// The running instruction.
-    pub site: Site,
+    /// The running instruction, counted in the function.
+    pub instruction: u32,
     /// How many calls of that instruction have returned.
     pub calls_done: usize,
+    /// How many calls this visit to the block has begun.
+    pub calls: u32,
+    pub progress: Progress,
     pub issued: u64,
     /// The cycles before that instruction issued, for traces.
     pub cycle: u64,
     pub stack: Stack,
-    /// False during the warm-up for a measured function.
-    pub counted: bool,
     pub operands: Operands,
     pub in_flight: InFlight,
     /// One for each place of the frame's layout.
     pub storage: Vec<Value>,
+}
+
+impl Frame {
+    pub fn location(&self) -> Location {
+        let outline = &self.function.outline;
+        let instruction = self.instruction - outline.blocks[self.label].instructions.start;
+        Location { function: outline.function, label: self.label, instruction }
+    }
 }
 
 /// The results on their way, in the order in which they retire.

@@ -11,9 +11,8 @@ mod value;
 
 pub use observe::Tracer;
 
-use crate::state::{Stack, State, Tag};
-use crate::timing::{Tick, Timing};
-use crate::{Cause, Stop};
+use crate::Cause;
+use crate::state::{Halt, Progress, Stack, State, Tag};
 use beltsim_machine::conasm::Place;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Type;
@@ -39,12 +38,11 @@ struct Run<'r, 'a> {
     state: &'r mut State<'a>,
     frame: Frame,
     callers: Vec<Frame>,
+    /// The instructions issued so far, the running one included.
     clock: u64,
     /// The arguments of a call, or its results.
     passed: Vec<u64>,
-    /// Copies of what every stage asks about.
     is_observed: bool,
-    is_timed: bool,
 }
 
 /// Where the run goes on.
@@ -68,19 +66,17 @@ impl<'a> Step<'a> {
         function: FunctionId,
         stack: Stack,
         values: &mut Vec<u64>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Cause> {
         let mut run = Run {
             frame: self.frame(state, function, stack)?,
             callers: Vec::new(),
-            clock: state.clock,
+            clock: state.recorder.instructions(),
             passed: std::mem::take(values),
             is_observed: self.tracer.is_some(),
-            is_timed: state.timing.is_some(),
             step: self,
             state,
         };
-        let outcome = run.until_finished().map_err(|cause| run.unwind(cause));
-        run.state.clock = run.clock;
+        let outcome = run.until_finished();
         *values = run.passed;
         run.step.spare.push(run.frame);
         outcome
@@ -89,19 +85,21 @@ impl<'a> Step<'a> {
 
 impl Run<'_, '_> {
     fn until_finished(&mut self) -> Result<(), Cause> {
-        let mut next = self.receive_arguments()?;
-        while next != Next::Finished {
-            next = self.within(&self.frame.function.clone(), next)?;
+        let mut next = self.receive_arguments();
+        loop {
+            next = match next.or_else(|cause| self.unwind(cause))? {
+                Next::Finished => return Ok(()),
+                next => self.within(&self.frame.function.clone(), next),
+            };
         }
-        Ok(())
     }
 
     /// Runs instructions until a call or a return.
     fn within(&mut self, function: &Function, mut next: Next) -> Result<Next, Cause> {
         loop {
-            let instruction = &function.instructions[self.frame.site.index as usize];
+            let instruction = &function.instructions[self.frame.instruction as usize];
             if next != Next::Calls {
-                self.issue(function);
+                self.issue();
                 self.reader_phase(&instruction.readers)?;
                 self.op_phase(&instruction.ops)?;
             }
@@ -118,44 +116,41 @@ impl Run<'_, '_> {
     }
 
     #[inline]
-    fn issue(&mut self, function: &Function) {
+    fn issue(&mut self) {
         self.clock += 1;
         self.frame.issued += 1;
-        self.frame.calls_done = 0;
+        (self.frame.calls_done, self.frame.progress) = (0, Progress::Open);
         self.frame.operands.tidy();
-        if self.is_timed {
-            for line in function.outline.fetches[self.frame.site.index as usize].clone() {
-                self.time(|timing, tick| timing.fetch(tick, line));
-            }
+        if self.is_observed {
+            self.note_issue();
         }
-        self.frame.cycle = self.clock + self.state.ledger.stalled - 1;
     }
 
-    /// Every frame is left in the middle of its block.
-    fn unwind(&mut self, cause: Cause) -> Stop {
-        let mut location = None;
-        for frame in self.callers.iter().chain([&self.frame]).rev() {
-            self.state.ledger.set_counting(frame.counted);
+    /// Leaves frames until one catches the cause, or none is left.
+    #[cold]
+    fn unwind(&mut self, cause: Cause) -> Result<Next, Cause> {
+        loop {
+            let Frame { ref function, calls, progress, issued, .. } = self.frame;
+            if progress == Progress::Calling && self.state.catch(&function.outline, cause) {
+                return self.receive_zeros();
+            }
             // A frame has no visit before its first instruction.
-            if frame.issued > 0 {
-                location.get_or_insert(self.state.ledger.stop_at(frame.site));
+            if issued > 0 {
+                self.state.halt(
+                    &function.outline,
+                    Halt { location: self.frame.location(), calls, progress },
+                    cause,
+                );
+            }
+            if !self.pop_frame() {
+                return Err(cause);
             }
         }
-        Stop { cause, location }
     }
 
     #[inline]
     fn read(&self, place: Place) -> Value {
         self.frame.operands.read(place)
-    }
-
-    #[inline]
-    fn time<T: Default>(&mut self, event: impl FnOnce(&mut Timing, &mut Tick) -> T) -> T {
-        if self.is_timed {
-            self.state.time(self.frame.site, self.clock, event)
-        } else {
-            T::default()
-        }
     }
 
     #[inline]

@@ -4,18 +4,54 @@ use super::Run;
 use super::decode::Decoded;
 use super::frame::Frame;
 use super::value::Value;
+use crate::Cause;
+use crate::state::Pacer;
+use crate::state::Progress;
 use crate::trace::{
     Content, Observer, Producer, Snapshot, Stage, TracedFlight, TracedOperation, TracedValue,
     Window,
 };
-use crate::{Cause, Location};
 
 pub struct Tracer<'a> {
-    pub window: Window,
-    pub observer: Observer<'a>,
+    window: Window,
+    observer: Observer<'a>,
+    pacer: Pacer,
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(window: Window, observer: Observer<'a>) -> Tracer<'a> {
+        Tracer { window, observer, pacer: Pacer::default() }
+    }
 }
 
 impl Run<'_, '_> {
+    /// Brings the timing up to here, if here may be in the window, and gives the cycles so far.
+    fn keep_pace(&mut self, has_retired: bool) -> u64 {
+        let Tracer { window, pacer, .. } = self.step.tracer.as_mut().expect("the run is observed");
+        let Frame { function, label, calls, progress, .. } = &self.frame;
+        pacer.cycles(&mut self.state.recorder, self.clock, window, |recorder| {
+            if *progress == Progress::Open {
+                let issued = self.frame.location().instruction + 1;
+                recorder.cut(
+                    &function.outline,
+                    *label,
+                    *calls,
+                    [issued, issued - u32::from(!has_retired)],
+                );
+            }
+        })
+    }
+
+    #[cold]
+    pub(super) fn note_issue(&mut self) {
+        self.frame.cycle = self.keep_pace(false) - 1;
+    }
+
+    #[cold]
+    pub(super) fn note_entry(&mut self) {
+        self.frame.cycle = self.keep_pace(false);
+    }
+
     #[inline]
     pub(super) fn end_stage(&mut self, stage: Stage, operations: &[Decoded]) -> Result<(), Cause> {
         self.land(stage, operations, false)?;
@@ -44,11 +80,12 @@ impl Run<'_, '_> {
         operations: &[Decoded],
         taken: bool,
     ) -> Result<(), Cause> {
-        let (frame, stalls) =
-            (&mut self.frame, std::mem::take(&mut self.state.ledger.recent_stalls));
-        let Tracer { window, observer } = self.step.tracer.as_mut().expect("the run is observed");
+        self.keep_pace(stage != Stage::Reader);
+        let Tracer { window, observer, pacer } =
+            self.step.tracer.as_mut().expect("the run is observed");
+        let (frame, stalls) = (&mut self.frame, pacer.take_stalls(&self.state.recorder));
         if !window.cycles.contains(&frame.cycle)
-            || window.function.is_some_and(|function| function != frame.site.function)
+            || window.function.is_some_and(|function| function != frame.function.outline.function)
         {
             frame.operands.land();
             let ended = window.stop_after && frame.cycle >= window.cycles.end;
@@ -97,10 +134,6 @@ impl Run<'_, '_> {
 }
 
 impl Frame {
-    fn location(&self) -> Location {
-        self.function.outline.locate(self.site)
-    }
-
     fn producer(&self, value: Value) -> Option<Producer> {
         value.operation().map(|number| self.function.producers[number])
     }

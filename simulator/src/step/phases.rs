@@ -6,7 +6,6 @@ use super::frame::{Flight, Work};
 use super::value::Value;
 use crate::Cause;
 use crate::state::Tag;
-use crate::timing::Layout;
 use crate::trace::Stage;
 use beltsim_machine::conasm::Place;
 use beltsim_machine::ops::{Action, Address, Storage, Trap, Type};
@@ -45,20 +44,13 @@ impl Run<'_, '_> {
     #[inline]
     pub(super) fn op_phase(&mut self, ops: &[Decoded]) -> Result<(), Cause> {
         for op in ops.iter().filter(|op| !op.is_quick) {
-            let (value, work, ready) = self.start(op);
+            let (value, work) = self.start(op);
             let due = self.frame.issued + u64::from(op.latency) - 1;
-            self.frame.in_flight.launch(Flight {
-                due,
-                value,
-                register: op.register(),
-                work,
-                ready,
-            });
+            self.frame.in_flight.launch(Flight { due, value, register: op.register(), work });
         }
-        while let Some(&Flight { value, register, work, ready, .. }) =
+        while let Some(&Flight { value, register, work, .. }) =
             self.frame.in_flight.next_due(self.frame.issued)
         {
-            self.time(|timing, tick| timing.retire(tick, ready));
             let value = self.retire(value, work)?;
             self.frame.operands.drop(value, register);
         }
@@ -71,32 +63,20 @@ impl Run<'_, '_> {
 
     /// Returns the parts of a [`Flight`] that depend on the operation.
     #[inline]
-    fn start(&mut self, op: &Decoded) -> (Value, Work, u64) {
+    fn start(&mut self, op: &Decoded) -> (Value, Work) {
         match op.action {
             Action::Load { access, address, speculative, .. } => {
-                let (address, tag) = self.address(address, &op.operands);
-                let mut ready = 0;
-                if self.is_timed
-                    && tag == Tag::PLAIN
-                    && self.state.memory.holds(address, access.width)
-                {
-                    ready = self.time(|timing, tick| timing.load(tick, Layout::MEMORY + address));
-                }
-                (
-                    self.new_value(op.maker, op.ty, address, tag),
-                    Work::Load { access, speculative },
-                    ready,
-                )
+                let (whole, tag) = self.address(address, &op.operands);
+                self.state.recorder.report(tag.reported(whole, address));
+                (self.new_value(op.maker, op.ty, whole, tag), Work::Load { access, speculative })
             }
             Action::Fill { from, .. } => {
-                let address =
-                    self.frame_address(from).expect("the scratchpad is read in the reader phase");
-                let ready = self.time(|timing, tick| timing.load(tick, address));
-                (self.frame.storage[op.place], Work::Nothing, ready)
+                self.report_place(from);
+                (self.frame.storage[op.place], Work::Nothing)
             }
             _ => match self.compute(op) {
-                Ok(value) => (value, Work::Nothing, 0),
-                Err(kind) => (self.new_value(op.maker, op.ty, 0, Tag::PLAIN), Work::Fault(kind), 0),
+                Ok(value) => (value, Work::Nothing),
+                Err(kind) => (self.new_value(op.maker, op.ty, 0, Tag::PLAIN), Work::Fault(kind)),
             },
         }
     }
@@ -174,11 +154,7 @@ impl Run<'_, '_> {
         match op.action {
             Action::Spill(to) => {
                 self.frame.storage[op.place] = value;
-                if self.is_timed
-                    && let Some(address) = self.frame_address(to)
-                {
-                    self.time(|timing, tick| timing.store(tick, address));
-                }
+                self.report_place(to);
             }
             Action::Check => _ = value.tag().takes_effect()?,
             Action::SetGlobal(global) => {
@@ -187,11 +163,12 @@ impl Run<'_, '_> {
                 }
             }
             Action::Store { access, address } => {
-                let (address, tag) = self.address(address, others);
-                if tag.with(value.tag()).takes_effect()? {
-                    self.state.memory.store(address, access.width, value.bits)?;
-                    self.time(|timing, tick| timing.store(tick, Layout::MEMORY + address));
+                let (whole, tag) = self.address(address, others);
+                let tag = tag.with(value.tag());
+                if tag.takes_effect()? {
+                    self.state.memory.store(whole, access.width, value.bits)?;
                 }
+                self.state.recorder.report(tag.reported(whole, address));
             }
             _ => unreachable!("not of the writer phase"),
         }
@@ -208,7 +185,9 @@ impl Run<'_, '_> {
         (address.resolve(&parts), tag)
     }
 
-    fn frame_address(&self, place: Storage) -> Option<u64> {
-        Some(self.frame.stack.top() - self.frame.function.outline.frame.depth(place)?)
+    fn report_place(&mut self, place: Storage) {
+        if let Some(depth) = self.frame.function.outline.frame.depth(place) {
+            self.state.recorder.report((self.frame.stack.top() - depth) as u32);
+        }
     }
 }

@@ -1,20 +1,13 @@
-//! One set-associative cache of data.
+//! A set-associative cache behind the first level.
 
 use super::sets::{Line, Sets, oldest};
 use beltsim_machine::config;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Use {
-    Read,
-    Write,
-}
 
 /// A way that has been given to a new line, whose data is still to be requested.
 #[derive(Clone, Copy)]
 pub struct Miss {
     pub way: usize,
-    pub evicted: Line,
-    /// Whether that line must be written back.
+    /// Whether the line that it held must be written back.
     pub dirty: bool,
 }
 
@@ -49,22 +42,15 @@ impl Cache {
         (address >> self.shift) as Line
     }
 
-    #[inline(always)]
-    pub fn touch(&mut self, clock: u64, way: usize, purpose: Use) {
-        self.used[way] = clock;
-        if purpose == Use::Write {
-            self.dirty[way] = true;
-        }
-    }
-
     /// Gives a line that it does not hold the way that was used longest ago.
     #[inline(always)]
-    pub fn allocate(&mut self, clock: u64, line: Line, purpose: Use) -> Miss {
+    pub fn allocate(&mut self, clock: u64, line: Line) -> Miss {
         let set = self.sets.of(line);
         let way = set.start + oldest(&self.used[set], |&used| used);
         self.used[way] = clock;
-        let dirty = std::mem::replace(&mut self.dirty[way], purpose == Use::Write);
-        Miss { way, evicted: std::mem::replace(&mut self.sets.lines[way], line), dirty }
+        let dirty = std::mem::take(&mut self.dirty[way]);
+        self.sets.lines[way] = line;
+        Miss { way, dirty }
     }
 
     /// Takes a write from the level above if it holds the line.

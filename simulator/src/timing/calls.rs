@@ -1,19 +1,25 @@
 //! What calls leave behind: return addresses on the return stack, and frames in the spiller.
 
+use super::agenda::{Agenda, Event, What, When};
 use super::hierarchy::Channel;
+use crate::events::{Batch, CallKind, Catalog, End};
 use beltsim_machine::config::Machine;
+use cranelift_entity::EntityRef;
 
 pub struct Calls {
-    pub return_stack: Top,
-    pub spiller: Top,
-    channel: Channel,
+    return_stack: Top,
+    spiller: Top,
+    /// A transfer runs in the background, so the machine waits only for the one before it.
+    pub channel: Channel,
+    /// By stretch: what its frame is given back at its start, and hands over at its end.
+    saved: Vec<[u32; 2]>,
 }
 
 /// The top of a stack that is kept close at hand. Calls and returns always pair up, so only how
 /// much of it is held matters.
-pub struct Top {
-    pub held: u64,
-    pub capacity: u64,
+struct Top {
+    held: u64,
+    capacity: u64,
 }
 
 impl Top {
@@ -38,6 +44,7 @@ impl Calls {
             return_stack: Top { held: 0, capacity: machine.predictor.return_stack.into() },
             spiller: Top { held: 0, capacity: machine.spiller.bytes.into() },
             channel: Channel::new(machine.spiller.bandwidth),
+            saved: Vec::new(),
         }
     }
 
@@ -45,21 +52,44 @@ impl Calls {
         (self.return_stack.held, self.spiller.held) = (0, 0);
     }
 
-    /// Returns the cycle in which the call can go on.
-    pub fn push(&mut self, now: u64, bytes: u64) -> u64 {
-        self.return_stack.push(1);
-        let excess = self.spiller.push(bytes);
-        self.transfer(now, excess)
-    }
-
-    /// Returns the cycle in which the caller can go on, and whether its address was remembered.
-    pub fn pop(&mut self, now: u64, bytes: u64) -> (u64, bool) {
-        let missing = self.spiller.pop(bytes);
-        (self.transfer(now, missing), self.return_stack.pop(1) == 0)
-    }
-
-    /// A transfer runs in the background, so the machine waits only for the one before it.
-    fn transfer(&mut self, now: u64, bytes: u64) -> u64 {
-        if bytes == 0 { now } else { self.channel.transfer(now, bytes) }
+    /// Plans the transfers, and the returns whose addresses were forgotten.
+    pub fn follow_all(&mut self, batch: &Batch, catalog: &Catalog, agenda: &mut Agenda) {
+        self.saved.extend(catalog.stretches.values().as_slice()[self.saved.len()..].iter().map(
+            |stretch| {
+                let calls = if let End::Call(kind) = stretch.end { Some(kind) } else { None };
+                let bytes = catalog.outline(stretch.function).frame.saved_bytes as u32;
+                [stretch.resumes, calls].map(|kind| {
+                    if kind.is_some_and(|kind| kind != CallKind::Host) { bytes } else { 0 }
+                })
+            },
+        ));
+        let visits = batch.visits();
+        for index in batch.calling().iter().map(|&index| index as usize) {
+            let visit = visits[index];
+            let [restored, saved] = self.saved[visit.stretch.index()].map(u64::from);
+            let (missing, forgotten) =
+                (self.spiller.pop(restored), self.return_stack.pop(restored.min(1)));
+            self.return_stack.push(saved.min(1));
+            let excess = self.spiller.push(saved);
+            if missing | forgotten | excess == 0 {
+                continue;
+            }
+            let stretch = &catalog.stretches[visit.stretch];
+            let at_return =
+                [(missing, What::Transfer { bytes: missing }), (forgotten, What::ForgottenReturn)];
+            for (_, what) in at_return.into_iter().filter(|&(amount, _)| amount > 0) {
+                let (when, instruction) = (When::return_before(index), stretch.issued().start - 1);
+                agenda.plan(Event { when, clock: visit.clock, instruction, what });
+            }
+            if excess > 0 {
+                let (when, clock) = (When::call_after(index), visits[index + 1].clock);
+                agenda.plan(Event {
+                    when,
+                    clock,
+                    instruction: stretch.last(),
+                    what: What::Transfer { bytes: excess },
+                });
+            }
+        }
     }
 }

@@ -1,76 +1,149 @@
-//! The first-level cache of data. Most hits need no search, so compiled code can deal with them.
+//! The first-level cache of data. A table with an entry for every line of the memory says where
+//! each is held, so that a hit takes two loads, a comparison and a store.
 
-use super::Tick;
-use super::cache::{Cache, Miss, Use};
-use super::sets::Line;
-use beltsim_machine::config;
-use beltsim_machine::ops::Width;
+use super::sets::{Line, NO_LINE, Sets, oldest};
+use crate::Error;
+use crate::events::MEMORY_START;
+use beltsim_machine::config::Machine;
+use memmap2::MmapMut;
 
-/// So many that the lines in use seldom compete for one, and that an index is half a word.
-const MIN_SHORTCUTS: usize = 1 << 16;
+/// Where a line may be. The ways of the cache come after these two.
+const ABSENT: u32 = 0;
+/// Takes the accesses that lie past the memory's end, and so are none.
+const NOWHERE: u32 = 1;
+const FIRST_WAY: u32 = 2;
+
+/// A way as its reads see it, or as its writes do.
+#[derive(Clone, Copy)]
+struct Side {
+    /// The clock of the last such use since the line came, or 0.
+    used: u64,
+    /// From this clock on, such a use is known to be a plain hit.
+    plain_from: u64,
+}
 
 pub struct DataCache {
-    pub cache: Cache,
-    /// By the low bits of a line: the line xor its way. For any other line with those bits, the
-    /// same xor gives no way. They change no count, and only save time.
-    pub shortcuts: Vec<u32>,
-    /// Only a line whose every access ends before this address gets a shortcut. So an access that
-    /// finds one needs no bounds check.
+    /// By line: its place, as 32 bits. The system zeroes the pages that are touched, and no others.
+    places: MmapMut,
+    /// By place: for reads, then for writes.
+    sides: Vec<[Side; 2]>,
+    /// By way: the cycle in which its data arrives.
+    ready: Vec<u64>,
+    sets: Sets,
+    pub shift: u32,
+    pub latency: u64,
+    /// The shortest delay of a load.
+    delay: u64,
+    /// The first address past the program's memory.
     pub end: u64,
 }
 
+/// The way that a line has been given.
+pub struct Allocation {
+    pub way: usize,
+    /// The line that it held, if that must be written back.
+    pub dirty: Option<Line>,
+}
+
 impl DataCache {
-    /// Set in a shortcut until the line's data is known to have arrived. A store need not care.
-    pub const ARRIVING: u32 = 1 << 31;
-    /// Further from every line than any way is.
-    const CLOSED: u32 = u32::MAX;
-
-    pub fn new(config: config::Cache, end: u64) -> DataCache {
-        let cache = Cache::new(config);
-        let count = cache.used.len().next_power_of_two().max(MIN_SHORTCUTS);
-        DataCache { cache, shortcuts: vec![DataCache::CLOSED; count], end }
-    }
-
-    #[inline(always)]
-    fn shortcut(&mut self, line: Line) -> &mut u32 {
-        let index = line as usize & (self.shortcuts.len() - 1);
-        &mut self.shortcuts[index]
-    }
-
-    /// The cycle in which the line's data arrives, which may be past.
-    #[inline(always)]
-    pub fn access(&mut self, tick: &Tick, line: Line, purpose: Use) -> Result<u64, Miss> {
-        let way = ((*self.shortcut(line) ^ line) & !DataCache::ARRIVING) as usize;
-        let way = if way < self.cache.used.len() { way } else { self.search(tick, line, purpose)? };
-        self.cache.touch(tick.clock, way, purpose);
-        self.note_arrival(tick, line, way);
-        Ok(self.cache.ready[way])
-    }
-
-    #[inline(always)]
-    fn search(&mut self, tick: &Tick, line: Line, purpose: Use) -> Result<usize, Miss> {
-        let found = match self.cache.sets.find(line) {
-            Some(way) => Ok(way),
-            None => {
-                let miss = self.cache.allocate(tick.clock, line, purpose);
-                *self.shortcut(miss.evicted) = DataCache::CLOSED;
-                Err(miss)
-            }
+    pub fn new(machine: &Machine, (memory, most): (u64, u64)) -> Result<DataCache, Error> {
+        let (sets, shift) = (Sets::new(machine.l1d), machine.l1d.line.ilog2());
+        let lines = ((u64::from(MEMORY_START) + most) >> shift) as usize + 1;
+        let mut sides = vec![
+            [Side { used: 0, plain_from: u64::MAX }; 2];
+            FIRST_WAY as usize + sets.lines.len()
+        ];
+        sides[NOWHERE as usize] = [Side { used: 0, plain_from: 0 }; 2];
+        let mut cache = DataCache {
+            places: MmapMut::map_anon(lines * size_of::<u32>()).or(Err(Error::OutOfMemory))?,
+            sides,
+            ready: vec![0; sets.lines.len()],
+            sets,
+            shift,
+            latency: machine.l1d.latency.into(),
+            delay: machine.latency.load.into(),
+            end: MEMORY_START.into(),
         };
-        let reach = ((u64::from(line) + 1) << self.cache.shift) + u64::from(Width::Eight.bytes());
-        if reach <= self.end {
-            let way = found.unwrap_or_else(|miss| miss.way);
-            *self.shortcut(line) = line ^ way as u32 | DataCache::ARRIVING;
-        }
-        found
+        cache.cover(memory);
+        Ok(cache)
     }
 
-    /// Lets loads take the line's shortcut, if the way has its data by now.
+    fn places(&mut self) -> &mut [u32] {
+        bytemuck::cast_slice_mut(&mut self.places)
+    }
+
+    pub fn cover(&mut self, memory: u64) {
+        let former = std::mem::replace(&mut self.end, u64::from(MEMORY_START) + memory);
+        let (former, past) = ((former >> self.shift) as usize, (self.end >> self.shift) as usize);
+        self.places()[former] = ABSENT;
+        self.places()[past] = NOWHERE;
+    }
+
+    /// Takes the accesses up to the first that is no plain hit, and says how many those are.
+    /// `stamps` and `start` are as a batch has them.
     #[inline(always)]
-    pub fn note_arrival(&mut self, tick: &Tick, line: Line, way: usize) {
-        let has_arrived = self.cache.ready[way] < tick.now() + self.cache.latency;
-        let shortcut = self.shortcut(line);
-        let is_own = (*shortcut ^ line) & !DataCache::ARRIVING == way as u32;
-        *shortcut &= !(u32::from(has_arrived & is_own) * DataCache::ARRIVING);
+    pub fn hit_all(&mut self, addresses: &[u32], stamps: &[u32], start: u64) -> usize {
+        let (shift, past) = (self.shift, (self.end >> self.shift) as usize);
+        let places = &bytemuck::cast_slice::<_, u32>(&self.places)[..=past];
+        let sides = &mut self.sides[..];
+        let is_plain = |(&address, &stamp): (&u32, &u32)| {
+            let place = places[((address >> shift) as usize).min(past)];
+            let (side, clock) =
+                (&mut sides[place as usize][stamp as usize & 1], start + u64::from(stamp >> 1));
+            let is_plain = clock >= side.plain_from;
+            if is_plain {
+                side.used = clock;
+            }
+            is_plain
+        };
+        addresses.iter().zip(stamps).map(is_plain).take_while(|&is_plain| is_plain).count()
+    }
+
+    #[inline(always)]
+    pub fn way_of(&mut self, line: Line) -> Option<usize> {
+        self.places()[line as usize].checked_sub(FIRST_WAY).map(|way| way as usize)
+    }
+
+    /// Gives a line that it does not hold the way that was used longest ago.
+    #[inline(always)]
+    pub fn allocate(&mut self, line: Line) -> Allocation {
+        let set = self.sets.of(line);
+        let sides = &mut self.sides[FIRST_WAY as usize..];
+        let way = set.start + oldest(&sides[set], |[read, write]| read.used.max(write.used));
+        let [_, write] =
+            std::mem::replace(&mut sides[way], [Side { used: 0, plain_from: u64::MAX }; 2]);
+        let evicted = std::mem::replace(&mut self.sets.lines[way], line);
+        if evicted != NO_LINE {
+            self.places()[evicted as usize] = ABSENT;
+        }
+        self.places()[line as usize] = FIRST_WAY + way as u32;
+        Allocation { way, dirty: (write.used != 0).then_some(evicted) }
+    }
+
+    #[inline(always)]
+    pub fn touch(&mut self, way: usize, clock: u64, writes: bool) {
+        self.sides[FIRST_WAY as usize + way][usize::from(writes)].used = clock;
+    }
+
+    pub fn ready(&mut self, way: usize) -> &mut u64 {
+        &mut self.ready[way]
+    }
+
+    /// Lets later uses of a way be plain hits. Stalls only grow, so with `stalled` of them so far
+    /// it is known from which clock on no load can be late. `retired` is a clock after which a load
+    /// has waited for the line.
+    #[inline(always)]
+    pub fn open(&mut self, way: usize, stalled: u64, retired: Option<u64>) {
+        // An access of the last line may reach past the end, and then is none.
+        if u64::from(self.sets.lines[way]) + 1 == self.end >> self.shift {
+            return;
+        }
+        let [read, write] = &mut self.sides[FIRST_WAY as usize + way];
+        write.plain_from = 0;
+        if self.latency <= self.delay {
+            let arrived = (self.ready[way] + 1).saturating_sub(stalled + self.delay);
+            read.plain_from =
+                read.plain_from.min(arrived).min(retired.map_or(u64::MAX, |clock| clock + 1));
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! What lies behind the two first-level caches: the second level, if any, and the memory.
 
 use super::Tick;
-use super::cache::{Cache, Use};
+use super::cache::Cache;
 use beltsim_machine::config::Machine;
 
 pub struct OuterLevels {
@@ -19,7 +19,7 @@ struct MainMemory {
 /// Carries one transfer at a time, in the order of their requests.
 pub struct Channel {
     bandwidth: u64,
-    free_at: u64,
+    pub free_at: u64,
 }
 
 impl Channel {
@@ -37,12 +37,12 @@ impl Channel {
 
 impl MainMemory {
     fn read(&mut self, tick: &Tick, bytes: u64) -> u64 {
-        self.channel.transfer(tick.now(), bytes) + self.latency - 1
+        self.channel.transfer(tick.now, bytes) + self.latency - 1
     }
 
     fn write(&mut self, tick: &mut Tick, bytes: u64) {
-        tick.counts().caches.writebacks += 1;
-        self.channel.transfer(tick.now(), bytes);
+        tick.costs.caches.writebacks += 1;
+        self.channel.transfer(tick.now, bytes);
     }
 }
 
@@ -63,15 +63,15 @@ impl OuterLevels {
     #[inline(always)]
     pub fn read(&mut self, tick: &mut Tick, address: u64, bytes: u64) -> u64 {
         let Some(l2) = &mut self.l2 else { return self.memory.read(tick, bytes) };
-        let (line, mut arrival) = (1 << l2.shift, tick.now() + l2.latency - 1);
+        let (line, mut arrival) = (1 << l2.shift, tick.now + l2.latency - 1);
         for part in parts(address, bytes, l2.shift) {
-            tick.counts().caches.l2_accesses += 1;
+            tick.costs.caches.l2_accesses += 1;
             let ready = if let Some(way) = l2.sets.find(l2.line(part)) {
-                l2.touch(tick.clock, way, Use::Read);
+                l2.used[way] = tick.clock;
                 l2.ready[way]
             } else {
-                tick.counts().caches.l2_misses += 1;
-                let miss = l2.allocate(tick.clock, l2.line(part), Use::Read);
+                tick.costs.caches.l2_misses += 1;
+                let miss = l2.allocate(tick.clock, l2.line(part));
                 l2.ready[miss.way] = self.memory.read(tick, line);
                 if miss.dirty {
                     self.memory.write(tick, line);
@@ -91,6 +91,11 @@ impl OuterLevels {
                 self.memory.write(tick, bytes.min(1 << l2.shift));
             }
         }
+    }
+
+    /// The cycle in which the memory has done all that it has been asked.
+    pub fn free_at(&self) -> u64 {
+        self.memory.channel.free_at
     }
 
     /// The first cycle in which no more lines wait than the memory's queue holds.

@@ -1,179 +1,241 @@
-//! The timing model: which events stall the machine, and for how long. `docs/timing.md` has its
-//! rules. The `step` engine reports every event. Compiled code deals with hits and with most
-//! predictions itself, in the fields that are public here, and reports the rest.
+//! The timing model of a machine whose pipeline freezes: which events stall it, and for how long.
+//! `docs/timing.md` has its rules. It reads batches of [events](crate::events), and knows nothing
+//! of how they were made.
+//!
+//! # Method
+//! Whether a choice is mispredicted, a line of code is absent or the spiller overflows depends only
+//! on the order of events, and not on their cycles. So each has a pass of its own over the batch,
+//! which puts its rare findings on the [`Agenda`]. The pass over the data accesses comes last. A
+//! hit needs no cycle either. At any other access, the agenda is worked off up to there, which
+//! gives the cycle: the instructions so far plus the stalls so far. A load that may be late puts
+//! its retirement on the agenda in turn.
+//!
+//! # Invariant
+//! The levels behind the first see their requests in the machine's own order, since only the
+//! agenda and the slow accesses reach them, and those are merged by [`When`].
 
+mod agenda;
 mod cache;
 mod calls;
 mod code;
 mod data;
 mod hierarchy;
-mod layout;
+mod loads;
 mod predictor;
+mod prefetcher;
 mod sets;
 
-pub use code::CodeCache;
-pub use data::DataCache;
-pub use layout::Layout;
-pub use predictor::{Choice, Predictor};
-pub use sets::Line;
+pub use predictor::{Mistakes, Predictor};
+pub use prefetcher::{DataMiss, Prefetcher};
 
-use crate::state::{Ledger, Site};
-use crate::{Counts, Stalls};
-use beltsim_machine::conasm::Verified;
-use cache::Use;
+use crate::events::{Batch, Catalog};
+use crate::{CacheCounts, Error, Stalls};
+use agenda::{Agenda, Event, What, When};
+use beltsim_machine::config::Machine;
 use calls::Calls;
+use code::CodeCache;
+use data::DataCache;
 use hierarchy::OuterLevels;
+use loads::LateLoad;
 
-pub struct Timing {
-    pub layout: Layout,
-    pub data: DataCache,
-    pub code: CodeCache,
-    /// The line and the way of the latest miss of data.
-    latest_miss: (Line, usize),
+pub struct Timing<'a> {
+    data: DataCache,
+    code: CodeCache,
     outer: OuterLevels,
-    pub predictor: Predictor,
-    pub calls: Calls,
-    pub penalty: u64,
+    calls: Calls,
+    pub predictor: Box<dyn Predictor + 'a>,
+    pub prefetcher: Option<Box<dyn Prefetcher + 'a>>,
+    mistakes: Mistakes,
+    agenda: Agenda,
+    /// The loads that retire in a later batch, if at all.
+    late: Vec<LateLoad>,
+    books: Books,
+    /// No instruction adds more cycles than this, to the run or to the memory's backlog.
+    longest_instruction: u64,
 }
 
-/// When an event happens, and which instruction pays for it.
-pub struct Tick<'a> {
-    pub site: Site,
+/// What one instruction has cost, apart from its issue.
+#[derive(Clone, Copy, Default)]
+pub struct Costs {
+    pub stalls: Stalls,
+    /// Without the accesses of the first level, which follow from the code.
+    pub caches: CacheCounts,
+    pub mispredictions: u64,
+}
+
+struct Books {
+    /// By the catalog's numbers.
+    costs: Vec<Costs>,
+    /// Of the instructions that are not counted.
+    uncounted: Costs,
+    is_counting: bool,
+    /// Counted or not. Within a batch, it lacks that batch's mispredicted choices.
+    stalls: Stalls,
+    stalled: u64,
+    penalty: u64,
+}
+
+/// The moment of an event, and the instruction that pays for it.
+struct Tick<'a> {
     /// The instructions issued so far, this one included.
-    pub clock: u64,
-    pub ledger: &'a mut Ledger,
+    clock: u64,
+    /// The clock plus the stalls so far.
+    now: u64,
+    costs: &'a mut Costs,
+    stalls: &'a mut Stalls,
+    stalled: &'a mut u64,
 }
 
 impl Tick<'_> {
-    /// The clock plus the stalls so far.
-    fn now(&self) -> u64 {
-        self.clock + self.ledger.stalled
-    }
-
-    fn counts(&mut self) -> &mut Counts {
-        self.ledger.events(self.site)
-    }
-
     #[inline]
     fn stall_until(&mut self, cycle: u64, cause: impl Fn(&mut Stalls) -> &mut u64) {
-        if cycle > self.now() {
-            self.ledger.stall(self.site, cycle - self.now(), cause);
+        let cycles = cycle.saturating_sub(self.now);
+        *cause(&mut self.costs.stalls) += cycles;
+        *cause(self.stalls) += cycles;
+        *self.stalled += cycles;
+        self.now += cycles;
+    }
+
+    fn mispredict(&mut self, penalty: u64) {
+        self.costs.mispredictions += 1;
+        self.stall_until(self.now + penalty, |stalls| &mut stalls.mispredict);
+    }
+}
+
+impl Books {
+    /// `mistakes` counts the batch's mispredicted choices before it.
+    #[inline(always)]
+    fn tick(&mut self, instruction: u32, clock: u64, mistakes: u32) -> Tick<'_> {
+        Tick {
+            clock,
+            now: clock + self.stalled + self.penalty * u64::from(mistakes),
+            costs: if self.is_counting {
+                &mut self.costs[instruction as usize]
+            } else {
+                &mut self.uncounted
+            },
+            stalls: &mut self.stalls,
+            stalled: &mut self.stalled,
         }
     }
 }
 
-impl Timing {
-    /// What [`Timing::load`] would give, for a load that makes no access. It is long past.
-    pub const NO_ACCESS: u64 = 1;
-
-    pub fn new(program: &Verified, memory_bytes: u64) -> Timing {
-        let (machine, layout) = (program.machine(), Layout::new(program));
-        Timing {
-            data: DataCache::new(machine.l1d, Layout::MEMORY + memory_bytes),
-            code: CodeCache::new(machine.l1i, layout.code_bytes),
-            layout,
-            latest_miss: (0, 0),
+impl<'a> Timing<'a> {
+    /// `memory` is the length of the program's memory, and the most that it can grow to.
+    pub fn new(
+        machine: &Machine,
+        catalog: &Catalog,
+        memory: (u64, u64),
+    ) -> Result<Timing<'a>, Error> {
+        let penalty = machine.predictor.penalty.into();
+        let code = CodeCache::new(machine, catalog.program);
+        Ok(Timing {
+            data: DataCache::new(machine, memory)?,
+            longest_instruction: longest_instruction(machine),
+            code,
             outer: OuterLevels::new(machine),
-            predictor: Predictor::new(machine.predictor),
             calls: Calls::new(machine),
-            penalty: machine.predictor.penalty.into(),
+            predictor: Box::new(predictor::Table::new(machine.predictor)),
+            prefetcher: None,
+            mistakes: Mistakes::default(),
+            agenda: Agenda::default(),
+            late: Vec::new(),
+            books: Books {
+                costs: Vec::new(),
+                uncounted: Costs::default(),
+                is_counting: true,
+                stalls: Stalls::default(),
+                stalled: 0,
+                penalty,
+            },
+        })
+    }
+
+    /// Times a batch, and charges its instructions if they are counted.
+    pub fn read(&mut self, batch: &Batch, catalog: &Catalog, is_counting: bool) {
+        self.code.cover(catalog);
+        self.books.costs.resize(self.code.instructions(), Costs::default());
+        self.books.is_counting = is_counting;
+
+        self.predictor.learn_all(batch.choices(), &mut self.mistakes);
+        self.agenda.clear();
+        self.code.fetch_all(batch, catalog, &mut self.agenda);
+        self.calls.follow_all(batch, catalog, &mut self.agenda);
+        self.agenda.sort();
+        self.access_all(batch, catalog);
+        self.catch_up(batch, When::END);
+
+        let penalty = self.books.penalty;
+        for choice in self.mistakes.all() {
+            let stretch = &catalog.stretches[batch.visits()[batch.chooser(choice)].stretch];
+            self.books.tick(stretch.last(), 0, 0).mispredict(penalty);
         }
     }
 
-    /// After the memory has grown.
-    pub fn cover_memory(&mut self, memory_bytes: u64) {
-        self.data.end = Layout::MEMORY + memory_bytes;
+    /// Works off what is on the agenda before that moment.
+    #[inline(always)]
+    fn catch_up(&mut self, batch: &Batch, until: When) {
+        while let Some(Event { when, clock, instruction, what }) = self.agenda.next_before(until) {
+            let (penalty, mistakes) =
+                (self.books.penalty, self.mistakes.before(batch.visits()[when.visit()].choices));
+            let tick = &mut self.books.tick(instruction, batch.start + u64::from(clock), mistakes);
+            match what {
+                What::Retire { ready } => tick.stall_until(ready, |stalls| &mut stalls.load),
+                What::Fetch(line) => {
+                    tick.costs.caches.code_misses += 1;
+                    let (address, bytes) = self.code.span(line);
+                    let ready = self.outer.read(tick, address, bytes);
+                    tick.stall_until(ready + 1, |stalls| &mut stalls.fetch);
+                }
+                What::Transfer { bytes } => {
+                    let start = self.calls.channel.transfer(tick.now, bytes);
+                    tick.stall_until(start, |stalls| &mut stalls.spiller);
+                }
+                What::ForgottenReturn => tick.mispredict(penalty),
+            }
+        }
     }
 
-    pub fn forget_callers(&mut self) {
+    /// Between batches, after the program's memory has grown.
+    pub fn cover_memory(&mut self, bytes: u64) {
+        self.data.cover(bytes);
+    }
+
+    /// Between batches, once no frame is left.
+    pub fn forget_frames(&mut self) {
         self.calls.clear();
+        self.late.clear();
     }
 
-    /// An instruction needs this line of code before it can issue.
-    #[inline(always)]
-    pub fn fetch(&mut self, tick: &mut Tick, line: Line) {
-        if !self.code.touch(tick.clock, line) {
-            self.miss_code(tick, line);
-        }
+    /// All so far, counted or not.
+    pub fn stalls(&self) -> Stalls {
+        self.books.stalls
     }
 
-    fn miss_code(&mut self, tick: &mut Tick, line: Line) {
-        self.code.allocate(line);
-        tick.counts().caches.code_misses += 1;
-        let shift = self.code.shift;
-        let ready = self.outer.read(tick, Layout::CODE + (u64::from(line) << shift), 1 << shift);
-        tick.stall_until(ready + 1, |stalls| &mut stalls.fetch);
+    /// The latest cycle in which so many more instructions can end, if this is the cycle now.
+    pub fn horizon(&self, now: u64, instructions: u64) -> u64 {
+        let busy = now.max(self.outer.free_at()).max(self.calls.channel.free_at);
+        busy.saturating_add(self.longest_instruction.saturating_mul(instructions + 1))
     }
 
-    /// A load issues. Returns the first cycle in which it can retire.
-    #[inline(always)]
-    pub fn load(&mut self, tick: &mut Tick, address: u64) -> u64 {
-        let soonest = tick.now() + self.data.cache.latency - 1;
-        soonest.max(self.access(tick, address, Use::Read))
+    /// What an instruction has cost, by its number in the catalog, and how many lines it fetches.
+    pub fn costs(&self, instruction: u32) -> (Costs, u64) {
+        (
+            self.books.costs.get(instruction as usize).copied().unwrap_or_default(),
+            self.code.lines_of(instruction),
+        )
     }
+}
 
-    #[inline(always)]
-    pub fn retire(&mut self, tick: &mut Tick, ready: u64) {
-        if ready > tick.now() {
-            tick.stall_until(ready, |stalls| &mut stalls.load);
-            // That is probably what it waited for, and the next load can be spared a report.
-            let (line, way) = self.latest_miss;
-            self.data.note_arrival(tick, line, way);
-        }
-    }
-
-    #[inline(always)]
-    pub fn store(&mut self, tick: &mut Tick, address: u64) {
-        self.access(tick, address, Use::Write);
-    }
-
-    /// Returns the cycle in which the line arrives.
-    #[inline(always)]
-    fn access(&mut self, tick: &mut Tick, address: u64, purpose: Use) -> u64 {
-        let line = self.data.cache.line(address);
-        let miss = match self.data.access(tick, line, purpose) {
-            Ok(ready) => return ready,
-            Err(miss) => miss,
-        };
-        tick.counts().caches.data_misses += 1;
-        let shift = self.data.cache.shift;
-        let ready = self.outer.read(tick, u64::from(line) << shift, 1 << shift);
-        if miss.dirty {
-            self.outer.write_back(tick, u64::from(miss.evicted) << shift, 1 << shift);
-        }
-        (self.data.cache.ready[miss.way], self.latest_miss) = (ready, (line, miss.way));
-        if purpose == Use::Write {
-            tick.stall_until(self.outer.queue_has_room(), |stalls| &mut stalls.store);
-        }
-        ready
-    }
-
-    /// A block takes one of its exits, or an indirect call finds its target.
-    #[inline(always)]
-    pub fn choose(&mut self, tick: &mut Tick, choice: Choice) {
-        if let Some(is_wrong) = self.predictor.learn(choice) {
-            self.mispredict_if(tick, is_wrong);
-        }
-    }
-
-    /// A frame of which the spiller saves so many bytes makes a call.
-    pub fn call(&mut self, tick: &mut Tick, saved_bytes: u64) {
-        let start = self.calls.push(tick.now(), saved_bytes);
-        tick.stall_until(start, |stalls| &mut stalls.spiller);
-    }
-
-    /// That call returns.
-    pub fn resume(&mut self, tick: &mut Tick, saved_bytes: u64) {
-        let (start, remembered) = self.calls.pop(tick.now(), saved_bytes);
-        tick.stall_until(start, |stalls| &mut stalls.spiller);
-        self.mispredict_if(tick, !remembered);
-    }
-
-    /// Without a branch, since the host would be as wrong about it.
-    #[inline(always)]
-    fn mispredict_if(&self, tick: &mut Tick, is_wrong: bool) {
-        tick.counts().predictor.mispredictions += u64::from(is_wrong);
-        let cycles = self.penalty * u64::from(is_wrong);
-        tick.ledger.stall(tick.site, cycles, |stalls| &mut stalls.mispredict);
-    }
+/// Far too much, which is all that it must be.
+fn longest_instruction(machine: &Machine) -> u64 {
+    let Machine { l1d, l1i, l2, memory, predictor, spiller, slots, scratchpad, .. } = machine;
+    let (line, l2_latency) = l2.map_or((0, 0), |l2| (l2.line, l2.latency));
+    let transfers =
+        3 * u64::from(line.max(l1d.line).max(l1i.line)).div_ceil(memory.bandwidth.min(16).into());
+    let miss = transfers + u64::from(memory.latency + l2_latency + l1d.latency);
+    let frame = 8 * machine.operands() as u64 + u64::from(scratchpad.bytes);
+    let call = 2 * (frame.div_ceil(spiller.bandwidth.into()) + u64::from(predictor.penalty));
+    let operations = u64::from(slots.reader + slots.exu + slots.flow + slots.pick + slots.writer);
+    operations * (miss + call)
 }

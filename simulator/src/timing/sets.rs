@@ -4,7 +4,7 @@
 use beltsim_machine::config;
 use std::ops::Range;
 
-/// An address without its offset in the line. Every address of the [layout](super::Layout) has one.
+/// An address without its offset in the line.
 pub type Line = u32;
 
 pub const NO_LINE: Line = Line::MAX;

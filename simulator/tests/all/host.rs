@@ -78,8 +78,6 @@ fn arguments_time_and_randomness_are_the_same_in_every_run() {
         );
         assert_eq!(process.bytes(200, 11), "program\0é\0".as_bytes());
         process.call("clock_time_get", &[0, 0, 120]);
-        process.call("clock_time_get", &[1, 0, 128]);
-        assert_eq!(process.number(128, 8) - process.number(120, 8), 1_000_000_000);
         process.call("random_get", &[300, 13]);
         assert!(process.number(305, 8) != 0 && process.number(313, 8) == 0);
         process.instance.memory().to_vec()
@@ -112,8 +110,8 @@ fn calls_that_cannot_work_return_their_error() {
     assert_eq!(process.call("fd_write", &[1, 65535, 1, 100]), 21, "fault");
     assert_eq!(process.call("fd_seek", &[1, 0, 0, 100]), 70, "spipe");
     assert_eq!(process.call("sock_shutdown", &[1, 0]), 57, "notsock");
-    assert_eq!(process.call("fd_prestat_get", &[3, 100]), 8, "no folder is granted");
-    assert_eq!(process.open((32, 12), 0, 2), 8, "no folder is granted");
+    assert_eq!(process.call("fd_prestat_get", &[6, 100]), 8, "only /, /tmp and /dev are there");
+    assert_eq!(process.open((32, 12), 0, 2), 44, "noent");
 }
 
 #[test]
@@ -153,7 +151,6 @@ impl Folder for Sample {
         match path {
             "." | "sub" => Ok(Entry::Folder),
             "a.txt" => Ok(Entry::File { bytes: 10 }),
-            "new" => Err(ErrorKind::NotFound.into()),
             _ => panic!("{path} reached the folder"),
         }
     }
@@ -162,8 +159,8 @@ impl Folder for Sample {
         Ok(Box::new(Cursor::new("0123456789")))
     }
 
-    fn list(&self, _: &str) -> io::Result<Vec<String>> {
-        Ok(vec!["sub".into(), "a.txt".into()])
+    fn list(&self, path: &str) -> io::Result<Vec<String>> {
+        Ok(if path == "." { vec!["sub".into(), "a.txt".into()] } else { Vec::new() })
     }
 }
 
@@ -176,20 +173,20 @@ fn a_granted_file_can_be_read() {
     let program = program();
     let mut process = Process::new(&program, granted());
     assert_eq!((process.call("fd_prestat_get", &[3, 100]), process.number(104, 4)), (0, 4));
-    assert_eq!((process.open((32, 12), 0, 2), process.number(100, 4)), (0, 4));
-    process.call("fd_filestat_get", &[4, 200]);
+    assert_eq!((process.open((32, 12), 0, 2), process.number(100, 4)), (0, 7));
+    process.call("fd_filestat_get", &[7, 200]);
     assert_eq!(
         (process.number(216, 1), process.number(232, 8)),
         (4, 10),
         "a regular file and its size"
     );
     assert_eq!(
-        (process.call("fd_seek", &[4, -7i64 as u64, 2, 100]), process.number(100, 8)),
+        (process.call("fd_seek", &[7, -7i64 as u64, 2, 100]), process.number(100, 8)),
         (0, 3)
     );
-    process.call("fd_read", &[4, 0, 1, 100]);
+    process.call("fd_read", &[7, 0, 1, 100]);
     assert_eq!(process.bytes(16, 5), b"34567");
-    assert_eq!([process.call("fd_close", &[4]), process.call("fd_close", &[4])], [0, 8]);
+    assert_eq!([process.call("fd_close", &[7]), process.call("fd_close", &[7])], [0, 8]);
 }
 
 #[test]
@@ -206,16 +203,9 @@ fn a_folder_is_listed_in_sorted_order() {
 }
 
 #[test]
-fn nothing_is_written_and_no_path_leaves_the_folder() {
+fn no_path_leaves_the_folder() {
     let program = program();
     let mut process = Process::new(&program, granted());
     assert_eq!([process.open((48, 8), 0, 2), process.open((64, 6), 0, 2)], [76, 76], "notcapable");
     assert_eq!(process.open((80, 3), 0, 2), 44, "noent");
-    let (create, truncate, write) =
-        (process.open((80, 3), 1, 2), process.open((32, 12), 8, 2), process.open((32, 12), 0, 64));
-    assert_eq!(
-        [create, truncate, write, process.call("path_unlink_file", &[3, 32, 12])],
-        [69; 4],
-        "rofs"
-    );
 }

@@ -104,7 +104,8 @@ fn the_line_used_longest_ago_is_evicted() {
 fn the_second_level_serves_what_the_first_has_evicted() {
     // The first level has one line. Two loads go to memory, and the third takes 8 cycles and has 3.
     // The second level's lines hold the code too, and each of the two halves takes 1 cycle to transfer.
-    let run = body(&loads(&[0, 2048, 0]), "l1d.bytes=64 l1d.ways=1 l2.latency=8 l2.line=2048");
+    let machine = PLAIN.replace("l2=none", "l1d.bytes=64 l1d.ways=1 l2.latency=8 l2.line=2048");
+    let run = run(&format!(r#"memory 1; F("main"); {}"#, loads(&[0, 2048, 0])), &machine, &[]);
     assert_eq!(run.counts.cycles, 10 + (FETCH + 1) + 2 * 17 + 5);
     assert_eq!((run.counts.caches.l2_accesses, run.counts.caches.l2_misses), (2 + 3, 2 + 2));
 }

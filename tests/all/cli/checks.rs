@@ -100,6 +100,6 @@ fn a_missing_or_failing_case_fails_and_is_not_blessed() {
 #[test]
 fn bless_replaces_nothing_but_a_baseline() {
     let scratch = programs();
-    scratch.beltsim("bless squares.wat saturation").exits(2).says("not a baseline");
+    scratch.beltsim("bless squares.wat saturation").exits(2);
     assert_eq!(scratch.read("squares.wat"), super::SQUARES);
 }

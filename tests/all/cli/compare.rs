@@ -27,17 +27,17 @@ fn the_table_has_the_counts_of_each_run_and_their_geometric_mean() {
 }
 
 #[test]
-fn means_leave_out_a_program_that_failed_on_some_machine() {
+fn a_machine_on_which_a_program_failed_has_no_mean() {
     let scratch = programs();
     // Two constants in one instruction take two flow slots, and tin has one.
     scratch.edit("by-hand.conasm", "%1;", "%1,");
     let ran = scratch.beltsim("compare by-hand.conasm saturation -m gold -m tin --ideal").exits(1);
-    let ran = ran.says("by-hand on tin:").says("leave out what failed somewhere: by-hand.");
+    let ran = ran
+        .says("by-hand on tin:")
+        .says("failed on 1 of the 2 machines")
+        .says("Fewest cycles: gold (4 in");
     assert_eq!(cells(&ran.stdout, "by-hand"), ["2", "failed"]);
-    let cycles: Vec<f64> =
-        cells(&ran.stdout, "saturation").iter().map(|c| c.parse().unwrap()).collect();
-    let mean = format!("{:.3}", cycles[1] / cycles[0]);
-    assert_eq!(cells(&ran.stdout, "cycles / gold (geomean)"), ["1.000", &mean]);
+    assert_eq!(cells(&ran.stdout, "cycles / gold (geomean)"), ["1.000", "-"]);
 }
 
 #[test]

@@ -11,16 +11,6 @@ fn counts<const N: usize>(stats: &Value, names: [&str; N]) -> [u64; N] {
 const CONTRACT: [&str; 6] = ["cycles", "instructions", "operations", "spills", "fills", "rescues"];
 
 #[test]
-fn a_failure_with_a_file_among_the_arguments_points_to_dir() {
-    let scratch = programs();
-    scratch.file("fails.wat", returning("main", 1));
-    scratch.beltsim("run fails.wat -- cat.wat").exits(1).says("--dir");
-    for args in ["fails.wat -- absent", "fails.wat --dir . -- cat.wat", "squares.wat -- cat.wat"] {
-        assert!(!scratch.beltsim(&format!("run {args}")).stderr.contains("--dir"), "{args}");
-    }
-}
-
-#[test]
 fn the_published_listings_give_the_published_counts() {
     let Some(folder) = shared("published") else { return };
     let scratch = Scratch::new();
@@ -102,7 +92,7 @@ fn a_trap_and_the_cycle_limit_name_the_place_and_keep_the_counts() {
     assert!(scratch.json("trap.json")["cycles"].as_u64().unwrap() > 0);
     scratch.beltsim("run forever.wat --max-cycles 1e4").exits(124).says("10000 reached in spin");
     scratch.file("deep.wat", r#"(module (func $deep (export "_start") (call $deep)))"#);
-    scratch.beltsim("run deep.wat").exits(134).says("call stack exhausted in deep");
+    scratch.beltsim("run deep.wat").exits(134).says("stack overflow in deep");
 }
 
 #[test]

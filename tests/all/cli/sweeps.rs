@@ -142,7 +142,7 @@ fn points_that_fail_are_rows_and_the_rest_go_on() {
     let programs = "divide.wat forever.wat three.wat squares.wat";
     let ran =
         scratch.beltsim(&format!("sweep {programs} --vary belt=2,8 --max-cycles 50000 -o out"));
-    ran.exits(1).says("7 of 8 points failed").says("failed somewhere: divide, forever, three.");
+    ran.exits(1).says("7 of 8 points failed").says("failed everywhere: divide, forever, three.");
     let rows = scratch.csv("out/results.csv");
     let reasons = ["trap: integer division", "cycle limit", "exit status 3", "ok"];
     for (pair, reason) in rows.chunks(2).zip(reasons) {

@@ -205,7 +205,7 @@ fn every_run_gets_the_input_that_is_piped_in() {
     let cycles = scratch.stats("read.wat --ideal --stdin input")["cycles"].clone();
     assert_ne!(cycles, scratch.stats("read.wat --ideal")["cycles"]);
     let ran = scratch.shell("cat input | beltsim explain read.wat --ideal").exits(0);
-    ran.says(&format!("The run takes {cycles} cycles")).says("None of the");
+    ran.says(&format!("The run takes {cycles} cycles")).says("load latency of 1");
 }
 
 #[test]

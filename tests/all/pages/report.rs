@@ -157,7 +157,7 @@ fn failed_points_are_named_and_leave_the_rest_of_the_page_working() {
     let script =
         r##"return [texts(".notice")[0].slice(0, 20), texts("#tiles .detail").slice(0, 1)]"##;
     let Some(some) = browse(&scratch, "some/report.html", WIDE, script) else { return };
-    assert_eq!(some, json!(["1 of 3 points failed", ["19"]]));
+    assert_eq!(some, json!(["1 of 3 points failed", ["19, in a tie with tin belt=16"]]));
     let none = browse(&scratch, "none.html", WIDE, script).unwrap();
     assert_eq!(none, json!(["4 of 4 points failed", []]));
 }

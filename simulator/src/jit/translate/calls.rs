@@ -4,7 +4,7 @@ use super::Translator;
 use super::emit::Region;
 use super::values::Known;
 use crate::jit::runtime::Need;
-use crate::timing::Choice;
+use crate::state::Progress;
 use beltsim_machine::conasm::resolved::Issue;
 use beltsim_machine::module::SignatureId;
 use beltsim_machine::ops::{Callee, Storage, Type};
@@ -14,33 +14,34 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 
 impl Translator<'_, '_> {
     pub(super) fn call(&mut self, issue: &Issue, callee: Callee) {
-        let (signature, timed) = (self.state.signature(callee), self.state.is_timed(callee));
+        let signature = self.state.signature(callee);
         let mut arguments: Vec<_> = issue.operands.iter().map(|&value| self.plain(value)).collect();
         let index = matches!(callee, Callee::Indirect(_)).then(|| arguments.pop()).flatten();
         self.collect_stored(&signature.params, Storage::Outgoing, &mut arguments);
         self.settle(None);
         let function = match callee {
             Callee::Direct(function) => self.emit.ins().iconst(I64, i64::from(function.as_u32())),
-            Callee::Indirect(signature) => {
-                self.look_up(issue, index.expect("it has an index"), signature)
-            }
+            Callee::Indirect(signature) => self.look_up(index.expect("it has an index"), signature),
         };
-        self.test_limit();
-        if timed {
-            self.time_call();
-        }
+        self.close(self.outline.up_to_call(self.label, self.emit.halt.calls));
+        (self.emit.halt.calls, self.emit.halt.progress) =
+            (self.emit.halt.calls + 1, Progress::Calling);
 
         self.pass(&arguments);
         let unwind = self.emit.request(Need::Unwind);
         let call = self.emit.ins().bor_imm_u(function, i64::from(unwind) << 32);
-        let entry = self.emit.element(self.emit.runtime.entries.as_ptr(), function);
-        let entry = self.emit.load_at(I64, Region::Runtime, entry);
+        let entry = if self.outline.catches {
+            self.emit.cursor.ins().iconst(I64, self.emit.catching as i64)
+        } else {
+            let entry = self.emit.element(self.emit.runtime.entries.as_ptr(), function);
+            self.emit.load_at(I64, Region::Runtime, entry)
+        };
         let (form, inputs) =
-            (self.emit.entry_signature, [self.emit.anchor, self.emit.now(), self.stack, call]);
+            (self.emit.entry_signature, [self.emit.anchor, self.emit.position, self.stack, call]);
         let inst = self.emit.ins().call_indirect(form, entry, &inputs);
-        (self.emit.clock, self.emit.lag) = (self.emit.cursor.func.dfg.first_result(inst), 0);
+        self.emit.position = self.emit.cursor.func.dfg.first_result(inst);
         let stopped = self.emit.rare(|emit| emit.stop(unwind, None));
-        self.emit.branch(self.emit.clock, false, stopped);
+        self.emit.branch(self.emit.position, false, stopped);
         self.emit.renew_anchor();
 
         for (index, (&value, &ty)) in issue.results.iter().zip(&signature.results).enumerate() {
@@ -48,13 +49,10 @@ impl Translator<'_, '_> {
             self.values.define(value, Known::plain(bits));
         }
         self.receive_stored(&signature.results, Storage::Outgoing);
-        if timed {
-            self.time_resume();
-        }
     }
 
     /// The number of the function that an indirect call reaches.
-    fn look_up(&mut self, issue: &Issue, index: Value, signature: SignatureId) -> Value {
+    fn look_up(&mut self, index: Value, signature: SignatureId) -> Value {
         let (index, table) = (self.emit.word(index), self.emit.runtime.table.as_slice());
         let (table, len) = (table.as_ptr(), table.len() as i64);
         let request = self.emit.request(Need::BadCall(signature));
@@ -68,11 +66,7 @@ impl Translator<'_, '_> {
             self.emit.ins().icmp_imm_u(IntCC::NotEqual, found, i64::from(signature.as_u32()));
         self.emit.branch(differs, true, bad);
         let function = self.emit.ins().ushr_imm_u(entry, 32);
-        if self.state.timing.is_some() {
-            let outcome = self.emit.ins().iadd_imm_u(function, i64::from(Choice::FIRST_CALLEE));
-            let outcome = self.emit.ins().ireduce(I32, outcome);
-            self.time_choice(Choice::call_key(self.emit.site, issue.operation), outcome);
-        }
+        self.report(|this| this.emit.ins().ireduce(I32, function));
         function
     }
 

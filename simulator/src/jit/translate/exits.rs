@@ -1,15 +1,13 @@
 //! Branches and returns.
 
 use super::Translator;
-use super::emit::Region;
+use crate::events::Exit;
 use crate::jit::runtime::Need;
-use crate::state::Exit;
+use crate::state::Progress;
 use beltsim_machine::conasm::Label;
 use beltsim_machine::conasm::resolved::{Edge, Issue, ValueId};
 use beltsim_machine::ops::{Action, Storage};
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{InstBuilder, JumpTableData, Value};
+use cranelift_codegen::ir::{InstBuilder, JumpTableData};
 use rustc_hash::FxHashMap;
 
 impl<'t> Translator<'t, '_> {
@@ -71,45 +69,20 @@ impl<'t> Translator<'t, '_> {
             &self.state.program.module().interface.signature_of(self.outline.function).results;
         let mut values: Vec<_> = riding.iter().map(|&value| self.plain(value)).collect();
         self.collect_stored(results, Storage::Incoming, &mut values);
-        let clock = self.take(issue, None);
+        self.take(issue, None);
         self.pass(&values);
-        self.emit.ins().return_(&[clock]);
+        self.emit.cursor.ins().return_(&[self.emit.position]);
     }
 
-    /// Tests the cycle limit, and counts the exit. Returns the clock.
-    fn take(&mut self, issue: &Issue, target: Option<Label>) -> Value {
+    fn take(&mut self, issue: &Issue, target: Option<Label>) {
         let exit = Exit { instruction: issue.instruction, operation: issue.operation, target };
-        let (index, now) = (self.outline.find(self.label, exit), self.emit.catch_up());
         if target.is_some_and(|target| self.is_unreached(target)) {
             self.emit.make_rare();
         }
-        if exit.tests_limit(self.label) {
-            self.test_limit();
+        self.close(self.outline.up_to_exit(self.outline.find(self.label, exit)));
+        if exit.polls(self.label, self.keeps_records()) {
+            self.emit.halt.progress = Progress::Exited;
+            self.poll(Need::Pause);
         }
-        self.time_exit(index);
-        let (counter, once) = (
-            &raw mut self.state.ledger.taken(self.outline.function)[index],
-            self.emit.ins().iconst(I64, 1),
-        );
-        self.count(counter, once);
-        now
-    }
-
-    /// Adds to a counter of the ledger, unless this is outside the measured function.
-    pub(super) fn count(&mut self, counter: *mut u64, mut amount: Value) {
-        if !self.state.measure.is_empty() {
-            let weight = self.emit.load(I64, Region::Runtime, &raw const self.state.ledger.weight);
-            amount = self.emit.ins().imul(amount, weight);
-        }
-        self.emit.add_to(counter, amount);
-    }
-
-    pub(super) fn test_limit(&mut self) {
-        let (now, deadline) = (
-            self.emit.catch_up(),
-            self.emit.load(I64, Region::Records, &raw const self.state.ledger.deadline),
-        );
-        let late = self.emit.ins().icmp(IntCC::UnsignedGreaterThan, now, deadline);
-        self.emit.stop_if(late, Need::CycleLimit, None);
     }
 }

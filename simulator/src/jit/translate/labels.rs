@@ -19,7 +19,6 @@ struct Parts {
     is_address: bool,
     byte: bool,
     failure: bool,
-    ready: bool,
 }
 
 /// What is there to give for those parts.
@@ -27,7 +26,6 @@ pub struct Given {
     pub bits: Value,
     pub tags: Tags,
     pub failure: Option<Value>,
-    pub ready: Option<Value>,
 }
 
 impl Translator<'_, '_> {
@@ -43,8 +41,6 @@ impl Translator<'_, '_> {
                 is_address,
                 byte: self.style.keeps_byte(info.tags),
                 failure: matches!(pending, Some(Pending::Value { faults: true, .. })),
-                ready: self.state.timing.is_some()
-                    && (is_address || matches!(pending, Some(Pending::Fill(_)))),
             }
         });
         parts.collect()
@@ -59,7 +55,7 @@ impl Translator<'_, '_> {
             } else {
                 (self.exact(value), self.get(value, Demand::Any).tags)
             };
-            Given { bits, tags, failure: flight.failure, ready: flight.ready }
+            Given { bits, tags, failure: flight.failure }
         });
         let given: Vec<_> = given.collect();
         if self.leaves_out(edge.target) {
@@ -93,7 +89,6 @@ impl Translator<'_, '_> {
                 bits: read(Handed::Bits, ty),
                 tags: Tags::of_byte(Some(read(Handed::Tag, I8))),
                 failure: Some(read(Handed::Failure, I8)),
-                ready: Some(read(Handed::Ready, I64)),
             }
         });
         let mut given: Vec<_> = given.collect();
@@ -104,12 +99,11 @@ impl Translator<'_, '_> {
     }
 
     fn go_to(&mut self, label: Label, given: Vec<Given>) {
-        let mut arguments = vec![self.emit.clock];
+        let mut arguments = vec![self.emit.position];
         for (parts, given) in self.parts(label).iter().zip(given) {
             arguments.push(given.bits);
             arguments.extend(parts.byte.then(|| self.lasting_byte(&given.tags)));
             arguments.extend(parts.failure.then(|| self.emit.or_zero(given.failure)));
-            arguments.extend(given.ready.filter(|_| parts.ready));
         }
         if self.style == Style::Careful {
             self.emit.clear_marks(self.next_mark);
@@ -125,7 +119,7 @@ impl Translator<'_, '_> {
         let block = self.labels[label].expect("a branch has named it");
         self.emit.is_rare = self.is_unreached(label);
         self.emit.switch_to(block);
-        (self.label, self.emit.clock, self.emit.lag) = (label, self.emit.param(block, I64), 0);
+        (self.label, self.emit.position) = (label, self.emit.param(block, I64));
         self.emit.renew_anchor();
         self.values =
             Values::new(&self.code.blocks[label], &self.resolved.blocks[label], self.style);
@@ -135,7 +129,6 @@ impl Translator<'_, '_> {
             let tags = Tags::of_byte(parts.byte.then(|| self.emit.param(block, I8)));
             let flight = &mut self.values.flights[value];
             flight.failure = parts.failure.then(|| self.emit.param(block, I8));
-            flight.ready = parts.ready.then(|| self.emit.param(block, I64));
             if parts.is_address {
                 let pointer = Pointer { index: bits, origin: bits, offset: 0, tags };
                 flight.source = Some(Source::Computed(pointer));

@@ -17,9 +17,10 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 impl<'t> Translator<'t, '_> {
     /// Translates code that the rest of the block does not pass through.
     pub(super) fn aside(&mut self, body: impl FnOnce(&mut Self)) {
-        let (checkpoint, clock) = (self.values.checkpoint(), (self.emit.clock, self.emit.lag));
+        let (checkpoint, before) =
+            (self.values.checkpoint(), (self.emit.position, self.emit.reported, self.emit.halt));
         body(self);
-        (self.emit.clock, self.emit.lag) = clock;
+        (self.emit.position, self.emit.reported, self.emit.halt) = before;
         self.values.roll_back(checkpoint);
     }
 
@@ -97,9 +98,9 @@ impl<'t> Translator<'t, '_> {
                     // A NaR would fault at once, so this is the same as an ordinary load.
                     Demand::Plain => {
                         self.fault_on(&pointer.tags);
-                        self.plain_load(access, &pointer, None)
+                        self.plain_load(access, &pointer)
                     }
-                    Demand::Any => self.speculative_load(access, pointer, None),
+                    Demand::Any => self.speculative_load(access, pointer),
                 }
             }
         }

@@ -4,8 +4,6 @@ use super::Translator;
 use super::emit::{Emitter, Region, host_type};
 use super::tags::Tags;
 use super::values::{Demand, Known, Recipe, Source};
-use crate::jit::runtime::Event;
-use crate::timing::Layout;
 use beltsim_machine::conasm::resolved::{Issue, ValueId};
 use beltsim_machine::ops::{Access, Action, Address, Base, Constant, Trap, Width};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -53,11 +51,6 @@ impl<'t> Translator<'t, '_> {
         self.emit.ins().iadd_imm_u(pointer.index, i64::from(pointer.offset))
     }
 
-    /// Where the caches see it.
-    fn timed_address(&mut self, pointer: &Pointer) -> Value {
-        self.emit.ins().iadd_imm_u(pointer.index, Layout::MEMORY as i64 + i64::from(pointer.offset))
-    }
-
     fn host_address(&mut self, pointer: &Pointer) -> (Value, i32) {
         let (emit, offset) = (&mut self.emit, pointer.offset);
         let (base, offset) = if emit.memory_grows {
@@ -75,28 +68,24 @@ impl<'t> Translator<'t, '_> {
     pub(super) fn issue_load(&mut self, issue: &'t Issue, action: &Action) {
         let Action::Load { address, .. } = *action else { unreachable!("not a load") };
         let (value, mut source) = (issue.results[0], Source::Operands(address, &issue.operands));
-        if self.state.timing.is_some() {
+        if self.keeps_records() {
             let pointer = self.pointer(source, Demand::Any);
-            let (address, tag) = (self.timed_address(&pointer), self.emit.whole_tag(&pointer.tags));
-            self.values.flights[value].ready = Some(self.time_load(address, tag, action));
+            self.report_load(&pointer);
             source = Source::Computed(pointer);
         }
         self.values.flights[value].source = Some(source);
     }
 
     pub(super) fn retire_load(&mut self, value: ValueId, access: Access, speculative: bool) {
-        let flight = &mut self.values.flights[value];
-        let (source, ready) = (flight.source.take().expect("a load has an address"), flight.ready);
-        if speculative && ready.is_none() {
+        let source = self.values.flights[value].source.take().expect("a load has an address");
+        if speculative {
             return self.put_off(value, Recipe::Load(access, source));
         }
         let pointer = self.pointer(source, Demand::Any);
-        let known = if speculative {
-            self.speculative_load(access, pointer, ready)
-        } else if pointer.tags.is_empty() {
-            self.plain_load(access, &pointer, ready)
+        let known = if pointer.tags.is_empty() {
+            self.plain_load(access, &pointer)
         } else {
-            let bits = self.read_or(access, &pointer, ready, |emit| {
+            let bits = self.read_or(access, &pointer, |emit| {
                 let tag = emit.whole_tag(&pointer.tags).expect("it has a part");
                 let is_plain = emit.ins().icmp_imm_u(IntCC::Equal, tag, 0);
                 emit.trap_if(is_plain, Trap::BadAddress);
@@ -106,35 +95,19 @@ impl<'t> Translator<'t, '_> {
         self.values.define(value, known);
     }
 
-    /// Faults on a bad address. With stalls, `ready` is what [`Self::time_load`] gave.
-    pub(super) fn plain_load(
-        &mut self,
-        access: Access,
-        pointer: &Pointer,
-        ready: Option<Value>,
-    ) -> Known {
-        match ready {
-            Some(ready) => self.emit.rarely(ready, |emit| {
-                emit.report(Event::Retire, ready);
-                emit.check_bounds(pointer, access.width);
-            }),
-            None => self.require_in_bounds(pointer, access.width),
-        }
+    /// Faults on a bad address.
+    pub(super) fn plain_load(&mut self, access: Access, pointer: &Pointer) -> Known {
+        self.require_in_bounds(pointer, access.width);
         Known::plain(self.read(access, pointer))
     }
 
-    pub(super) fn speculative_load(
-        &mut self,
-        access: Access,
-        pointer: Pointer,
-        ready: Option<Value>,
-    ) -> Known {
+    pub(super) fn speculative_load(&mut self, access: Access, pointer: Pointer) -> Known {
         let mut tags = self.values.untested(pointer.tags.clone());
         if self.is_in_bounds(&pointer, access.width) {
-            return Known { tags, ..self.plain_load(access, &pointer, ready) };
+            return Known { tags, ..self.plain_load(access, &pointer) };
         }
         let mark = self.new_mark();
-        let bits = self.read_or(access, &pointer, ready, |emit| match tags.byte {
+        let bits = self.read_or(access, &pointer, |emit| match tags.byte {
             Some(byte) => {
                 let is_plain = emit.ins().icmp_imm_u(IntCC::Equal, byte, 0);
                 emit.rarely(is_plain, |emit| emit.set_mark(mark));
@@ -150,7 +123,6 @@ impl<'t> Translator<'t, '_> {
         &mut self,
         access: Access,
         pointer: &Pointer,
-        ready: Option<Value>,
         fail: impl FnOnce(&mut Emitter),
     ) -> Value {
         let after = self.emit.block();
@@ -159,17 +131,8 @@ impl<'t> Translator<'t, '_> {
             let zero = emit.constant(Constant::new(access.ty, 0));
             emit.jump(after, &[zero]);
         });
-        let check = |emit: &mut Emitter| {
-            let bad = emit.out_of_bounds(pointer, access.width);
-            emit.branch(bad, true, failed);
-        };
-        match ready {
-            Some(ready) => self.emit.rarely(ready, |emit| {
-                emit.report(Event::Retire, ready);
-                check(emit);
-            }),
-            None => check(&mut self.emit),
-        }
+        let bad = self.emit.out_of_bounds(pointer, access.width);
+        self.emit.branch(bad, true, failed);
         let bits = self.read(access, pointer);
         self.emit.jump(after, &[bits]);
         self.emit.switch_to(after);
@@ -194,14 +157,13 @@ impl<'t> Translator<'t, '_> {
     /// The loads that only this store needs become plain ones, before the others are settled.
     pub(super) fn store(&mut self, access: Access, address: Address, operands: &[ValueId]) {
         let settle = |this: &mut Self| this.settle(None);
+        if operands.iter().any(|&operand| self.values.may_mix(operand)) {
+            self.draft(Self::no_address);
+        }
         self.unless_none(operands, settle, |this| {
             let pointer = this.pointer(Source::Operands(address, operands), Demand::Any);
-            if this.state.timing.is_some() {
-                let address = this.timed_address(&pointer);
-                this.time_store(address, |emit| emit.check_bounds(&pointer, access.width));
-            } else {
-                this.require_in_bounds(&pointer, access.width);
-            }
+            this.require_in_bounds(&pointer, access.width);
+            this.draft(|_| pointer.origin);
             let mut bits = this.exact(operands[address.operands()]);
             if access.width != Width::of(access.ty) {
                 let narrow = ir::Type::int_with_byte_size(access.width.bytes() as u16);
@@ -210,5 +172,6 @@ impl<'t> Translator<'t, '_> {
             let place = this.host_address(&pointer);
             this.emit.store_at(Region::Memory, bits, place);
         });
+        self.advance();
     }
 }

@@ -1,26 +1,27 @@
 //! From resolved conAsm to Cranelift's IR. Drops, rescues and moves are gone by now, since they
-//! only rename, and what remains of counting is one counter for each exit.
+//! only rename, and what remains of counting is a report at each exit and call.
 
 mod arithmetic;
 mod bounds;
 mod calls;
-mod choices;
 mod emit;
 mod exits;
-mod hits;
 mod labels;
 mod lazy;
 mod memory;
 mod places;
+mod records;
 mod retreat;
 mod tags;
 mod values;
 
 use super::Version;
 use super::marks::{Mark, Style};
-use super::runtime::{self, Need, Runtime};
+use super::runtime::{Need, Runtime};
+use crate::Location;
+use crate::events::Outline;
 use crate::interpreter::{Extent, Heat};
-use crate::state::{MAX_STACK_BYTES, Outline, State, Tag};
+use crate::state::{Halt, MAX_STACK_BYTES, Progress, State, Tag};
 use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedCode, ValueId};
 use beltsim_machine::conasm::{Code, Label, Pending};
 use beltsim_machine::module::GlobalId;
@@ -40,10 +41,11 @@ pub struct Links {
     /// The address that every function gets as its first argument.
     pub anchor: usize,
     pub entry: Signature,
-    /// Has the signature of an entry.
+    /// These two have the signature of an entry.
     pub retreat: usize,
+    pub catching: usize,
     pub attend: (usize, Signature),
-    /// That of the [`Runtime::shields`].
+    /// That of the [`Runtime::shield`].
     pub shield: Signature,
 }
 
@@ -69,8 +71,6 @@ struct Translator<'t, 'a> {
     /// Labels that are branched to, and not yet translated.
     waiting: Vec<Label>,
     label: Label,
-    /// How many instructions of the block have issued.
-    issued: u32,
     values: Values<'t>,
 }
 
@@ -83,10 +83,15 @@ pub fn translate(
     Version { function, label, style, extent }: Version,
     heat: Option<&Heat>,
 ) {
-    let (outline, entry) = (state.outline(function), Label::from_u32(0));
-    let (code, resolved) = state.resolve(function);
+    let (outline, entry) = (state.recorder.outline(function), Label::from_u32(0));
+    let (code, resolved) = (state.code(function).expect("only code is run"), &outline.resolved);
+    let halt = Halt {
+        location: Location { function, label: entry, instruction: 0 },
+        calls: 0,
+        progress: Progress::Open,
+    };
     let (mut emit, callers, frame) =
-        Emitter::new(target, links, runtime, state.memory.can_grow(), outline.site(entry, 0));
+        Emitter::new(target, links, runtime, state.memory.can_grow(), halt);
     let stack = emit.ins().iadd_imm_u(callers, outline.frame.word() as i64);
     let charge = emit.ins().ireduce(I32, stack);
     let exhausted =
@@ -94,7 +99,7 @@ pub fn translate(
     emit.stop_if(exhausted, Need::NoRoom, None);
 
     let mut translator = Translator {
-        places: Places::new(&mut emit, &outline.frame, code, &resolved, style),
+        places: Places::new(&mut emit, &outline.frame, code, resolved, style),
         style,
         extent,
         heat,
@@ -105,17 +110,17 @@ pub fn translate(
         state,
         outline: &outline,
         code,
-        resolved: &resolved,
+        resolved,
         stack,
         labels: SecondaryMap::new(),
         waiting: Vec::new(),
         label: entry,
-        issued: 0,
         values: Values::new(&code.blocks[entry], &resolved.blocks[entry], style),
     };
     if let Some(label) = label {
         translator.take_over(label, frame);
     } else {
+        translator.poll(Need::PauseAtEntry);
         translator.receive_arguments();
         translator.events();
     }
@@ -130,10 +135,12 @@ pub fn translate(
 
 impl<'t> Translator<'t, '_> {
     fn events(&mut self) {
-        self.issued = 0;
+        (self.emit.halt.location.label, self.emit.halt.calls, self.emit.reported) =
+            (self.label, 0, 0);
         for (index, event) in self.resolved.blocks[self.label].events.iter().enumerate() {
             self.values.now = index;
-            self.reach(event.instruction());
+            (self.emit.halt.location.instruction, self.emit.halt.progress) =
+                (event.instruction(), Progress::Open);
             match *event {
                 Event::Retire { value, pending, .. } => self.retire(value, pending),
                 Event::Issue(ref issue) => {
@@ -144,16 +151,6 @@ impl<'t> Translator<'t, '_> {
                     }
                 }
             }
-        }
-    }
-
-    /// Issues the instructions up to this one.
-    fn reach(&mut self, instruction: u32) {
-        while self.issued <= instruction {
-            self.emit.site = self.outline.site(self.label, self.issued);
-            self.emit.lag += 1;
-            self.issued += 1;
-            self.time_fetch();
         }
     }
 
@@ -201,12 +198,9 @@ impl<'t> Translator<'t, '_> {
     }
 
     fn retire(&mut self, value: ValueId, pending: Pending) {
-        let Flight { ready, failure, .. } = self.values.flights[value];
+        let Flight { failure, .. } = self.values.flights[value];
         if let Pending::Load { access, speculative } = pending {
             return self.retire_load(value, access, speculative);
-        }
-        if let Some(ready) = ready {
-            self.emit.rarely(ready, |emit| emit.report(runtime::Event::Retire, ready));
         }
         if let Some(failure) = failure {
             self.emit.stop_if(failure, Need::Tagged, Some(failure));

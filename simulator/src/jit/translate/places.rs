@@ -10,7 +10,7 @@ use beltsim_machine::conasm::Code;
 use beltsim_machine::conasm::resolved::{ResolvedCode, ValueId};
 use beltsim_machine::ops::{Action, Storage, Type};
 use cranelift_codegen::ir::types::I8;
-use cranelift_codegen::ir::{InstBuilder, StackSlot, Value};
+use cranelift_codegen::ir::{StackSlot, Value};
 
 pub struct Places {
     /// A word for each place, and then a byte for each.
@@ -44,24 +44,13 @@ impl Translator<'_, '_> {
     pub(super) fn spill(&mut self, to: Storage, value: ValueId) {
         let known = self.get(value, Demand::Any);
         self.write_place(to, known);
-        if let Some(address) = self.frame_address(to) {
-            self.time_store(address, |_| {});
-        }
+        self.report_place(to);
     }
 
     pub(super) fn fill(&mut self, action: &Action, value: ValueId) {
         let Action::Fill { from, ty } = *action else { unreachable!("not a fill") };
-        if let Some(address) = self.frame_address(from) {
-            self.values.flights[value].ready = Some(self.time_load(address, None, action));
-        }
+        self.report_place(from);
         self.put_off(value, Recipe::Fill(from, ty));
-    }
-
-    /// Where the caches see a place, if they do.
-    fn frame_address(&mut self, place: Storage) -> Option<Value> {
-        let depth = self.outline.frame.depth(place).filter(|_| self.state.timing.is_some())?;
-        let top = self.emit.ins().ushr_imm_u(self.stack, 32);
-        Some(self.emit.ins().iadd_imm_s(top, -(depth as i64)))
     }
 
     pub(super) fn write_place(&mut self, place: Storage, known: Known) {

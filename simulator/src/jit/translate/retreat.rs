@@ -13,7 +13,7 @@ use cranelift_codegen::ir::{Block, InstBuilder};
 
 /// What the retreats of a function share.
 pub struct Rear {
-    /// Takes the clock and the index of the [`Retreat`].
+    /// Takes the position and the index of the [`Retreat`].
     block: Block,
     depot: Depot,
 }
@@ -49,7 +49,7 @@ impl Translator<'_, '_> {
                 deposit(emit, &rear.depot, index, given);
             }
             let index = emit.ins().iconst(I64, index as i64);
-            emit.jump(rear.block, &[emit.clock, index]);
+            emit.jump(rear.block, &[emit.position, index]);
         });
         self.rear = Some(rear);
         block
@@ -66,13 +66,13 @@ impl Translator<'_, '_> {
     /// Deposits the places and the marks, and lets Rust finish the call.
     pub(super) fn finish_retreats(&mut self) {
         let Some(Rear { block, mut depot }) = self.rear.take() else { return };
-        let [clock, retreat] = [I64; 2].map(|ty| self.emit.param(block, ty));
+        let [position, retreat] = [I64; 2].map(|ty| self.emit.param(block, ty));
         self.emit.switch_to(block);
         self.emit.make_rare();
         self.emit.renew_anchor();
         for (index, &place) in self.outline.frame.places.iter().enumerate() {
             let known = self.read_place(place, Type::I64);
-            let given = Given { bits: known.bits, tags: known.tags, failure: None, ready: None };
+            let given = Given { bits: known.bits, tags: known.tags, failure: None };
             deposit(&mut self.emit, &depot, index, &given);
         }
         depot.marks = vec![0; self.marks_used.div_ceil(MARKS_PER_WORD)].into();
@@ -83,18 +83,13 @@ impl Translator<'_, '_> {
         }
         self.emit.runtime.depots.push(depot);
         let callers = self.emit.ins().iadd_imm_s(self.stack, -(self.outline.frame.word() as i64));
-        self.emit.leave_to_retreat(clock, callers, retreat);
+        self.emit.leave_to_retreat(position, callers, retreat);
     }
 }
 
 fn deposit(emit: &mut Emitter, depot: &Depot, index: usize, given: &Given) {
-    let Given { bits, ref tags, failure, ready } = *given;
-    let words = [
-        (Handed::Bits, Some(bits)),
-        (Handed::Tag, tags.byte),
-        (Handed::Failure, failure),
-        (Handed::Ready, ready),
-    ];
+    let Given { bits, ref tags, failure } = *given;
+    let words = [(Handed::Bits, Some(bits)), (Handed::Tag, tags.byte), (Handed::Failure, failure)];
     for (word, value) in words {
         if let Some(value) = value.map(|value| emit.word(value)) {
             emit.store(Region::Records, value, &raw const depot.frame[word.of(index)]);

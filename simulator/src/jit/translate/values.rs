@@ -55,8 +55,6 @@ pub enum Source<'t> {
 pub struct Flight<'t> {
     /// For a load, which has no value until it retires.
     pub source: Option<Source<'t>>,
-    /// The cycle in which its data arrives from the caches.
-    pub ready: Option<Value>,
     /// The tag of the fault at its retirement, or zero.
     pub failure: Option<Value>,
 }

@@ -18,8 +18,10 @@ pub enum Region {
     Marks,
     /// Changed only by Rust.
     Runtime,
-    /// Counters, passed values and the timing model.
+    /// Counters and passed values.
     Records,
+    /// The recorder's buffer.
+    Stream,
 }
 
 /// Aligned for words.

@@ -1,4 +1,4 @@
-//! Writes Cranelift's IR, and keeps the clock.
+//! Writes Cranelift's IR, and keeps the position.
 
 mod blocks;
 mod data;
@@ -7,8 +7,9 @@ mod requests;
 pub use data::{Region, stack_slot};
 
 use super::Links;
+use crate::Location;
 use crate::jit::runtime::Runtime;
-use crate::state::Site;
+use crate::state::Halt;
 use beltsim_machine::ops::{Constant, Trap, Type};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
@@ -30,6 +31,8 @@ pub struct Emitter<'t> {
     anchor_home: StackSlot,
     pub entry_signature: SigRef,
     retreat: usize,
+    /// The entry through which a function that catches exceptions makes its calls.
+    pub catching: usize,
     attend: (usize, SigRef),
     shield: SigRef,
     regions: Vec<AliasRegion>,
@@ -37,15 +40,17 @@ pub struct Emitter<'t> {
     pub marks: StackSlot,
     /// Whether the blocks that are begun now seldom run.
     pub is_rare: bool,
-    /// The running instruction.
-    pub site: Site,
-    /// The clock is this value plus `lag`, so it is advanced only at calls and exits.
-    pub clock: Value,
-    pub lag: u32,
+    /// Where the frame would be left, if it were now.
+    pub halt: Halt,
+    /// These two stand for those of the recorder, which learns them only when Rust is called.
+    pub position: Value,
+    pub reported: u32,
     /// Reports a stop and returns. It takes the last three arguments of `attend`.
     stop: Block,
+    /// Only returns.
+    stopped: Block,
     /// The latest path to a trap, which further checks of the same instruction share.
-    last_trap: Option<((Site, Value, Trap), Block)>,
+    last_trap: Option<((Location, u32, Value, Trap), Block)>,
 }
 
 pub fn host_type(ty: Type) -> ir::Type {
@@ -64,11 +69,11 @@ impl<'t> Emitter<'t> {
         links: Links,
         runtime: &'t mut Runtime,
         memory_grows: bool,
-        site: Site,
+        halt: Halt,
     ) -> (Self, Value, Value) {
         function.signature = links.entry.clone();
-        let (entry, stop) = (function.dfg.make_block(), function.dfg.make_block());
-        let [anchor, clock, stack, word] =
+        let [entry, stop, stopped] = [(); 3].map(|()| function.dfg.make_block());
+        let [anchor, position, stack, word] =
             [I64; 4].map(|ty| function.dfg.append_block_param(entry, ty));
         function.layout.append_block(entry);
         let region = |region| AliasRegionData { user_id: region as u32, description: "".into() };
@@ -78,6 +83,7 @@ impl<'t> Emitter<'t> {
                 .collect(),
             entry_signature: function.import_signature(links.entry),
             retreat: links.retreat,
+            catching: links.catching,
             attend: (links.attend.0, function.import_signature(links.attend.1)),
             shield: function.import_signature(links.shield),
             marks: stack_slot(function, 0),
@@ -87,11 +93,12 @@ impl<'t> Emitter<'t> {
             memory_grows,
             anchor,
             anchor_address: links.anchor,
-            site,
-            clock,
-            lag: 0,
+            halt,
+            position,
+            reported: 0,
             is_rare: false,
             stop,
+            stopped,
             last_trap: None,
         };
         let home = emitter.slot_address(emitter.anchor_home);
@@ -129,17 +136,5 @@ impl<'t> Emitter<'t> {
     pub fn of_word(&mut self, ty: Type, word: Value) -> Value {
         let bits = if ty.bits() < 64 { self.ins().ireduce(I32, word) } else { word };
         if ty.is_float() { self.reinterpret(host_type(ty), bits) } else { bits }
-    }
-
-    /// The instructions issued so far, the running one included.
-    pub fn now(&mut self) -> Value {
-        let (clock, lag) = (self.clock, self.lag);
-        if lag == 0 { clock } else { self.ins().iadd_imm_u(clock, i64::from(lag)) }
-    }
-
-    /// The same, and from here on the only form of the clock that needs a register.
-    pub fn catch_up(&mut self) -> Value {
-        (self.clock, self.lag) = (self.now(), 0);
-        self.clock
     }
 }
