@@ -78,6 +78,8 @@ pub struct Memory {
     pub pages: u32,
     pub max_pages: Option<u32>,
     pub data: Vec<Segment>,
+    /// What the program may copy into it, through the service `init`.
+    pub passive: Vec<Arc<[u8]>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -8,8 +8,10 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 /// The first three declare a function.
-const KEYWORDS: [&str; 10] =
-    ["import", "opaque", "grow", "version", "memory", "data", "global", "table", "export", "start"];
+const KEYWORDS: [&str; 11] = [
+    "import", "opaque", "grow", "version", "memory", "data", "passive", "global", "table",
+    "export", "start",
+];
 
 /// Counted before any code is built, so that a function past it is refused in little memory.
 const MAX_STATEMENTS: usize = 1 << 24;
@@ -154,12 +156,13 @@ impl<Code> ModuleReader<Code> {
                 }
             }
             "data" => {
-                let (address, mut bytes) = (cursor.integer("an address")?, cursor.bytes()?);
-                while cursor.token() == Token::String {
-                    bytes.extend(cursor.bytes()?);
-                }
-                self.interface.memory.data.push(Segment { address, bytes: bytes.into() });
+                let address = cursor.integer("an address")?;
+                self.interface
+                    .memory
+                    .data
+                    .push(Segment { address, bytes: strings(cursor)?.into() });
             }
+            "passive" => self.interface.memory.passive.push(strings(cursor)?.into()),
             "global" => {
                 cursor.expect(&self.interface.globals.next_key().to_string())?;
                 let ty = cursor.ty()?;
@@ -255,4 +258,13 @@ impl Cursor<'_> {
         let params = self.list(")", Cursor::ty)?;
         Ok(Signature { params, results: if self.eat("->") { self.types()? } else { Vec::new() } })
     }
+}
+
+/// The bytes of one or more.
+fn strings(cursor: &mut Cursor) -> Parsed<Vec<u8>> {
+    let mut bytes = cursor.bytes()?;
+    while cursor.token() == Token::String {
+        bytes.extend(cursor.bytes()?);
+    }
+    Ok(bytes)
 }

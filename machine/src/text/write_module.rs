@@ -54,9 +54,13 @@ pub fn write_module<Code, Name: Display>(
         }?;
     }
     // Data comes last, since it is long and tells a reader least.
-    module.interface.memory.data.iter().try_for_each(|segment| {
-        let mut lines = segment.bytes.chunks(DATA_BYTES_PER_LINE);
-        write!(f, "\ndata {} {}", segment.address, Quoted(lines.next().unwrap_or_default()))?;
+    let memory = &module.interface.memory;
+    let active =
+        memory.data.iter().map(|segment| (format!("data {}", segment.address), &segment.bytes));
+    let passive = memory.passive.iter().map(|bytes| ("passive".into(), bytes));
+    active.chain(passive).try_for_each(|(start, bytes)| {
+        let mut lines = bytes.chunks(DATA_BYTES_PER_LINE);
+        write!(f, "\n{start} {}", Quoted(lines.next().unwrap_or_default()))?;
         lines.try_for_each(|line| write!(f, "\n    {}", Quoted(line)))?;
         writeln!(f, ";")
     })

@@ -89,6 +89,7 @@ pub struct HostFunctions<'a> {
     wasi: Wasi<'a>,
     clock: Clock<'a>,
     pub probe: Probe<'a>,
+    pub lists: services::Lists,
     imports: FxHashMap<FunctionId, wasi::Handler>,
     /// A hash of the opaque calls so far.
     opaque_calls: u64,
@@ -109,7 +110,14 @@ impl<'a> HostFunctions<'a> {
         let open =
             Descriptors::new(host.stdin, [host.stdout, host.stderr], host.folders, host.file_bytes);
         let wasi = Wasi::new(host.arguments, host.environment, open);
-        Ok(HostFunctions { wasi, clock: host.clock, probe: host.probe, imports, opaque_calls: 0 })
+        Ok(HostFunctions {
+            wasi,
+            clock: host.clock,
+            probe: host.probe,
+            lists: Default::default(),
+            imports,
+            opaque_calls: 0,
+        })
     }
 
     /// Whether an import of this name needs [`HostFunctions::read_clock`] first.
@@ -118,10 +126,10 @@ impl<'a> HostFunctions<'a> {
     }
 
     /// In nanoseconds, without time slept.
-    pub fn read_clock(&mut self, globals: &[u64], simulated: impl FnOnce() -> u64) -> u64 {
+    pub fn read_clock(&mut self, now: Probed, simulated: u64) -> u64 {
         self.wasi.time.running = match &mut self.clock {
-            Clock::Simulated => simulated(),
-            Clock::Given(read) => read(globals),
+            Clock::Simulated => simulated,
+            Clock::Given(read) => read(now),
         };
         self.wasi.time.running
     }

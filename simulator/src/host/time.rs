@@ -1,5 +1,6 @@
 //! Time as a program sees it: reading the clock, and sleeping.
 
+use super::Probed;
 use super::descriptors::{Descriptors, put_words};
 use super::errno::{Failure, Outcome};
 use crate::state::Memory;
@@ -15,8 +16,8 @@ pub enum Clock<'a> {
     /// The cycles so far, at the machine's rate.
     #[default]
     Simulated,
-    /// Nanoseconds from a function, which is called for each reading and sees the module's globals.
-    Given(Box<dyn FnMut(&[u64]) -> u64 + 'a>),
+    /// Nanoseconds from a function, which is called for each reading.
+    Given(Box<dyn FnMut(Probed) -> u64 + 'a>),
 }
 
 /// In nanoseconds.

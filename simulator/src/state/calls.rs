@@ -53,10 +53,13 @@ impl State<'_> {
 
     /// `unit` converts simulated cycles.
     fn read_clock(&mut self, unit: impl FnOnce(u64) -> u64) -> u64 {
-        self.host.read_clock(self.globals.values().as_slice(), || {
-            self.recorder.flush();
-            unit(self.recorder.elapsed())
-        })
+        self.recorder.flush();
+        let (instructions, globals) =
+            (self.recorder.instructions(), self.globals.values().as_slice());
+        self.host.read_clock(
+            Probed { argument: 0, instructions, globals },
+            unit(self.recorder.elapsed()),
+        )
     }
 
     fn serve(&mut self, service: Service, values: &mut Vec<u64>) -> Result<(), Cause> {
@@ -70,6 +73,22 @@ impl State<'_> {
             }
             Service::Cycles => values.push(self.read_clock(|cycles| cycles)),
             Service::Caught => values.push(self.unwound),
+            Service::Keep => {
+                let list = self.host.lists.keep((values[0], argument as u32));
+                values[0] = list.ok_or(Cause::Host(ErrorKind::OutOfMemory))?.into();
+            }
+            Service::Kept => {
+                let (first, rest) = self.host.lists.kept(argument as u32);
+                values.extend([first, rest.into()]);
+            }
+            Service::Init => {
+                let passive = &self.program.module().interface.memory.passive;
+                let segment =
+                    passive.get((argument as usize).wrapping_sub(1)).map_or(&[][..], |bytes| bytes);
+                let (to, from, length) = (values[0], values[1] as usize, values[2] as usize);
+                self.memory.write(to, segment.get(from..from + length).ok_or(Trap::BadAddress)?)?;
+                values.clear();
+            }
             Service::Probe => {
                 self.recorder.flush();
                 let (instructions, globals) =

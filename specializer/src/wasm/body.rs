@@ -2,17 +2,19 @@
 
 use super::control::Frame;
 use super::error::{Refusal, Result};
-use super::sections::{Module, value_type};
+use super::probes::Site;
+use super::sections::{Module, supported, value_type};
 use super::{MAX_CODE_SIZE, MAX_FUNCTION_SIZE, MAX_LOOP_NESTING, MAX_NESTING, operators};
 use crate::analysis::Cfg;
 use crate::ssa::{BlockId, Function, Inst, Value, Values, Variable, Variables};
 use beltsim_machine::conasm::Origin;
-use beltsim_machine::module::{FunctionId, GlobalId, SignatureId};
-use beltsim_machine::ops::{Access, Action, Address, Callee, Constant, Opcode, Type};
+use beltsim_machine::module::{FunctionId, GlobalId};
+use beltsim_machine::ops::{Access, Action, Address, Constant, Opcode, Type};
 use wasmparser::{FuncValidator, FunctionBody, Operator, OperatorsReader, ValidatorResources};
 
 pub struct Translator<'a> {
     pub module: &'a mut Module,
+    pub id: FunctionId,
     pub function: Function,
     /// `None` in code that nothing reaches.
     pub block: Option<BlockId>,
@@ -23,6 +25,8 @@ pub struct Translator<'a> {
     pub origin: Option<Origin>,
     /// Counts towards `MAX_FUNCTION_SIZE`.
     pub size: usize,
+    /// The operators that probes have yet to add to their count.
+    pub uncounted: u64,
     locals: Vec<Type>,
     variables: Variables,
 }
@@ -37,14 +41,26 @@ pub fn translate(
     validator.read_locals(&mut reader)?;
     let locals = (0..validator.len_locals()).filter_map(|index| validator.get_local_type(index));
     let id = FunctionId::from_u32(validator.index());
-    let mut translator = Translator::new(module, id, locals.map(value_type).collect());
+    let start = body.range().start;
+    let locals =
+        locals.map(|ty| supported(ty, start).map(|()| value_type(ty))).collect::<Result<_>>()?;
+    let mut translator = Translator::new(module, id, locals);
+    translator.visit(Site(start as u32));
+    if translator.module.throwers.any_catches() && translator.module.exported.contains(&id) {
+        translator.forget_exception();
+    }
     let mut operators = OperatorsReader::new(reader);
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
         validator.op(offset, &operator)?;
         translator.origin = Some(Origin(offset as u32));
         translator.size += 1;
-        if !translator.control(&operator)? && translator.block.is_some() {
+        operators::require_supported(&operator, offset)?;
+        translator.count(&operator);
+        if !translator.control(&operator)?
+            && translator.block.is_some()
+            && !translator.any_call(&operator)
+        {
             translator.compute(&operator);
         }
         let Translator { size, frames, loops, .. } = &translator;
@@ -55,7 +71,6 @@ pub fn translate(
     operators.finish()?;
     let Translator { mut function, variables, size, .. } = translator;
     module.code_size += size;
-    let start = body.range().start;
     Refusal::past_limit("operators in a module", module.code_size, MAX_CODE_SIZE, start)?;
     let cfg = Cfg::of(&function);
     variables.finish(&mut function, &cfg);
@@ -75,6 +90,8 @@ impl<'a> Translator<'a> {
         Translator {
             frames: vec![Frame::outermost(&signature.results)],
             module,
+            id,
+            uncounted: 1,
             function,
             block: Some(entry),
             stack: Vec::new(),
@@ -111,28 +128,24 @@ impl<'a> Translator<'a> {
             Operator::GlobalSet { global_index } => {
                 self.apply(Action::SetGlobal(GlobalId::from_u32(global_index)), 1, []);
             }
-            Operator::Call { function_index } => self.call(FunctionId::from_u32(function_index)),
-            Operator::CallIndirect { type_index, .. } => {
-                let signature = self.module.types[type_index as usize];
-                self.call_with(Callee::Indirect(signature), signature, 1);
-            }
             Operator::Nop => {}
             Operator::Drop => drop(self.pop()),
-            Operator::Select => {
+            Operator::Select | Operator::TypedSelect { .. } => {
                 let first = self.stack.len() - 3;
                 let ty = self.function.types[self.stack[first]];
                 self.stack[first..].rotate_right(1);
                 self.apply(Action::Pick, 3, [ty]);
             }
-            Operator::I32Eqz | Operator::I64Eqz => {
+            Operator::I32Eqz | Operator::I64Eqz | Operator::RefIsNull => {
                 let ty = self.function.types[self.stack[self.stack.len() - 1]];
-                self.constant(Constant::new(ty, 0));
-                self.apply(Action::alu(Opcode::Eq.on(ty)), 2, [Type::I32]);
+                self.binary(Opcode::Eq, Constant::new(ty, 0));
             }
             Operator::MemorySize { .. } => self.apply(Action::MemorySize, 0, [Type::I32]),
             Operator::MemoryGrow { .. } => self.grow_memory(),
             Operator::MemoryCopy { .. } => self.copy_memory(),
             Operator::MemoryFill { .. } => self.fill_memory(),
+            Operator::MemoryInit { data_index, .. } => self.init_memory(data_index),
+            Operator::DataDrop { data_index } => self.drop_segment(data_index),
             _ => self.simple(operator),
         }
     }
@@ -186,15 +199,10 @@ impl<'a> Translator<'a> {
         self.apply(Action::Store { access, address: Address::plain(offset) }, 2, []);
     }
 
-    pub fn call(&mut self, callee: FunctionId) {
-        let signature = self.module.interface.functions[callee].signature;
-        self.call_with(Callee::Direct(callee), signature, 0);
-    }
-
-    fn call_with(&mut self, callee: Callee, signature: SignatureId, more_operands: usize) {
-        let signature = &self.module.interface.signatures[signature];
-        let (params, results) = (signature.params.len(), signature.results.clone());
-        self.size += params + results.len();
-        self.apply(Action::Call(callee), params + more_operands, results);
+    /// Of the top of the stack and a constant.
+    pub fn binary(&mut self, opcode: Opcode, second: Constant) {
+        let alu = opcode.on(second.ty);
+        self.constant(second);
+        self.apply(Action::alu(alu), 2, [alu.result()]);
     }
 }

@@ -2,45 +2,14 @@
 //! the others call routines that are added to the program.
 
 use super::body::Translator;
-use crate::ssa::{Function, Value};
-use beltsim_machine::module::{Body, FunctionId, Signature};
+use super::routines::Routine;
+use crate::ssa::Value;
+use beltsim_machine::module::GlobalId;
 use beltsim_machine::ops::{Access, Action, Constant, Opcode, Type, Width};
 
 /// A copy in place holds all that it moves at once, so it has the lower limit.
 const MAX_SHORT_COPY: u32 = 32;
 const MAX_SHORT_FILL: u32 = 64;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Routine {
-    Grow,
-    Copy,
-    Fill,
-}
-
-/// The routines that the module needs, in the order of their declarations.
-#[derive(Default)]
-pub struct Routines(Vec<(Routine, FunctionId)>);
-
-impl Routines {
-    pub fn bodies(&self) -> impl Iterator<Item = Body<Function>> {
-        self.0.iter().map(|(routine, _)| match routine {
-            Routine::Grow => Body::MemoryGrow,
-            Routine::Copy => written_in_text(include_str!("copy.wat")),
-            Routine::Fill => written_in_text(include_str!("fill.wat")),
-        })
-    }
-}
-
-/// The only function of a module. It has no place in the program's source, so it loses its origins.
-fn written_in_text(text: &str) -> Body<Function> {
-    let program = super::text::read(text, &[]).expect("the routines are valid");
-    let mut function = program.code().next().expect("there is a function").1.clone();
-    for block in function.blocks.values_mut() {
-        block.exit_origin = None;
-        block.insts.iter_mut().for_each(|inst| inst.origin = None);
-    }
-    Body::Code(function)
-}
 
 impl Translator<'_> {
     pub fn grow_memory(&mut self) {
@@ -83,26 +52,35 @@ impl Translator<'_> {
     fn pop_repeated_byte(&mut self) -> Value {
         self.apply(Action::alu(Opcode::WidenU.on(Type::I32)), 1, [Type::I64]);
         for (opcode, bits) in [(Opcode::And, 0xff), (Opcode::Mul, u64::MAX / 0xff)] {
-            self.constant(Constant::new(Type::I64, bits));
-            self.apply(Action::alu(opcode.on(Type::I64)), 2, [Type::I64]);
+            self.binary(opcode, Constant::new(Type::I64, bits));
         }
         self.pop()
     }
 
-    fn call_routine(&mut self, routine: Routine) {
-        let known = self.module.routines.0.iter().find(|known| known.0 == routine);
-        let id = known.map(|known| known.1).unwrap_or_else(|| {
-            let (name, params, results) = match routine {
-                Routine::Grow => ("memory.grow", 1, 1),
-                Routine::Copy => ("memory.copy", 3, 0),
-                Routine::Fill => ("memory.fill", 3, 0),
-            };
-            let [params, results] = [params, results].map(|count| vec![Type::I32; count]);
-            let id = self.module.declare(name, Signature { params, results });
-            self.module.routines.0.push((routine, id));
-            id
-        });
-        self.call(id);
+    /// The host copies the bytes, and copying them again where they lie stands for the cost.
+    pub fn init_memory(&mut self, segment: u32) {
+        let (to, length) = (self.stack[self.stack.len() - 3], self.stack[self.stack.len() - 1]);
+        let state = self.segment_state(segment);
+        self.apply(Action::GetGlobal(state), 0, [Type::I32]);
+        self.call_routine(Routine::Init);
+        self.stack.extend([to, to, length]);
+        self.call_routine(Routine::Copy);
+    }
+
+    pub fn drop_segment(&mut self, segment: u32) {
+        let state = self.segment_state(segment);
+        self.constant(Constant::new(Type::I32, 0));
+        self.apply(Action::SetGlobal(state), 1, []);
+    }
+
+    /// Holds the segment's place among the passive ones, from 1, or 0 while it is empty.
+    fn segment_state(&mut self, segment: u32) -> GlobalId {
+        let globals = &mut self.module.interface.globals;
+        *self
+            .module
+            .segment_states
+            .entry(segment)
+            .or_insert_with(|| globals.push(Constant::new(Type::I32, 0)))
     }
 }
 

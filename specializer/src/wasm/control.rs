@@ -2,8 +2,10 @@
 
 use super::body::Translator;
 use super::error::Result;
+use super::exceptions::Handlers;
+use super::probes::Site;
 use super::sections::value_type;
-use crate::ssa::{BlockId, Edge, Exit, Values};
+use crate::ssa::{BlockId, Edge, Exit, Value, Values};
 use beltsim_machine::ops::{Trap, Type};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -15,7 +17,7 @@ type Types = SmallVec<[Type; 8]>;
 #[derive(Default)]
 pub struct Frame {
     /// The height of the stack below its parameters.
-    height: usize,
+    pub height: usize,
     /// What a branch to it passes.
     passes: Types,
     /// Where a branch to it leads. Except for a loop, the first such branch makes it.
@@ -23,6 +25,10 @@ pub struct Frame {
     is_loop: bool,
     /// The second arm of an `if` until it is entered, with the parameters.
     otherwise: Option<(BlockId, Values)>,
+    /// Of a `try` or a `try_table`.
+    pub handlers: Option<Handlers>,
+    /// The exception that the current clause of a `try` has caught.
+    pub caught: Option<Value>,
 }
 
 impl Frame {
@@ -36,19 +42,32 @@ impl Translator<'_> {
     pub fn control(&mut self, operator: &Operator) -> Result<bool> {
         match *operator {
             Operator::Else => self.enter_else(),
-            Operator::End => self.end(),
-            Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. }
+            Operator::End => self.end(0),
+            Operator::Delegate { relative_depth } => self.end(relative_depth),
+            Operator::Catch { tag_index } => self.enter_catch(Some(tag_index)),
+            Operator::CatchAll => self.enter_catch(None),
+            Operator::Block { .. }
+            | Operator::Loop { .. }
+            | Operator::If { .. }
+            | Operator::Try { .. }
+            | Operator::TryTable { .. }
                 if self.block.is_none() =>
             {
                 self.frames.push(Frame::default());
             }
             _ if self.block.is_none() => return Ok(false),
-            Operator::Block { blockty } => {
-                let (params, passes) = self.block_type(blockty);
-                let height = self.stack.len() - params.len();
-                self.frames.push(Frame { height, passes, ..Frame::default() });
+            Operator::Block { blockty } => self.enter_block(blockty, None),
+            Operator::Try { blockty } => self.enter_block(blockty, Handlers::of(&[])),
+            Operator::TryTable { ref try_table } => {
+                self.size += try_table.catches.len();
+                self.enter_block(try_table.ty, Handlers::of(&try_table.catches));
             }
+            Operator::Throw { tag_index } => self.throw(tag_index),
+            Operator::ThrowRef => self.throw_reference(),
+            Operator::Rethrow { relative_depth } => self.rethrow(relative_depth),
             Operator::Loop { blockty } => {
+                let offset = self.origin.map_or(0, |origin| origin.0);
+                self.visit(Site(offset));
                 let (passes, _) = self.block_type(blockty);
                 let height = self.stack.len() - passes.len();
                 self.loops += 1;
@@ -56,6 +75,7 @@ impl Translator<'_> {
                 let (header, args) = self.destination(0);
                 self.leave(Exit::Jump(Edge::certain(header, args)));
                 self.enter(header, height);
+                self.visit(Site(offset + 1));
             }
             Operator::If { blockty } => self.enter_if(blockty),
             Operator::Br { relative_depth } => self.jump(relative_depth),
@@ -87,6 +107,12 @@ impl Translator<'_> {
         }
     }
 
+    fn enter_block(&mut self, ty: BlockType, handlers: Option<Handlers>) {
+        let (params, passes) = self.block_type(ty);
+        let height = self.stack.len() - params.len();
+        self.frames.push(Frame { height, passes, handlers, ..Frame::default() });
+    }
+
     fn enter_if(&mut self, ty: BlockType) {
         let condition = self.pop();
         let (params, passes) = self.block_type(ty);
@@ -108,8 +134,10 @@ impl Translator<'_> {
         }
     }
 
-    fn end(&mut self) {
+    /// An exception that its handlers do not take skips so many frames around it.
+    fn end(&mut self, skipped: u32) {
         self.enter_else();
+        self.close_handlers(skipped);
         let frame = self.frames.last().expect("the operator is valid");
         let height = frame.height;
         if let Some(after) = frame.target.filter(|_| !frame.is_loop) {
@@ -157,7 +185,7 @@ impl Translator<'_> {
     }
 
     /// Ends the current block, if there is one, by a branch to the frame at this depth.
-    fn jump(&mut self, depth: u32) {
+    pub fn jump(&mut self, depth: u32) {
         if self.block.is_none() {
             return;
         }
@@ -170,7 +198,7 @@ impl Translator<'_> {
         self.leave(Exit::Jump(Edge::certain(target, args)));
     }
 
-    fn leave(&mut self, exit: Exit) {
+    pub fn leave(&mut self, exit: Exit) {
         let block = self.current();
         self.function.blocks[block].exit = exit;
         self.function.blocks[block].exit_origin = self.origin;

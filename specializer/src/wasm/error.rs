@@ -27,13 +27,13 @@ const REMEDIES: &[(Features, &str, &str)] = &[
     (Features::SIMD, "SIMD", "`-mno-simd128` (Rust: `-C target-feature=-simd128`)"),
     (Features::RELAXED_SIMD, "relaxed SIMD", "`-mno-relaxed-simd -mno-simd128`"),
     (Features::THREADS, "threads", "`-mno-atomics`, and without `-pthread`"),
-    (Features::TAIL_CALL, "tail calls", "`-mno-tail-call`"),
-    (Features::EXCEPTIONS, "exceptions", "`-fno-exceptions` (Rust: `-C panic=abort`)"),
-    (Features::LEGACY_EXCEPTIONS, "exceptions", "`-fno-exceptions` (Rust: `-C panic=abort`)"),
-    (Features::MEMORY64, "64-bit memory", "`--target=wasm32-wasi`"),
+    (Features::MEMORY64, "64-bit memory", "`--target=wasm32-wasip1`"),
     (Features::MULTI_MEMORY, "several memories", "`-mno-multimemory`"),
-    (Features::REFERENCE_TYPES, "reference types", "`-mno-reference-types`"),
-    (Features::BULK_MEMORY, "passive segments or table operations", "`-mno-bulk-memory`"),
+    (
+        Features::FUNCTION_REFERENCES.union(Features::GC),
+        "typed references",
+        "`-mno-reference-types`",
+    ),
     (Features::WIDE_ARITHMETIC, "wide arithmetic", "`-mno-wide-arithmetic`"),
     (Features::COMPONENT_MODEL, "the component model", "`--target=wasm32-wasip1`"),
 ];
@@ -41,6 +41,12 @@ const REMEDIES: &[(Features, &str, &str)] = &[
 impl Refusal {
     pub fn at(offset: u64, message: impl Into<String>) -> Refusal {
         Refusal { offset, message: message.into() }
+    }
+
+    pub fn of_references(offset: u64) -> Refusal {
+        let message = "the module uses references as values, or changes a table, which beltsim \
+                       does not support; compile with `-mno-reference-types`";
+        Refusal::at(offset, message)
     }
 
     pub fn past_limit(what: &str, count: usize, limit: usize, offset: u64) -> Result<()> {
@@ -56,11 +62,9 @@ impl From<wasmparser::Error> for Refusal {
         // These few errors of the validator carry no feature.
         let missing = error.missing_wasm_feature().unwrap_or(match error.message() {
             "multiple memories" => Features::MULTI_MEMORY,
-            "multiple tables" => Features::REFERENCE_TYPES,
-            message if message.starts_with("data count section requires") => Features::BULK_MEMORY,
             _ => Features::empty(),
         });
-        let message = match REMEDIES.iter().find(|remedy| missing.contains(remedy.0)) {
+        let message = match REMEDIES.iter().find(|remedy| missing.intersects(remedy.0)) {
             Some((_, feature, flags)) => format!(
                 "the module uses {feature}, which beltsim does not support; compile with {flags}"
             ),

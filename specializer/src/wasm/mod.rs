@@ -2,13 +2,21 @@
 
 mod body;
 mod bulk;
+mod calls;
 mod control;
 mod error;
+mod exceptions;
 mod operators;
+mod probes;
+mod routines;
 mod sections;
+mod tail_calls;
 mod text;
+mod throwers;
 
 pub use error::Error;
+pub use probes::{Counters, Probes, Site};
+pub use tail_calls::MERGED_NAMES;
 
 use crate::ssa::Program;
 use error::Refusal;
@@ -25,11 +33,20 @@ pub const MAX_TABLE_ENTRIES: usize = 1_000_000;
 
 /// Validates a module and translates it. Imported functions that `opaque` names become opaque.
 pub fn read(bytes: &[u8], opaque: &[String]) -> Result<Program, Error> {
+    Ok(read_with(bytes, opaque, &Probes::None)?.0)
+}
+
+/// The same, with code added that measures the program's progress.
+pub fn read_with(
+    bytes: &[u8],
+    opaque: &[String],
+    probes: &Probes,
+) -> Result<(Program, Counters), Error> {
     Refusal::past_limit("bytes in a module", bytes.len(), MAX_MODULE_BYTES, 0)?;
     if bytes.starts_with(b"\0asm") {
-        Ok(sections::read(bytes, opaque)?)
+        Ok(sections::read(bytes, opaque, probes)?)
     } else {
         let text = str::from_utf8(bytes).map_err(|_| Error::NotWebAssembly)?;
-        text::read(text, opaque).map_err(Error::Text)
+        text::read(text, opaque, probes).map_err(Error::Text)
     }
 }

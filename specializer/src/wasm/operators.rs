@@ -1,8 +1,38 @@
 //! Which operation each simple WebAssembly operator is.
 
+use super::error::{Refusal, Result};
+use super::sections::supported;
 use beltsim_machine::ops::Type::{F32, F64, I32, I64};
 use beltsim_machine::ops::{Access, Alu, Constant, Opcode, Width};
-use wasmparser::{MemArg, Operator};
+use wasmparser::{BlockType, MemArg, Operator, RefType};
+
+/// Of references, only those to exceptions can be values, and the tables never change.
+pub fn require_supported(operator: &Operator, offset: u64) -> Result<()> {
+    use Operator::*;
+    match *operator {
+        TypedSelect { ty }
+        | Block { blockty: BlockType::Type(ty) }
+        | Loop { blockty: BlockType::Type(ty) }
+        | If { blockty: BlockType::Type(ty) }
+        | Try { blockty: BlockType::Type(ty) }
+        | TryTable { try_table: wasmparser::TryTable { ty: BlockType::Type(ty), .. } } => {
+            supported(ty, offset)
+        }
+        RefNull { hty } => {
+            supported(RefType::new(true, hty).unwrap_or(RefType::FUNCREF).into(), offset)
+        }
+        RefFunc { .. }
+        | TableGet { .. }
+        | TableSet { .. }
+        | TableGrow { .. }
+        | TableSize { .. }
+        | TableFill { .. }
+        | TableCopy { .. }
+        | TableInit { .. }
+        | ElemDrop { .. } => Err(Refusal::of_references(offset)),
+        _ => Ok(()),
+    }
+}
 
 pub fn constant(operator: &Operator) -> Option<Constant> {
     Some(match *operator {
@@ -10,6 +40,7 @@ pub fn constant(operator: &Operator) -> Option<Constant> {
         Operator::I64Const { value } => Constant::new(I64, value as u64),
         Operator::F32Const { value } => Constant::new(F32, value.bits().into()),
         Operator::F64Const { value } => Constant::new(F64, value.bits()),
+        Operator::RefNull { .. } => Constant::new(I64, 0),
         _ => return None,
     })
 }

@@ -1,8 +1,11 @@
 //! A module's sections become the program's interface.
 
 use super::body::translate;
-use super::bulk::Routines;
 use super::error::{Refusal, Result};
+use super::probes::{Counters, Probes};
+use super::routines::Routines;
+use super::tail_calls::{TailCall, close_cycles};
+use super::throwers::Throwers;
 use super::{MAX_CODE_SIZE, MAX_TABLE_ENTRIES, operators};
 use crate::ssa::{Function, Program};
 use beltsim_machine::module::{
@@ -11,11 +14,21 @@ use beltsim_machine::module::{
 use beltsim_machine::ops::{Constant, Type};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
 use wasmparser::{
     ConstExpr, Data, DataKind, Element, ElementItems, ElementKind, ExternalKind, Import,
-    KnownCustom, Name, NameSectionReader, Parser, Payload, TypeRef, ValType, ValidPayload,
-    Validator, WasmFeatures,
+    KnownCustom, Name, NameSectionReader, Operator, Parser, Payload, RefType, TypeRef, ValType,
+    ValidPayload, Validator, WasmFeatures,
 };
+
+/// What compilers emit unless they are asked for more. Some of it is refused where it is used.
+const FEATURES: WasmFeatures = WasmFeatures::LIME1
+    .union(WasmFeatures::BULK_MEMORY)
+    .union(WasmFeatures::REFERENCE_TYPES)
+    .union(WasmFeatures::GC_TYPES)
+    .union(WasmFeatures::TAIL_CALL)
+    .union(WasmFeatures::EXCEPTIONS)
+    .union(WasmFeatures::LEGACY_EXCEPTIONS);
 
 /// The module as far as it has been read. Functions and globals keep their indexes.
 #[derive(Default)]
@@ -24,19 +37,31 @@ pub struct Module {
     /// By type index.
     pub types: Vec<SignatureId>,
     pub mutable: SecondaryMap<GlobalId, bool>,
+    /// Where each lies in the machine's one table.
+    pub tables: Vec<Range<usize>>,
+    pub exported: FxHashSet<FunctionId>,
+    pub tags: Vec<SignatureId>,
+    pub throwers: Throwers,
+    /// Holds the exception that is on its way out of a function, or 0.
+    pub exception: Option<GlobalId>,
+    pub tail_calls: Vec<TailCall>,
+    /// By the index of a data segment.
+    pub segment_states: FxHashMap<u32, GlobalId>,
+    pub probes: Probes,
+    pub counters: Counters,
     pub routines: Routines,
     pub code_size: usize,
     signatures: FxHashMap<Signature, SignatureId>,
     bodies: PrimaryMap<FunctionId, Body<Function>>,
 }
 
-pub fn read(binary: &[u8], opaque: &[String]) -> Result<Program> {
+pub fn read(binary: &[u8], opaque: &[String], probes: &Probes) -> Result<(Program, Counters)> {
     check_code_size(binary)?;
-    let mut module = Module::default();
-    let mut validator = Validator::new_with_features(WasmFeatures::LIME1);
+    let mut module = Module { probes: probes.clone(), ..Module::default() };
+    let mut validator = Validator::new_with_features(FEATURES);
     let mut allocations = Default::default();
     let mut parser = Parser::new(0);
-    parser.set_features(WasmFeatures::LIME1);
+    parser.set_features(FEATURES);
     for payload in parser.parse_all(binary) {
         let payload = payload?;
         if let ValidPayload::Func(function, body) = validator.payload(&payload)? {
@@ -44,6 +69,13 @@ pub fn read(binary: &[u8], opaque: &[String]) -> Result<Program> {
             let code = translate(&mut module, &mut validator, &body)?;
             module.bodies.push(Body::Code(code));
             allocations = validator.into_allocations();
+        } else if matches!(payload, Payload::CodeSectionStart { .. }) && !module.tags.is_empty() {
+            module.throwers = Throwers::find(
+                binary,
+                &module.interface,
+                &module.types,
+                module.bodies.len() as u32,
+            );
         } else {
             module.read_section(payload, opaque)?;
         }
@@ -82,8 +114,14 @@ impl Module {
     fn read_section(&mut self, payload: Payload, opaque: &[String]) -> Result<()> {
         match payload {
             Payload::TypeSection(section) => {
+                let offset = section.range().start;
                 for function in section.into_iter_err_on_gc_types() {
                     let function = function?;
+                    function
+                        .params()
+                        .iter()
+                        .chain(function.results())
+                        .try_for_each(|&ty| supported(ty, offset))?;
                     let [params, results] = [function.params(), function.results()]
                         .map(|types| types.iter().copied().map(value_type).collect());
                     let id = self.intern(Signature { params, results });
@@ -105,9 +143,16 @@ impl Module {
             Payload::TableSection(section) => {
                 for table in section.into_iter_with_offsets() {
                     let (offset, table) = table?;
-                    let entries = table.ty.initial as usize;
-                    Refusal::past_limit("table entries", entries, MAX_TABLE_ENTRIES, offset)?;
-                    self.interface.table = vec![None; entries];
+                    let start = self.interface.table.len();
+                    let end = start + table.ty.initial as usize;
+                    Refusal::past_limit("table entries", end, MAX_TABLE_ENTRIES, offset)?;
+                    self.interface.table.resize(end, None);
+                    self.tables.push(start..end);
+                }
+            }
+            Payload::TagSection(section) => {
+                for tag in section {
+                    self.tags.push(self.types[tag?.func_type_idx as usize]);
                 }
             }
             Payload::MemorySection(section) => {
@@ -118,8 +163,9 @@ impl Module {
                 }
             }
             Payload::GlobalSection(section) => {
-                for global in section {
-                    let global = global?;
+                for global in section.into_iter_with_offsets() {
+                    let (offset, global) = global?;
+                    supported(global.ty.content_type, offset)?;
                     let id = self.interface.globals.push(evaluate(&global.init_expr)?);
                     self.mutable[id] = global.ty.mutable;
                 }
@@ -129,6 +175,7 @@ impl Module {
                     let export = export?;
                     if export.kind == ExternalKind::Func {
                         let id = FunctionId::from_u32(export.index);
+                        self.exported.insert(id);
                         self.interface.exports.push((export.name.to_owned(), id));
                         export.name.clone_into(&mut self.interface.functions[id].name);
                     }
@@ -141,7 +188,7 @@ impl Module {
                 section.into_iter().try_for_each(|element| self.fill_table(element?))?;
             }
             Payload::DataSection(section) => {
-                section.into_iter().try_for_each(|data| self.fill_memory(data?))?;
+                (0..).zip(section).try_for_each(|(index, data)| self.fill_memory(index, data?))?;
             }
             Payload::CustomSection(section) => {
                 if let KnownCustom::Name(names) = section.as_known() {
@@ -155,6 +202,11 @@ impl Module {
 
     fn import(&mut self, import: Import, opaque: &[String], offset: u64) -> Result<()> {
         let (module, name) = (import.module.to_owned(), import.name.to_owned());
+        if let TypeRef::Tag(tag) = import.ty {
+            // Nothing else can throw it, so it is as good as the module's own.
+            self.tags.push(self.types[tag.func_type_idx as usize]);
+            return Ok(());
+        }
         let TypeRef::Func(index) = import.ty else {
             let message = format!(
                 "only functions can be imported, and `{module}.{name}` is none; link a whole \
@@ -170,23 +222,45 @@ impl Module {
     }
 
     fn fill_table(&mut self, element: Element) -> Result<()> {
-        let refuse = |message| Refusal::at(element.range.start, message);
-        let (ElementKind::Active { offset_expr, .. }, ElementItems::Functions(functions)) =
-            (element.kind, element.items)
-        else {
-            return Err(refuse("an element segment must be active and list function indexes"));
+        let ElementKind::Active { table_index, offset_expr } = element.kind else { return Ok(()) };
+        let functions: Vec<_> = match element.items {
+            ElementItems::Functions(all) => {
+                all.into_iter().map(|index| Ok(Some(index?))).collect::<Result<_>>()?
+            }
+            ElementItems::Expressions(_, all) => {
+                let index = |item: ConstExpr| {
+                    Ok(match item.get_operators_reader().read()? {
+                        Operator::RefFunc { function_index } => Some(function_index),
+                        _ => None,
+                    })
+                };
+                all.into_iter().map(|item| index(item?)).collect::<Result<_>>()?
+            }
         };
+        let table =
+            &mut self.interface.table[self.tables[table_index.unwrap_or(0) as usize].clone()];
         let start = evaluate(&offset_expr)?.bits as usize;
-        let entries = self.interface.table.get_mut(start..start + functions.count() as usize);
-        let entries = entries.ok_or_else(|| refuse("an element segment lies outside the table"))?;
-        for (entry, function) in entries.iter_mut().zip(functions) {
-            *entry = Some(FunctionId::from_u32(function?));
-        }
+        let Some(entries) = table.get_mut(start..start + functions.len()) else {
+            return Err(Refusal::at(
+                element.range.start,
+                "an element segment lies outside the table",
+            ));
+        };
+        entries
+            .iter_mut()
+            .zip(functions)
+            .for_each(|(entry, index)| *entry = index.map(FunctionId::from_u32));
         Ok(())
     }
 
-    fn fill_memory(&mut self, data: Data) -> Result<()> {
-        let DataKind::Active { offset_expr, .. } = data.kind else { return Ok(()) };
+    fn fill_memory(&mut self, index: u32, data: Data) -> Result<()> {
+        let DataKind::Active { offset_expr, .. } = data.kind else {
+            if let Some(&state) = self.segment_states.get(&index) {
+                self.interface.memory.passive.push(data.data.into());
+                self.interface.globals[state].bits = self.interface.memory.passive.len() as u64;
+            }
+            return Ok(());
+        };
         let address = evaluate(&offset_expr)?.bits;
         let memory = &mut self.interface.memory;
         if address + data.data.len() as u64 > u64::from(memory.pages) * PAGE_BYTES {
@@ -209,7 +283,7 @@ impl Module {
         }
     }
 
-    fn finish(mut self) -> Program {
+    fn finish(mut self) -> (Program, Counters) {
         self.bodies.extend(self.routines.bodies());
         let mut taken = FxHashSet::default();
         for (id, Declaration { name, .. }) in self.interface.functions.iter_mut() {
@@ -220,17 +294,28 @@ impl Module {
                 *name = format!("{name}.{}", id.as_u32());
             }
         }
-        Program { interface: self.interface, bodies: self.bodies }
+        let mut program = Program { interface: self.interface, bodies: self.bodies };
+        close_cycles(&mut program, &self.tail_calls);
+        (program, self.counters)
     }
 }
 
+pub fn supported(ty: ValType, offset: u64) -> Result<()> {
+    match ty {
+        ValType::Ref(RefType::EXNREF | RefType::NULLEXNREF) => Ok(()),
+        ValType::Ref(_) => Err(Refusal::of_references(offset)),
+        _ => Ok(()),
+    }
+}
+
+/// A reference is to an exception, which is a value of 64 bits.
 pub fn value_type(ty: ValType) -> Type {
     match ty {
         ValType::I32 => Type::I32,
-        ValType::I64 => Type::I64,
+        ValType::I64 | ValType::Ref(_) => Type::I64,
         ValType::F32 => Type::F32,
         ValType::F64 => Type::F64,
-        ValType::V128 | ValType::Ref(_) => unreachable!("{ty} does not pass validation"),
+        ValType::V128 => unreachable!("{ty} does not pass validation"),
     }
 }
 

@@ -1,6 +1,6 @@
 //! The text form: assembles it, and traces errors in the binary back to their lines.
 
-use super::sections;
+use super::{Counters, Probes, sections};
 use crate::ssa::Program;
 use beltsim_machine::text::{Diagnostic, Span, without_bom};
 use wasmparser::{Parser, Payload};
@@ -8,7 +8,11 @@ use wast::Wat;
 use wast::core::{FuncKind, Module, ModuleField, ModuleKind};
 use wast::parser::{self, ParseBuffer};
 
-pub fn read(text: &str, opaque: &[String]) -> Result<Program, Diagnostic> {
+pub fn read(
+    text: &str,
+    opaque: &[String],
+    probes: &Probes,
+) -> Result<(Program, Counters), Diagnostic> {
     let text = without_bom(text);
     let at = |rule, message, place: usize| {
         Diagnostic::at(rule, message, text, Span { start: place as u32, end: place as u32 })
@@ -18,7 +22,7 @@ pub fn read(text: &str, opaque: &[String]) -> Result<Program, Diagnostic> {
     buffer.track_instr_spans(true);
     let mut wat: Wat = parser::parse(&buffer).map_err(syntax)?;
     let binary = wat.encode().map_err(syntax)?;
-    sections::read(&binary, opaque).map_err(|refusal| {
+    sections::read(&binary, opaque, probes).map_err(|refusal| {
         let place = locate(&wat, &binary, refusal.offset).unwrap_or(wat.span());
         at("wasm", refusal.message, place.offset())
     })

@@ -30,14 +30,10 @@ fn unsupported_features_name_the_flag_that_avoids_them() {
         ("(func (drop (v128.const i64x2 0 0)))", "-mno-simd128"),
         ("(func (param v128))", "-mno-simd128"),
         ("(memory 1 1 shared)", "-mno-atomics"),
-        ("(func (return_call 0))", "-mno-tail-call"),
-        ("(tag)", "-fno-exceptions"),
         ("(memory i64 1)", "wasm32"),
         ("(memory 1) (memory 1)", "-mno-multimemory"),
-        ("(table 1 funcref) (table 1 funcref)", "-mno-reference-types"),
+        ("(table 1 funcref) (func (drop (table.size 0)))", "-mno-reference-types"),
         ("(func (param externref))", "-mno-reference-types"),
-        ("(memory 1) (data \"passive\")", "-mno-bulk-memory"),
-        ("(memory 1) (data \"passive\") (func (data.drop 0))", "-mno-bulk-memory"),
         ("(import \"env\" \"memory\" (memory 1))", "--import-memory"),
     ] {
         refused(&format!("(module {fields})"), &[flag]);
