@@ -8,7 +8,10 @@ fn main() -> std::io::Result<()> {
     for file in fs::read_dir("workloads/wasm")? {
         let path = file?.path();
         let name = path.file_stem().unwrap_or_default();
-        let source = Path::new("workloads").join(name).with_extension("c");
+        let sources =
+            ["c", "cpp"].map(|language| Path::new("workloads").join(name).with_extension(language));
+        let source =
+            sources.into_iter().find(|source| source.exists()).expect("a module has a source");
         let [module, source] = [&path, &source]
             .map(|path| format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?})"));
         entries.push(format!("({name:?}, include_bytes!({module}), include_str!({source})),\n"));

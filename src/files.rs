@@ -137,7 +137,7 @@ pub fn folder_of(path: &Path) -> &Path {
 /// An absolute path whose folders are free of links and `..`. The file keeps its own name.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     match path.file_name() {
-        Some(name) if !path.is_dir() => Ok(folder_of(path).canonicalize()?.join(name)),
+        Some(name) if !path.is_dir() => Ok(resolve(folder_of(path))?.join(name)),
         _ => path.canonicalize(),
     }
 }
@@ -156,6 +156,27 @@ pub fn relative_to(path: &Path, folder: &Path) -> PathBuf {
         Some(relative) => relative,
         None => path.to_owned(),
     }
+}
+
+/// Whether its last part stands for the names that it matches. A file of that very name comes first.
+pub fn is_pattern(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().contains(['*', '?', '[']))
+        && !path.exists()
+}
+
+/// The files that a path with `*`, `?`, `[...]` or `**` stands for, sorted, or else the path itself.
+pub fn matches(path: &Path) -> Result<Vec<PathBuf>> {
+    let Some(first) = path.ancestors().filter(|path| is_pattern(path)).last() else {
+        return Ok(vec![path.into()]);
+    };
+    let plain = first.parent().unwrap_or(Path::new(""));
+    let pattern =
+        Path::new(&glob::Pattern::escape(&plain.to_string_lossy())).join(path.strip_prefix(plain)?);
+    let found =
+        glob::glob(&pattern.to_string_lossy()).with_context(|| path.display().to_string())?;
+    let found = found.collect::<Result<Vec<_>, _>>()?;
+    ensure!(!found.is_empty(), "no file matches {}", path.display());
+    Ok(found)
 }
 
 /// The extension in lower case, or nothing.

@@ -63,6 +63,7 @@ pub mod results;
 mod study;
 mod sweep;
 mod table;
+mod work;
 
 pub use beltsim_machine as machine;
 pub use beltsim_simulator as simulator;
@@ -71,12 +72,16 @@ pub use beltsim_specializer as specializer;
 pub use explain::breakdown;
 pub use machine::config::Machine;
 pub use point::{
-    Answer, Backtrace, Ending, Frame, FunctionCounts, Run, RunOptions, Streams, Totals,
+    Answer, Backtrace, Ending, Frame, FunctionCounts, Interval, Run, RunOptions, Streams, Totals,
     WrittenFiles,
 };
-pub use program::{Grant, Program, ProgramSpec, Provenance, SourceError, Workload, workloads};
+pub use program::{
+    Grant, Kind, Program, ProgramSpec, Provenance, SourceError, Training, Workload, all_workloads,
+    workloads,
+};
 pub use results::Results;
 pub use simulator::{Counts, Engine};
 pub use study::{Axis, MachineSpec, Setting, Study, Target};
+pub use work::Clock;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

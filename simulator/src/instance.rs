@@ -183,6 +183,10 @@ impl<'a> Instance<'a> {
         self.state.recorder.profile(index + 1)
     }
 
+    pub fn has_read_clock(&self) -> bool {
+        self.state.host.has_read_clock
+    }
+
     /// The names of the counted regions that the program has begun.
     pub fn regions(&self) -> impl Iterator<Item = &str> {
         self.state.focus.begun.keys().map(String::as_str)

@@ -101,6 +101,11 @@ impl FunctionProfile {
 }
 
 impl BlockProfile {
+    /// A counted region may begin in the middle of a block, and so count it without an entry.
+    pub fn has_run(&self) -> bool {
+        self.instructions.iter().any(|counts| counts.cycles > 0)
+    }
+
     pub fn entries(&self) -> u64 {
         self.instructions.first().map_or(0, |first| first.instructions)
     }

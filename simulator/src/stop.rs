@@ -37,7 +37,7 @@ pub enum Cause {
     Host(io::ErrorKind),
     #[error("the trace is complete")]
     TraceEnded,
-    /// The end of [`crate::Options::window`], or the probe has seen enough.
+    /// The end of [`crate::Options::window`], or a probe, a clock or a watcher has had enough.
     #[error("the window is complete")]
     WindowEnded,
 }

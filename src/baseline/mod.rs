@@ -7,6 +7,7 @@ mod tolerance;
 pub use check::Check;
 pub use tolerance::{Rules, Tolerances};
 
+use crate::Clock;
 use crate::files::{self, Stored};
 use crate::point::{Answer, FunctionCounts};
 use crate::program::Provenance;
@@ -104,7 +105,10 @@ impl Baseline {
 
         let pin = |(index, program): (usize, &ProgramInfo)| {
             let mut outcomes = results.row(index).iter().map(|point| &point.outcome);
-            let result = outcomes.find(|o| o.status == Status::Ok).and_then(|o| o.answer.clone());
+            let result = outcomes
+                .find(|o| o.status == Status::Ok)
+                .filter(|o| !o.reads_clock || results.clock != Some(Clock::Simulated))
+                .and_then(|o| o.answer.clone());
             (program.name.clone(), Pinned { built: program.built.clone(), result })
         };
         let fields = |machine: crate::MachineSpec| {

@@ -1,11 +1,11 @@
 //! `beltsim explain`.
 
-use super::args::{OneProgram, RunArgs, TargetArgs, cycle_range};
+use super::args::{OneProgram, RunArgs, TargetArgs, cycle_range, positive};
 use super::guard::Outputs;
 use super::terminal::{emit, print, progress_bar, tell};
 use super::{Exit, command_line};
-use crate::MachineSpec;
 use crate::explain::Question;
+use crate::{Clock, MachineSpec};
 use anyhow::{Result, ensure};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -28,6 +28,9 @@ pub struct Explain {
     /// The cycles that the page's belt shows [default: from the first visit to the hottest block]
     #[arg(long, value_name = "FIRST..LAST", value_parser = cycle_range, requires = "output")]
     cycles: Option<Range<u64>>,
+    /// The cycles of each step in the page's chart over time [default: a hundredth of the run]
+    #[arg(long, value_name = "N", value_parser = positive, requires = "output")]
+    intervals: Option<u64>,
     /// Run the program once, and not again for each change to the machine
     #[arg(long)]
     no_what_ifs: bool,
@@ -50,7 +53,8 @@ impl Explain {
         let question = Question {
             targets,
             program: &program,
-            options: self.simulation.options(),
+            options: self.simulation.options(&program, Clock::Work)?,
+            intervals: self.intervals,
             what_ifs: !self.no_what_ifs,
             viewer: self.output.is_some(),
             cycles: self.cycles,

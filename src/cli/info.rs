@@ -6,7 +6,7 @@ use super::terminal::{emit_text, print};
 use super::{Cli, Exit};
 use crate::study::{DISABLE_KEY, OPERANDS_KEY, PROFILE_KEY};
 use crate::table::{BOLD, Table};
-use crate::{Machine, MachineSpec, Setting, Target, workloads};
+use crate::{Machine, MachineSpec, Setting, Target, all_workloads};
 use anyhow::{Result, ensure};
 use beltsim_specializer::Transform;
 use clap::CommandFactory;
@@ -62,8 +62,10 @@ impl Completions {
 }
 
 pub fn list() -> Result<Exit> {
-    let mut programs = Table::new(["workload", "what it is"], 2);
-    workloads().into_iter().for_each(|workload| programs.row([workload.name, workload.about]));
+    let mut programs = Table::new(["workload", "groups", "what it is"], 3);
+    for workload in all_workloads() {
+        programs.row([workload.name.clone(), workload.groups()[..2].join(", "), workload.about]);
+    }
 
     let mut presets =
         Table::new(["preset", "operands", "reader", "exu", "flow", "pick", "writer"], 2);

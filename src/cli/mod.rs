@@ -5,8 +5,10 @@ mod bless;
 mod check;
 mod compare;
 mod explain;
+mod flags;
 mod guard;
 mod info;
+mod progress;
 mod run;
 mod specialize;
 mod summary;
@@ -58,6 +60,7 @@ enum Command {
     Explain(explain::Explain),
     Trace(trace::TraceCommand),
     Verify(verify::Verify),
+    Flags(flags::Flags),
     Machine(info::MachineCommand),
     /// List the bundled workloads, the presets and the keys of --set and --vary
     List,
@@ -88,7 +91,7 @@ impl Exit {
     /// Says what stopped a run, if anything did.
     fn of_stop(ending: &Ending) -> Exit {
         match ending {
-            Ending::Finished { .. } | Ending::TraceEnded => Exit::Success,
+            Ending::Finished { .. } | Ending::TraceEnded | Ending::WindowEnded => Exit::Success,
             Ending::Trapped(..) => {
                 terminal::tell_error(ending);
                 Exit::Trap
@@ -133,6 +136,7 @@ fn dispatch(Cli { command, jobs }: Cli) -> Result<Exit> {
         Command::Explain(command) => command.run(),
         Command::Trace(command) => command.run(),
         Command::Verify(command) => command.run(),
+        Command::Flags(command) => command.run(),
         Command::Machine(command) => command.run(),
         Command::List => info::list(),
         Command::Completions(command) => command.run(),
@@ -142,13 +146,16 @@ fn dispatch(Cli { command, jobs }: Cli) -> Result<Exit> {
 
 /// This process's command line, as a shell would take it.
 fn command_line() -> String {
-    let args = std::env::args_os().skip(1).map(|arg| {
-        let arg = arg.to_string_lossy();
-        let plain = |c: char| c.is_alphanumeric() || "=,.:/_-+%@".contains(c);
-        match !arg.is_empty() && arg.chars().all(plain) {
-            true => format!(" {arg}"),
-            false => format!(" '{}'", arg.replace('\'', r"'\''")),
-        }
-    });
+    let args =
+        std::env::args_os().skip(1).map(|arg| format!(" {}", quoted(&arg.to_string_lossy())));
     format!("beltsim{}", args.collect::<String>())
+}
+
+/// One word for a shell, in quotes only if it needs them.
+fn quoted(word: &str) -> String {
+    let plain = |c: char| c.is_alphanumeric() || "=,.:/_-+%@".contains(c);
+    match !word.is_empty() && word.chars().all(plain) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
 }

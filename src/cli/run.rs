@@ -1,17 +1,20 @@
 //! `beltsim run`.
 
-use super::args::{PointArgs, RunArgs};
+use super::args::{PointArgs, RunArgs, positive};
 use super::guard::Outputs;
+use super::progress::Progress;
 use super::terminal::{self, tell};
 use super::{Exit, summary};
 use crate::explain::write_callgrind;
 use crate::program::names::readable;
-use crate::results::SCHEMA;
-use crate::{Ending, FunctionCounts, Machine, Streams, Totals, WrittenFiles, files};
+use crate::results::{Rows, SCHEMA};
+use crate::{
+    Clock, Ending, FunctionCounts, Machine, RunOptions, Streams, Totals, WrittenFiles, files,
+};
 use anyhow::Result;
 use beltsim_specializer::Options;
 use serde::Serialize;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 /// Run a program on a machine, and count what it costs
@@ -28,6 +31,12 @@ pub struct Run {
     /// Write the profile by function and source line, in Callgrind's format
     #[arg(long, value_name = "FILE")]
     callgrind: Option<PathBuf>,
+    /// Also count each N cycles apart
+    #[arg(long, value_name = "N", value_parser = positive, requires = "intervals_out")]
+    intervals: Option<u64>,
+    /// Write those counts to this file, as CSV
+    #[arg(long, value_name = "FILE", requires = "intervals")]
+    intervals_out: Option<PathBuf>,
     /// Save the files that the program wrote in this folder
     #[arg(long, value_name = "DIR")]
     keep_files: Option<PathBuf>,
@@ -50,6 +59,13 @@ struct Stats<'a> {
     ideal: bool,
     #[serde(serialize_with = "crate::program::one_or_more::serialize")]
     measure: &'a [String],
+    clock: Clock,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skip: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    count: Option<u64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    regions: &'a [String],
     ending: String,
     #[serde(flatten)]
     totals: &'a Totals,
@@ -57,23 +73,38 @@ struct Stats<'a> {
 }
 
 impl Run {
+    fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.stats.iter().chain(&self.callgrind).chain(&self.intervals_out)
+    }
+
     pub fn run(self) -> Result<Exit> {
-        let outputs = Outputs::new(self.stats.iter().chain(&self.callgrind))?;
+        let outputs = Outputs::new(self.outputs())?;
         let (mut program, target) = self.point.load(&outputs)?;
         self.keep_files.as_deref().map_or(Ok(()), files::create_folder)?;
         program.inherit_stdin();
-        let options = self.simulation.options();
-        let code = program.specialize(&target)?;
+        let options = RunOptions {
+            intervals: self.intervals,
+            ..self.simulation.options(&program, Clock::Simulated)?
+        };
+        let (code, progress) = (program.specialize(&target)?, Progress::new());
         let mut streams = Streams {
-            stdout: Box::new(io::stdout()),
-            stderr: Box::new(io::stderr()),
+            stdout: progress.around(io::stdout()),
+            stderr: progress.around(io::stderr()),
             ..program.quiet_streams()
         };
-        // A single run takes its input as it comes. With a profile, two runs need the same.
-        if program.spec().stdin.is_none() && !target.profile_guided {
+        // A single run takes its input as it comes. Several need the same.
+        if program.spec().stdin.is_none()
+            && !target.profile_guided
+            && options.clock == Clock::Simulated
+        {
             streams.stdin = Box::new(io::stdin());
         }
-        let run = program.run(&code, &options, streams)?;
+        let run = program.run_with(&code, &options, streams, |instance| {
+            if !self.quiet && io::stderr().is_terminal() {
+                instance.watch(progress.watcher());
+            }
+        })?;
+        drop(progress);
 
         let values = match &run.ending {
             Ending::Finished { values, .. } if program.spec().entry.is_some() => &values[..],
@@ -98,7 +129,7 @@ impl Run {
             Some(folder) => keep(&run.files, folder, &|outputs| {
                 outputs.spare_program(&program)?;
                 outputs.spare_machines(std::slice::from_ref(&self.point.machine))?;
-                outputs.spare_new(self.stats.iter().chain(&self.callgrind))
+                outputs.spare_new(self.outputs())
             })?,
             None if self.quiet || run.files.files().next().is_none() => {}
             None => tell(
@@ -113,6 +144,10 @@ impl Run {
                 profile_guided: target.profile_guided,
                 ideal: options.ideal,
                 measure: &program.spec().measure,
+                clock: options.clock,
+                skip: program.spec().skip,
+                count: program.spec().count,
+                regions: &run.regions,
                 ending: run.ending.to_string(),
                 totals: &run.totals,
                 functions: &run.functions,
@@ -122,6 +157,18 @@ impl Run {
         if let Some(file) = &self.callgrind {
             terminal::emit(Some(file), |out| {
                 Ok(write_callgrind(out, &program, &code, &run.profile)?)
+            })?;
+        }
+        if let Some(file) = &self.intervals_out {
+            terminal::emit(Some(file), |out| {
+                let (mut csv, machine) =
+                    (Rows::new(out, &[], Some("first_cycle"))?, self.point.machine_name());
+                for interval in &run.intervals {
+                    let rest =
+                        [target.profile_guided.to_string(), interval.first_cycle.to_string()];
+                    csv.row([program.name(), &machine], &[], "ok", Some(&interval.totals), rest)?;
+                }
+                csv.finish()
             })?;
         }
         Ok(exit)

@@ -9,13 +9,17 @@ use std::fmt::Write;
 pub fn of_run(program: &Program, machine: &str, target: &Target, run: &Run, ideal: bool) -> String {
     let mut text = format!("{BOLD}{} on {machine}{BOLD:#}", program.name());
     if target.profile_guided {
-        text += ", profile-guided";
+        text += if program.spec().train.is_some() {
+            ", profile-guided by other input"
+        } else {
+            ", profile-guided"
+        };
     }
-    if let Some(part) = program.spec().counted_part() {
+    if let Some(part) = run.counted_part(program.spec()) {
         let _ = write!(text, ", {part} only");
     }
     let _ = match &run.ending {
-        Ending::Finished { status: 0, .. } => writeln!(text),
+        Ending::Finished { status: 0, .. } | Ending::WindowEnded => writeln!(text),
         Ending::Finished { .. } => writeln!(text, ": {}", run.ending),
         _ => writeln!(text, ": the counts so far"),
     };

@@ -4,8 +4,8 @@ use super::Exit;
 use super::args::{PointArgs, RunArgs, cycle_range, format_of};
 use super::guard::Outputs;
 use super::terminal::emit;
-use crate::Ending;
 use crate::explain::{Trace, TraceFormat};
+use crate::{Clock, Ending};
 use anyhow::{Result, anyhow};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -44,7 +44,8 @@ impl TraceCommand {
         let output = self.output.as_deref();
         let format = self.format.or(format_of(output)).unwrap_or(TraceFormat::Text);
         let trace = Trace { cycles: self.cycles, function: self.function.as_deref(), format };
-        let (options, mut ending) = (self.simulation.options(), Ending::TraceEnded);
+        let (options, mut ending) =
+            (self.simulation.options(&program, Clock::Simulated)?, Ending::TraceEnded);
         let written =
             emit(output, |out| trace.write(out, &program, &code, &options).map(|end| ending = end));
         // The program runs while the file is written, but its failures are not the file's.

@@ -19,7 +19,7 @@ pub fn by_line<'a>(
     let mut lines = BTreeMap::<_, Counts>::new();
     let has_line = |operation: &Operation| sources.line(operation.note.origin).is_some();
     let blocks = code.blocks.values().zip(profile.blocks.values());
-    for (block, profile) in blocks.filter(|(_, profile)| profile.entries() > 0) {
+    for (block, profile) in blocks.filter(|(_, profile)| profile.has_run()) {
         for (operation, counts) in by_operation(block, profile, machine, &has_line) {
             *lines.entry(sources.line(operation.note.origin)).or_default() += counts;
         }

@@ -148,7 +148,7 @@ impl Context<'_> {
     fn add_grids(&self, functions: &mut [Function], profiles: &[&FunctionProfile]) {
         let mut blocks = Vec::<(u64, usize, Label)>::new();
         for (rank, profile) in profiles.iter().enumerate() {
-            let ran = profile.blocks.iter().filter(|(_, block)| block.entries() > 0);
+            let ran = profile.blocks.iter().filter(|(_, block)| block.has_run());
             blocks.extend(ran.map(|(label, block)| (block.total().cycles, rank, label)));
         }
         blocks.sort_by_key(|&(cycles, ..)| Reverse(cycles));
@@ -171,7 +171,7 @@ impl Context<'_> {
         for function in &profile.functions {
             let (code, resolved) =
                 (self.body(function.function), self.code.resolve(function.function));
-            for (label, block) in function.blocks.iter().filter(|(_, block)| block.entries() > 0) {
+            for (label, block) in function.blocks.iter().filter(|(_, block)| block.has_run()) {
                 operands.add(&code.blocks[label], &resolved.blocks[label], block);
             }
         }

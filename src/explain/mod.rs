@@ -25,8 +25,8 @@ pub use trace::{Trace, TraceFormat};
 
 use crate::page::Page;
 use crate::results::{Figure, figures};
-use crate::{Ending, Program, RunOptions, Target, Totals};
-use anyhow::{Result, bail};
+use crate::{Clock, Ending, Interval, Program, RunOptions, Target, Totals};
+use anyhow::{Result, bail, ensure};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::module::Interface;
 use beltsim_machine::ops::Slot;
@@ -39,12 +39,18 @@ use std::ops::Range;
 use strum::IntoEnumIterator;
 use what_if::Measured;
 
+/// For the chart over time.
+const STEPS: u64 = 100;
+const MAX_STEPS: u64 = 2000;
+const SHORTEST_STEP: u64 = 100;
+
 const PAGE: Page = Page {
     body: include_str!("page/explain.html"),
     scripts: &[
         include_str!("page/verdict.js"),
         include_str!("page/schedule.js"),
         include_str!("page/hot.js"),
+        include_str!("page/time.js"),
         include_str!("page/story.js"),
         include_str!("page/motion.js"),
         include_str!("page/viewer.js"),
@@ -62,6 +68,8 @@ pub struct Question<'a> {
     /// Whether to record a window for the belt viewer, and of which cycles.
     pub viewer: bool,
     pub cycles: Option<Range<u64>>,
+    /// The cycles of each step in the chart over time.
+    pub intervals: Option<u64>,
     pub command: String,
 }
 
@@ -95,6 +103,7 @@ struct Side {
     parts: Vec<breakdown::Part>,
     what_ifs: Vec<what_if::WhatIf>,
     hot: hot::Hot,
+    intervals: Vec<Interval>,
     replay: Option<replay::Replay>,
 }
 
@@ -153,7 +162,8 @@ impl Question<'_> {
         let context = Context { program, code, names, sources: Sources::new(program) };
         let replay = || context.replay(run, options, self.cycles.clone());
         let parts = breakdown::parts(run);
-        let went_well = matches!(run.ending, Ending::Finished { status: 0, .. });
+        let went_well =
+            matches!(run.ending, Ending::Finished { status: 0, .. } | Ending::WindowEnded);
         let bound = if run.backtrace.frames.is_empty() { run.totals.bound } else { 0 };
 
         Ok(Side {
@@ -167,6 +177,7 @@ impl Question<'_> {
             totals: run.totals,
             figures: figures(&Totals { bound, ..run.totals }, machine, options.ideal),
             verdict: verdict::verdict(run, &parts, &what_ifs),
+            intervals: self.over_time(measured)?,
             hot: context.hot(&run.profile),
             replay: self.viewer.then(replay).transpose()?,
             parts,
@@ -174,12 +185,29 @@ impl Question<'_> {
         })
     }
 
+    /// It takes another run, now that the length is known.
+    fn over_time(&self, Measured { code, run, .. }: &Measured) -> Result<Vec<Interval>> {
+        let step = self
+            .intervals
+            .unwrap_or(run.totals.counts.cycles.div_ceil(STEPS).max(run.elapsed / MAX_STEPS + 1));
+        if !self.viewer || self.intervals.is_none() && step < SHORTEST_STEP {
+            return Ok(Vec::new());
+        }
+        let options = RunOptions { intervals: Some(step), ..self.options };
+        let intervals = self.program.run(code, &options, self.program.quiet_streams())?.intervals;
+        ensure!(
+            intervals.len() as u64 <= MAX_STEPS,
+            "the chart has room for {MAX_STEPS} intervals; make them longer"
+        );
+        Ok(intervals)
+    }
+
     fn notes(&self, sides: &[Side], runs: &[Measured]) -> Vec<String> {
         let mut notes = Vec::new();
         for Side { machine, ending, .. } in sides {
             let ending_text = names::readable(&ending.to_string());
             notes.extend(match ending {
-                Ending::Finished { status: 0, .. } => None,
+                Ending::Finished { status: 0, .. } | Ending::WindowEnded => None,
                 Ending::Finished { .. } => {
                     Some(format!("On {machine} the program ended with {ending}."))
                 }
@@ -191,11 +219,17 @@ impl Question<'_> {
         notes.extend(sides.iter().filter_map(|side| side.replay.as_ref()?.note.clone()));
         notes.extend(runs[0].run.advice.iter().map(|advice| format!("Note that {advice}.")));
         notes.dedup();
-        if let Some(part) = self.program.spec().counted_part() {
+        if let Some(part) = runs[0].run.counted_part(self.program.spec()) {
             notes.push(format!("The counts are of {} only.", names::readable(&part)));
         }
         if self.targets.iter().any(|(_, target)| target.profile_guided) {
             notes.push("The schedule is profile-guided.".into());
+        }
+        if runs[0].run.has_read_clock && self.options.clock == Clock::Work {
+            notes.push(
+                "The program reads the clock, so `run` needs --clock work to give these counts."
+                    .into(),
+            );
         }
         let is_estimate = |(side, run): (&Side, &Measured)| {
             !side.what_ifs.is_empty() && run.keeps_stalls(self.program)
@@ -211,7 +245,7 @@ impl Question<'_> {
 
 impl Side {
     fn finished(&self) -> bool {
-        matches!(self.ending, Ending::Finished { .. })
+        self.ending.is_complete()
     }
 }
 

@@ -3,8 +3,8 @@
 use super::Side;
 use super::breakdown::Part;
 use super::what_if::WhatIf;
+use crate::Run;
 use crate::table::{grouped, percent};
-use crate::{Ending, Run};
 use serde::Serialize;
 
 /// A change that saves less than this share of the cycles is not worth recommending.
@@ -27,7 +27,7 @@ pub fn verdict(run: &Run, parts: &[Part], what_ifs: &[WhatIf]) -> Verdict {
             grouped(stalls)
         ),
     }];
-    let is_stopped = !matches!(run.ending, Ending::Finished { .. });
+    let is_stopped = !run.ending.is_complete();
     match (counts.instructions - run.profile.unfinished()).saturating_sub(bound) {
         _ if bound == 0 || is_stopped => {}
         0 => sentences.push("The schedule meets its lower bound.".into()),

@@ -3,7 +3,7 @@
 use super::changes::{Change, core_changes, timing_changes};
 use crate::point::Recorder;
 use crate::program::Format;
-use crate::{Answer, Ending, Program, Run, RunOptions, Setting, Target, Totals};
+use crate::{Answer, Clock, Ending, Program, Run, RunOptions, Setting, Target, Totals};
 use anyhow::{Result, ensure};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::module::Body;
@@ -53,7 +53,9 @@ impl Measured {
     pub fn new(program: &Program, code: Verified, options: &RunOptions) -> Result<Measured> {
         let mut recorder = Recorder::default();
         let mut run = program.run(&code, options, recorder.streams(program))?;
-        let answer = recorder.answer(&run);
+        // What a program makes of simulated time differs from machine to machine.
+        let answer =
+            recorder.answer(&run).filter(|_| !run.has_read_clock || options.clock == Clock::Work);
         run.files = Default::default();
         Ok(Measured { code, run, answer, last_output: recorder.last_output() })
     }
@@ -72,10 +74,10 @@ impl Measured {
         progress: &ProgressBar,
     ) -> Result<Vec<WhatIf>> {
         let mut changes = Vec::new();
-        if self.answer.is_some() && program.format() != Format::ConAsm {
+        if self.run.ending.is_complete() && program.format() != Format::ConAsm {
             changes.extend(core_changes(&self.code, &self.run));
         }
-        if self.answer.is_some() && !options.ideal {
+        if self.run.ending.is_complete() && !options.ideal {
             changes.extend(timing_changes(&target.machine, &self.run));
         }
         let possible = changes.into_iter().filter_map(|change| {
@@ -110,8 +112,10 @@ impl<'a> Trial<'a> {
         options: &'a RunOptions,
     ) -> Result<Trial<'a>> {
         let is_ideal = options.ideal || base.keeps_stalls(program);
-        // The profile of a measured function does not say what else ran.
-        let is_known = program.spec().measure.is_empty() && program.format() != Format::ConAsm;
+        // The profile of a part of the run does not say what else ran.
+        let is_known = base.run.counted_part(program.spec()).is_none()
+            && base.answer.is_some()
+            && program.format() != Format::ConAsm;
         let executed = (is_ideal && is_known).then(|| program.ssa(target)).transpose()?;
         let executed = executed.map(|whole| {
             let bodies = whole.bodies.iter().map(|(id, body)| match body {

@@ -1,8 +1,8 @@
 //! Which function a run starts, and what becomes of the user's arguments.
 
 use super::Ending;
-use crate::Program;
 use crate::program::names::{self, NAMES_OF_MAIN};
+use crate::{Program, ProgramSpec};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use beltsim_machine::module::{FunctionId, Interface};
 use beltsim_machine::ops::{Constant, Type};
@@ -18,6 +18,7 @@ pub struct Call {
     function: FunctionId,
     parameters: Vec<Constant>,
     returns_status: bool,
+    is_marked: bool,
     pub command_line: Vec<String>,
     /// The functions of each name that is to be measured.
     pub measured: Vec<Vec<FunctionId>>,
@@ -36,7 +37,7 @@ impl Call {
             ensure!(found.len() == 1, names::ambiguity(name, names));
             Ok(found[0])
         };
-        let measured = spec.measure.iter().map(|name| program.functions_named(interface, name));
+        let measured = spec.measure.iter().map(|name| program.measured(interface, name));
         let start = || STARTS.into_iter().find(|name| interface.find(name).is_some());
         let Some(name) = spec.entry.as_deref().or_else(start) else {
             bail!(
@@ -65,6 +66,7 @@ impl Call {
             parameters: parameters(types, given)
                 .with_context(|| format!("cannot call `{name}`"))?,
             returns_status: spec.entry.is_none() && name == "main",
+            is_marked: program.marks_regions()?,
             command_line: command_line.to_vec(),
             measured: measured.collect::<Result<_>>()?,
         })
@@ -73,8 +75,10 @@ impl Call {
     /// Refuses an entry or a function to measure that the program lacks.
     pub fn require_named(program: &Program) -> Result<()> {
         let (interface, spec) = (program.interface()?, program.spec());
-        let mut names = spec.entry.iter().chain(&spec.measure);
-        names.try_for_each(|name| program.functions_named(interface, name).map(drop))
+        spec.entry
+            .iter()
+            .try_for_each(|name| program.functions_named(interface, name).map(drop))?;
+        spec.measure.iter().try_for_each(|name| program.measured(interface, name).map(drop))
     }
 
     pub fn make(&self, instance: &mut Instance) -> Result<Ending, Stop> {
@@ -91,14 +95,22 @@ impl Call {
     }
 
     /// Counts of zero would pass for a measurement.
-    pub fn require_measured(&self, interface: &Interface, profile: &Profile) -> Result<()> {
-        for namesakes in &self.measured {
+    pub fn require_measured(
+        &self,
+        spec: &ProgramSpec,
+        profile: &Profile,
+        regions: &[String],
+    ) -> Result<()> {
+        for (name, functions) in spec.measure.iter().zip(&self.measured) {
+            let was_called = functions.iter().any(|&function| profile.function(function).is_some());
+            let kind = if functions.is_empty() { "function or region" } else { "function" };
             ensure!(
-                namesakes.iter().any(|&function| profile.function(function).is_some()),
-                "the function to measure, `{}`, was never entered",
-                interface.functions[namesakes[0]].name
+                was_called || regions.contains(name),
+                "the {kind} to measure, `{name}`, was never entered"
             );
         }
+        let has_counts = !profile.functions.is_empty() || !self.is_marked;
+        ensure!(has_counts, "{} marks regions to count, and never entered one", spec.name);
         Ok(())
     }
 }

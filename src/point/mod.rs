@@ -4,6 +4,8 @@ mod answer;
 mod backtrace;
 mod call;
 mod ending;
+mod execution;
+mod intervals;
 mod totals;
 mod written;
 
@@ -12,16 +14,22 @@ pub(crate) use answer::Recorder;
 pub use backtrace::{Backtrace, Frame};
 pub(crate) use call::Call;
 pub use ending::Ending;
+pub(crate) use execution::Execution;
+pub use intervals::Interval;
 pub(crate) use totals::resource_name;
 pub use totals::{FunctionCounts, Totals};
 pub use written::WrittenFiles;
 
-use crate::{Program, Target};
-use anyhow::{Result, anyhow};
+use crate::program::names::readable;
+use crate::{Clock, Machine, Program, ProgramSpec, Target};
+use anyhow::{Result, ensure};
 use beltsim_machine::conasm::Verified;
-use beltsim_simulator::{Cause, Engine, Host, Instance, Options, Profile, Stop};
+use beltsim_simulator::{Engine, Instance, Options, Profile};
+use intervals::{Intervals, MAX_INTERVALS};
 use serde::Serialize;
+use std::cell::RefCell;
 use std::io::{self, Read, Write};
+use std::rc::Rc;
 
 /// What wasi-libc calls at an exit. After a trap it brings out what the program printed last.
 const FLUSH_STDIO: &str = "__stdio_exit";
@@ -33,12 +41,16 @@ pub struct RunOptions {
     pub ideal: bool,
     pub engine: Engine,
     pub max_cycles: u64,
+    /// A program with a window always has the `work` clock.
+    pub clock: Clock,
+    /// Also gives the counts for each so many cycles.
+    pub intervals: Option<u64>,
 }
 
 impl Default for RunOptions {
     fn default() -> RunOptions {
         let Options { ideal, engine, max_cycles, .. } = Options::default();
-        RunOptions { ideal, engine, max_cycles }
+        RunOptions { ideal, engine, max_cycles, clock: Clock::Simulated, intervals: None }
     }
 }
 
@@ -65,6 +77,23 @@ pub struct Run {
     pub files: WrittenFiles,
     /// For each file of the host that the program failed to find, how to grant it.
     pub advice: Vec<String>,
+    pub has_read_clock: bool,
+    /// The names of the regions that the program marked, and that were counted.
+    pub regions: Vec<String>,
+    /// Empty unless they were asked for. They add up to `totals`, apart from the size of the code.
+    pub intervals: Vec<Interval>,
+}
+
+impl Run {
+    /// As in `f and its callees`, unless all of it was counted.
+    pub(crate) fn counted_part(&self, spec: &ProgramSpec) -> Option<String> {
+        let rest =
+            spec.measure.iter().filter(|name| !self.regions.contains(name)).cloned().collect();
+        let regions = self.regions.iter().map(|name| format!("the region {}", readable(name)));
+        let parts: Vec<_> =
+            regions.chain(ProgramSpec { measure: rest, ..spec.clone() }.counted_part()).collect();
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
 }
 
 impl Program {
@@ -99,71 +128,84 @@ impl Program {
         streams: Streams<'a>,
         prepare: impl FnOnce(&mut Instance<'a>),
     ) -> Result<Run> {
-        let interface = &code.module().interface;
-        let call = Call::new(self, interface)?;
-        let Streams { stdin, stdout, stderr } = streams;
-        let arguments = call.command_line.clone();
-        let (environment, folders) = (self.spec().environment()?, self.folders());
-        let host =
-            Host { arguments, environment, stdin, stdout, stderr, folders, ..Host::default() };
-        let RunOptions { ideal, engine, max_cycles } = *options;
+        Ok(self.run_on_each(code, &[], options, streams, prepare)?.0)
+    }
+
+    /// One execution, timed on the code's own machine and on `others`, which differ from that only
+    /// in timing. It stops when any of them passes the cycle limit.
+    pub(crate) fn run_on_each<'a>(
+        &'a self,
+        code: &'a Verified,
+        others: &[Machine],
+        options: &RunOptions,
+        streams: Streams<'a>,
+        prepare: impl FnOnce(&mut Instance<'a>),
+    ) -> Result<(Run, Vec<Profile>)> {
+        let RunOptions { ideal, engine, max_cycles, clock, intervals: every } = *options;
+        let window =
+            self.window()?.map(|window| window.instructions(self, code, max_cycles)).transpose()?;
+        let (failure, intervals) = (Rc::new(RefCell::new(None)), Rc::new(RefCell::default()));
+        let mut host = self.host(streams)?;
+        if clock == Clock::Work || window.is_some() {
+            let failure = failure.clone();
+            host.clock = self
+                .readings()
+                .replay(self, code, move |error| *failure.borrow_mut() = Some(error));
+        }
         let options = Options {
             ideal,
             engine,
             max_cycles,
-            measure: call.measured.concat(),
+            window,
+            also_timed: others.into(),
             ..Options::default()
         };
-        let mut instance = Instance::new(code, &options, host).map_err(with_advice)?;
-        prepare(&mut instance);
+        let mut execution = Execution::new(self, code, options, host)?;
+        prepare(&mut execution.instance);
+        every.into_iter().for_each(|every| {
+            execution.instance.watch(Intervals::watcher(intervals.clone(), every))
+        });
 
-        let mut backtrace = Backtrace::default();
-        let mut locate = |instance: &Instance, location, trap| {
-            backtrace = Backtrace::new(self, code, instance.call_stack(), trap);
-            ending::place(code, location, &backtrace)
-        };
-        let ending = match call.make(&mut instance) {
-            Ok(ending) => ending,
-            Err(Stop { cause, location }) => match cause {
-                Cause::Exit(status) => {
-                    Ending::Finished { status: status as i32, values: Vec::new() }
-                }
-                Cause::Trap(trap) => Ending::Trapped(
-                    ending::true_cause(self, &instance, trap),
-                    locate(&instance, location, Some(trap)),
-                ),
-                Cause::CycleLimit => {
-                    Ending::CycleLimit(max_cycles, locate(&instance, location, None))
-                }
-                Cause::TraceEnded | Cause::WindowEnded => Ending::TraceEnded,
-                Cause::Host(kind) => {
-                    return Err(anyhow!(io::Error::from(kind)).context("the program was stopped"));
-                }
-            },
-        };
-        let profile = instance.profile();
-        if let Ending::Finished { .. } = ending {
-            call.require_measured(interface, &profile)?;
+        let outcome = execution.invoke();
+        failure.take().map_or(Ok(()), Err)?;
+        let Execution { mut instance, call } = execution;
+        let (ending, backtrace) = ending::of(self, code, &instance, outcome, max_cycles)?;
+        let (profile, elapsed) = (instance.profile(), instance.elapsed());
+        let regions: Vec<_> = instance.regions().map(String::from).collect();
+        if ending.is_complete() {
+            call.require_measured(self.spec(), &profile, &regions)?;
         }
-        let functions = FunctionCounts::all(code, &profile);
-        let elapsed = instance.elapsed();
-        if let (Ending::Trapped(..), Some(flush)) = (&ending, interface.find(FLUSH_STDIO)) {
+        let mut intervals: Intervals = intervals.take();
+        ensure!(
+            intervals.list.len() <= MAX_INTERVALS,
+            "there are more than {MAX_INTERVALS} intervals; make them longer"
+        );
+        every.into_iter().for_each(|_| intervals.end_at(elapsed, &profile));
+        let totals = Totals::new(code, &profile);
+        intervals
+            .list
+            .iter_mut()
+            .for_each(|interval| interval.totals.code_bytes = totals.code_bytes);
+        let profiles = (0..others.len()).map(|index| instance.also_timed(index)).collect();
+
+        if let (Ending::Trapped(..), Some(flush)) =
+            (&ending, code.module().interface.find(FLUSH_STDIO))
+        {
             instance.wind_up(flush);
         }
-        let (totals, files) = (Totals::new(code, &profile), WrittenFiles(instance.take_written()?));
-        let advice = written::grants_for(instance.missed_paths(), self.spec());
-        Ok(Run { ending, totals, functions, profile, backtrace, elapsed, files, advice })
-    }
-}
-
-fn with_advice(error: beltsim_simulator::Error) -> anyhow::Error {
-    match &error {
-        beltsim_simulator::Error::UnknownImport { name, .. } => {
-            anyhow!("{error}; link a definition of it, or add --opaque {name}")
-        }
-        beltsim_simulator::Error::OutOfMemory => {
-            io::Error::new(io::ErrorKind::OutOfMemory, error).into()
-        }
-        _ => error.into(),
+        let run = Run {
+            ending,
+            totals,
+            functions: FunctionCounts::all(code, &profile),
+            profile,
+            backtrace,
+            elapsed,
+            files: WrittenFiles(instance.take_written()?),
+            advice: written::grants_for(instance.missed_paths(), self.spec()),
+            has_read_clock: instance.has_read_clock(),
+            regions,
+            intervals: intervals.list,
+        };
+        Ok((run, profiles))
     }
 }

@@ -4,6 +4,7 @@ use crate::results::flatten;
 use beltsim_machine::conasm::{Resource, Verified, size};
 use beltsim_simulator::{Counts, Profile};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// The simulator's counts, and what is known of the code that gave them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,11 +34,18 @@ pub struct FunctionCounts {
 }
 
 impl Totals {
-    pub(super) fn new(code: &Verified, profile: &Profile) -> Totals {
-        let bounds = profile.lower_bound();
+    pub(crate) fn new(code: &Verified, profile: &Profile) -> Totals {
+        Totals::of(
+            profile.total(),
+            &profile.lower_bound(),
+            size::module_bytes(code.module(), code.machine()),
+        )
+    }
+
+    pub(super) fn of(counts: Counts, bounds: &BTreeMap<Resource, u64>, code_bytes: u64) -> Totals {
         Totals {
-            counts: profile.total(),
-            code_bytes: size::module_bytes(code.module(), code.machine()),
+            counts,
+            code_bytes,
             bound: bounds.values().sum(),
             limited_by: bounds.iter().max_by_key(|&(_, bound)| bound).map(|(&limit, _)| limit),
         }
@@ -59,7 +67,7 @@ impl Totals {
 }
 
 impl FunctionCounts {
-    pub(super) fn all(code: &Verified, profile: &Profile) -> Vec<FunctionCounts> {
+    pub(crate) fn all(code: &Verified, profile: &Profile) -> Vec<FunctionCounts> {
         let functions = &code.module().interface.functions;
         let all = profile.functions.iter().map(|function| FunctionCounts {
             name: functions[function.function].name.clone(),

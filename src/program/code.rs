@@ -1,11 +1,13 @@
 //! From a program's image to verified conAsm. The steps that no machine affects are made once.
 
 use super::{Format, Program};
+use crate::work::{Readings, Window};
 use crate::{RunOptions, Target};
 use anyhow::{Context, Result, anyhow, bail};
 use beltsim_machine::conasm::{self, SourceMap, Verified};
 use beltsim_machine::module::{Body, FunctionId, Interface};
 use beltsim_machine::text::Diagnostic;
+use beltsim_specializer::wasm::{Counters, Probes};
 use beltsim_specializer::{self as specializer, Options, guidance, ssa};
 use cranelift_entity::PrimaryMap;
 use std::collections::HashMap;
@@ -33,6 +35,8 @@ impl SourceError {
 #[derive(Default)]
 pub struct Cache {
     parsed: OnceLock<Parsed>,
+    window: Mutex<Option<Option<Arc<Window>>>>,
+    readings: Readings,
     optimized: Mutex<HashMap<Options, Arc<OnceLock<Arc<ssa::Program>>>>>,
     guided: Mutex<HashMap<Options, Arc<ssa::Program>>>,
 }
@@ -59,11 +63,50 @@ impl Program {
         })
     }
 
+    /// Each as its module and its name there.
+    pub(crate) fn imports(&self) -> Result<impl Iterator<Item = (&str, &str)>> {
+        fn of<Code>(bodies: &PrimaryMap<FunctionId, Body<Code>>) -> Vec<(&str, &str)> {
+            let imports = bodies.values().filter_map(|body| match body {
+                Body::Import { module, name } => Some((&**module, &**name)),
+                _ => None,
+            });
+            imports.collect()
+        }
+        Ok(match self.parsed()? {
+            Parsed::Ssa(program) => of(&program.bodies).into_iter(),
+            Parsed::Scheduled(module, _) => of(&module.bodies).into_iter(),
+        })
+    }
+
+    pub(crate) fn unoptimized(&self) -> Result<&ssa::Program> {
+        match self.parsed()? {
+            Parsed::Ssa(program) => Ok(program),
+            Parsed::Scheduled(..) => {
+                bail!("{} is conAsm, which has no SSA form", self.image.path.display())
+            }
+        }
+    }
+
+    /// The part of the run that `skip` and `count` leave. Finding it takes a run, the first time.
+    pub(crate) fn window(&self) -> Result<Option<Arc<Window>>> {
+        if self.spec.skip.is_none() && self.spec.count.is_none() {
+            return Ok(None);
+        }
+        let mut known = self.code.window.lock().unwrap_or_else(PoisonError::into_inner);
+        let window = known.take().map_or_else(
+            || anyhow::Ok(Window::of(&self.rerun(None)?, &self.spec)?.map(Arc::new)),
+            Ok,
+        )?;
+        Ok(known.insert(window).clone())
+    }
+
+    pub(crate) fn readings(&self) -> &Readings {
+        &self.code.readings
+    }
+
     /// The SSA that the scheduler starts from.
     pub fn optimized(&self, options: &Options) -> Result<Arc<ssa::Program>> {
-        let Parsed::Ssa(program) = self.parsed()? else {
-            bail!("{} is conAsm, which has no SSA form", self.image.path.display());
-        };
+        let program = self.unoptimized()?;
         let cell = self
             .code
             .optimized
@@ -86,7 +129,10 @@ impl Program {
         let trainer = Target::default();
         let code = self.verify(guidance::instrument(&program, &trainer.machine), &trainer)?;
         let run = RunOptions { ideal: true, max_cycles: TRAINING_CYCLES, ..RunOptions::default() };
-        let profile = self.run(&code, &run, self.quiet_streams())?.profile;
+        let profile = {
+            let trainee = self.rerun(self.spec.train.as_ref())?;
+            trainee.run(&code, &run, trainee.quiet_streams())?.profile
+        };
         guidance::learn(&mut program, profile.exits_by_origin(code.module()));
         Ok(guided.entry(options.clone()).or_insert(Arc::new(program)).clone())
     }
@@ -126,24 +172,31 @@ impl Program {
 
     fn parse(&self) -> Result<Parsed> {
         let image = &self.image;
-        let bytes = match image.format {
-            Format::Wasm => &image.bytes,
-            Format::Wat => image.text()?.as_bytes(),
+        let sites = self.window()?.map(|window| window.sites.clone());
+        match image.format {
+            Format::Wasm | Format::Wat => {
+                Ok(Parsed::Ssa(self.translate(&sites.map_or(Probes::None, Probes::Mark))?.0))
+            }
             Format::GenAsm => {
                 let parsed = beltsim_specializer::genasm::parse(image.text()?);
                 let mut program = parsed.map_err(|error| self.located(error))?;
                 self.make_opaque(&mut program.bodies);
-                return Ok(Parsed::Ssa(program));
+                Ok(Parsed::Ssa(program))
             }
             Format::ConAsm => {
                 let mut parsed =
                     conasm::parse(image.text()?).map_err(|error| self.located(error))?;
                 self.make_opaque(&mut parsed.0.bodies);
-                return Ok(Parsed::Scheduled(parsed.0, parsed.1));
+                Ok(Parsed::Scheduled(parsed.0, parsed.1))
             }
-        };
-        let program = specializer::wasm::read(bytes, &self.spec.opaque);
-        Ok(Parsed::Ssa(program.with_context(|| image.path.display().to_string())?))
+        }
+    }
+
+    /// Of a program that is WebAssembly.
+    pub(crate) fn translate(&self, probes: &Probes) -> Result<(ssa::Program, Counters)> {
+        let bytes = self.wasm().map_or_else(|| self.image.text().map(str::as_bytes), Ok)?;
+        specializer::wasm::read_with(bytes, &self.spec.opaque, probes)
+            .with_context(|| self.image.path.display().to_string())
     }
 
     fn make_opaque<Code>(&self, bodies: &mut PrimaryMap<FunctionId, Body<Code>>) {

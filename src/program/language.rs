@@ -16,7 +16,7 @@ pub(crate) enum Format {
 
 /// What clang reads, named as for its option `-x`.
 #[derive(Clone, Copy, PartialEq, Display)]
-pub(super) enum Language {
+pub(crate) enum Language {
     #[strum(to_string = "c")]
     C,
     #[strum(to_string = "c++")]
@@ -49,9 +49,14 @@ impl Language {
     }
 }
 
-/// Whether clang must compile the file.
+/// An object or an archive.
+pub fn is_object(path: &Path) -> bool {
+    ["o", "obj", "a"].contains(&&*files::extension(path))
+}
+
+/// Whether clang must compile or link the file.
 pub fn is_source(path: &Path) -> bool {
-    Language::of(path).is_some()
+    Language::of(path).is_some() || is_object(path)
 }
 
 pub fn takes_macros(path: &Path) -> bool {
@@ -61,13 +66,13 @@ pub fn takes_macros(path: &Path) -> bool {
 /// Whether people write programs, or parts of them, in such a file.
 pub fn is_source_text(path: &Path) -> bool {
     let others = ["h", "hh", "hpp", "hxx", "h++", "inc", "inl", "def", "tcc", "rs", "zig"];
-    is_source(path) || others.contains(&&*files::extension(path))
+    Language::of(path).is_some() || others.contains(&&*files::extension(path))
 }
 
 /// What messages call the file, if it is a program or a part of one.
 pub fn kind_of_source(path: &Path) -> Option<&'static str> {
     match files::extension(path).as_str() {
-        "a" | "o" | "bc" => Some("compiled code"),
+        _ if is_object(path) => Some("compiled code"),
         _ if is_source_text(path) => Some("a source file"),
         extension => extension.parse().ok().map(Format::kind),
     }

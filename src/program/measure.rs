@@ -2,8 +2,9 @@
 
 use super::{Program, debug, names};
 use anyhow::{Result, bail, ensure};
-use beltsim_machine::module::{FunctionId, Interface};
+use beltsim_machine::module::{FunctionId, Interface, SERVICES};
 use beltsim_machine::text::did_you_mean;
+use beltsim_specializer::wasm::MERGED_NAMES;
 
 impl Program {
     /// All the functions of that name, as [`names::select`] finds them. There is at least one.
@@ -21,6 +22,29 @@ impl Program {
         found.sort_unstable();
         found.dedup();
         Ok(found)
+    }
+
+    /// The functions that a name to measure stands for. It may be that of a region alone.
+    pub(crate) fn measured(&self, interface: &Interface, name: &str) -> Result<Vec<FunctionId>> {
+        let found = match self.functions_named(interface, name) {
+            Err(_) if self.marks_regions()? => Vec::new(),
+            found => found?,
+        };
+        let merged =
+            interface.functions.values().filter(|function| function.name.contains(MERGED_NAMES));
+        let mut parts = merged.flat_map(|function| function.name.split(MERGED_NAMES));
+        ensure!(
+            !parts.any(|part| found
+                .iter()
+                .any(|&function| interface.functions[function].name == part)),
+            "cannot measure `{name}`: it is in a cycle of tail calls, which have become jumps\n\
+             help: measure a function that calls it"
+        );
+        Ok(found)
+    }
+
+    pub(crate) fn marks_regions(&self) -> Result<bool> {
+        Ok(self.imports()?.any(|import| import == (SERVICES, "begin")))
     }
 
     /// A copy that the compiler inlined is no call, so it would go uncounted, unless it lies in

@@ -1,6 +1,6 @@
 //! A user's program: built once, then specialized for any number of machines.
 
-mod clang;
+pub(crate) mod clang;
 mod code;
 mod debug;
 mod folder;
@@ -19,8 +19,8 @@ pub(crate) use debug::{DebugInfo, Line};
 pub(crate) use language::{Format, is_source, is_source_text, kind_of_source, takes_macros};
 pub use provenance::Provenance;
 pub(crate) use spec::one_or_more;
-pub use spec::{Grant, ProgramSpec};
-pub use suite::{Workload, workloads};
+pub use spec::{Grant, ProgramSpec, Training};
+pub use suite::{Kind, Workload, all_workloads, workloads};
 pub(crate) use suite::{bundled_source, is_test};
 
 use crate::files;
@@ -31,13 +31,14 @@ use folder::Granted;
 use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// A program with its input, ready to be specialized and run. It can be shared between threads.
 pub struct Program {
     spec: ProgramSpec,
     image: Image,
     stdin: Vec<u8>,
-    inherited: Option<input::Inherited>,
+    inherited: Option<Arc<input::Inherited>>,
     folders: Vec<Granted>,
     warnings: String,
     headers: Vec<PathBuf>,
@@ -45,6 +46,7 @@ pub struct Program {
 }
 
 /// A program as the specializer or the verifier gets it: after clang, if that is needed.
+#[derive(Clone)]
 struct Image {
     format: Format,
     bytes: Cow<'static, [u8]>,
@@ -56,6 +58,15 @@ impl Program {
     /// Reads the program's files, and runs clang on those that need it.
     pub fn load(spec: &ProgramSpec) -> Result<Program> {
         let mut spec = spec.clone().named();
+        spec.sources = spec
+            .sources
+            .iter()
+            .map(|source| files::matches(source))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        if let Some(pattern) = &spec.each {
+            bail!("no file matches {}", pattern.display());
+        }
         spec.environment()?;
         let (mut warnings, mut headers) = Default::default();
         let image = match &spec.sources[..] {
@@ -81,6 +92,27 @@ impl Program {
         Ok(program)
     }
 
+    /// The same program without its window, and with the training's input if there is one.
+    fn rerun(&self, training: Option<&Training>) -> Result<Program> {
+        let Training { args, stdin } = training.cloned().unwrap_or_default();
+        let spec = ProgramSpec {
+            args: args.unwrap_or(self.spec.args.clone()),
+            skip: None,
+            count: None,
+            ..self.spec.clone()
+        };
+        Ok(Program {
+            image: self.image.clone(),
+            inherited: self.inherited.clone().filter(|_| stdin.is_none()),
+            stdin: stdin.as_deref().map_or_else(|| Ok(self.stdin.clone()), files::read)?,
+            folders: spec.dirs.iter().map(Granted::open).collect::<Result<_>>()?,
+            warnings: String::new(),
+            headers: Vec::new(),
+            code: code::Cache::default(),
+            spec,
+        })
+    }
+
     /// What clang and the linker said about the sources, or nothing.
     pub fn warnings(&self) -> &str {
         &self.warnings
@@ -88,8 +120,9 @@ impl Program {
 
     /// The files and folders that building and running the program read.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        let ProgramSpec { sources, stdin, dirs, .. } = &self.spec;
-        sources.iter().chain(&self.headers).chain(stdin).chain(dirs.iter().map(|dir| &dir.host))
+        let ProgramSpec { sources, stdin, dirs, train, .. } = &self.spec;
+        let inputs = stdin.iter().chain(train.iter().flat_map(|train| &train.stdin));
+        sources.iter().chain(&self.headers).chain(inputs).chain(dirs.iter().map(|dir| &dir.host))
     }
 
     pub fn name(&self) -> &str {
@@ -167,6 +200,10 @@ impl Image {
 fn bundled(spec: &mut ProgramSpec) -> Result<Image> {
     let name = spec.workload.clone().unwrap_or_else(|| spec.name.clone());
     ensure!(!name.is_empty(), "a program needs `sources`, or the `name` of a bundled workload");
+    ensure!(
+        suite::group(&name).is_none(),
+        "`{name}` is a group of workloads, and this command takes one program"
+    );
     let (format, bytes) = match suite::find(&name) {
         Some(saturation::NAME) => {
             let text = saturation::generate(&std::mem::take(&mut spec.args))?;
@@ -190,7 +227,9 @@ fn read(path: &Path) -> Result<Image> {
             "" if !path.exists() => bail!(unknown(&name.to_string())),
             "ron" => bail!("{name} is no program: name a study with --study, a machine with -m"),
             "rs" | "zig" => bail!("compile {name} to a .wasm file first"),
-            _ => bail!("{name} is not a .c, .cpp, .ll, .wasm, .wat, .genasm or .conasm file"),
+            _ => {
+                bail!("{name} is not a .c, .cpp, .ll, .o, .a, .wasm, .wat, .genasm or .conasm file")
+            }
         }
     };
     Ok(Image { format, bytes: files::read(path)?.into(), path: path.into() })

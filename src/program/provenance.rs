@@ -30,9 +30,14 @@ impl Program {
         let compiled = self.spec.is_compiled();
         let sources =
             self.spec.sources.iter().map(|source| Ok(blake3::hash(&files::read(source)?)));
+        let training = self.spec.train.iter().flat_map(|train| &train.stdin);
+        let is_trained = training.clone().count() > 0;
         let folders = self.folders.iter().map(|folder| folder.hash());
-        let input = [Ok(blake3::hash(&self.stdin))].into_iter().chain(folders);
-        let has_input = !self.stdin.is_empty() || !self.folders.is_empty();
+        let input = [Ok(blake3::hash(&self.stdin))]
+            .into_iter()
+            .chain(folders)
+            .chain(training.map(|file| Ok(blake3::hash(&files::read(file)?))));
+        let has_input = is_trained || !self.stdin.is_empty() || !self.folders.is_empty();
         Ok(Provenance {
             module: files::short_hash(self.module_hash()?),
             sources: compiled.then(|| combine(sources)).transpose()?,

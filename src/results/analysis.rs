@@ -1,7 +1,7 @@
 //! What follows from the points taken together: agreement, means and idle axes.
 
 use super::{Results, Status};
-use crate::{Answer, Axis, Totals};
+use crate::{Answer, Axis, Clock, Totals};
 use std::collections::HashMap;
 
 /// Cycles within this share of the fewest count as no more.
@@ -62,7 +62,12 @@ impl Results {
         for start in (0..self.points.len()).step_by(group) {
             let answers = (start..start + group).filter_map(|index| {
                 let outcome = &self.points[index].outcome;
-                Some((index, outcome.succeeded().and(outcome.answer.as_ref())?))
+                // What a program makes of simulated time differs from machine to machine.
+                let answer = outcome
+                    .answer
+                    .as_ref()
+                    .filter(|_| !outcome.reads_clock || self.clock != Some(Clock::Simulated));
+                Some((index, outcome.succeeded().and(answer)?))
             });
             let mut alike = HashMap::<&Answer, Vec<usize>>::new();
             answers.for_each(|(index, answer)| alike.entry(answer).or_default().push(index));

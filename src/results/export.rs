@@ -1,8 +1,8 @@
 //! Results for other programs: CSV and JSON.
 
 use super::{Conclusions, Results};
-use crate::Totals;
 use crate::point::resource_name;
+use crate::{Axis, Totals};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
@@ -11,29 +11,19 @@ use std::io::Write;
 impl Results {
     /// A row for each point. One that failed has no counts, so that none enters a sum by mistake.
     pub fn write_csv(&self, out: &mut dyn Write) -> Result<()> {
-        let mut csv = csv::Writer::from_writer(out);
-        let metrics = Totals::names();
-        let header =
-            ["program", "machine"].into_iter().chain(self.axes.iter().map(|axis| &*axis.key));
-        let header = header.chain(["status"]).chain(metrics.iter().map(String::as_str));
-        csv.write_record(header.chain(["limited_by", "profile_guided"])).map_err(into_io)?;
+        let mut csv = Rows::new(out, &self.axes, None)?;
         for point in &self.points {
-            let variant = &self.variants[point.variant];
-            let mut row = vec![text(&self.programs[point.program].name), text(&variant.machine)];
-            row.extend(variant.values.iter().cloned());
-            row.push(text(point.outcome.describe()));
-            let totals = point.outcome.succeeded();
-            match totals {
-                Some(totals) => row.extend(totals.named().iter().map(|(_, n)| n.to_string())),
-                None => row.resize(row.len() + metrics.len(), String::new()),
-            }
-            row.push(totals.and_then(|t| t.limited_by).map(resource_name).unwrap_or_default());
-            let is_guided =
-                variant.target.profile_guided && !self.programs[point.program].scheduled;
-            row.push(is_guided.to_string());
-            csv.write_record(row).map_err(into_io)?;
+            let (program, variant) = (&self.programs[point.program], &self.variants[point.variant]);
+            let is_guided = variant.target.profile_guided && !program.scheduled;
+            csv.row(
+                [&program.name, &variant.machine],
+                &variant.values,
+                point.outcome.describe(),
+                point.outcome.succeeded(),
+                [is_guided.to_string()],
+            )?;
         }
-        Ok(csv.flush()?)
+        csv.finish()
     }
 
     pub fn write_json(&self, out: &mut dyn Write) -> Result<()> {
@@ -46,6 +36,44 @@ impl Results {
         let answered = Answered { results: self, answer: self.conclusions() };
         serde_json::to_writer(&mut *out, &answered).map_err(std::io::Error::from)?;
         Ok(writeln!(out)?)
+    }
+}
+
+/// A table with the columns of `results.csv`.
+pub struct Rows<'a>(csv::Writer<&'a mut dyn Write>, usize);
+
+impl<'a> Rows<'a> {
+    pub fn new(out: &'a mut dyn Write, axes: &[Axis], more: Option<&str>) -> Result<Rows<'a>> {
+        let (mut csv, metrics) = (csv::Writer::from_writer(out), Totals::names());
+        let header = ["program", "machine"].into_iter().chain(axes.iter().map(|axis| &*axis.key));
+        let header = header.chain(["status"]).chain(metrics.iter().map(String::as_str));
+        csv.write_record(header.chain(["limited_by", "profile_guided"]).chain(more))
+            .map_err(into_io)?;
+        Ok(Rows(csv, metrics.len()))
+    }
+
+    /// `names` are the program's and the machine's, and `rest` starts at `profile_guided`.
+    pub fn row(
+        &mut self,
+        names: [&str; 2],
+        values: &[String],
+        status: &str,
+        totals: Option<&Totals>,
+        rest: impl IntoIterator<Item = String>,
+    ) -> Result<()> {
+        let mut row = [&names.map(text), values, &[text(status)]].concat();
+        match totals {
+            Some(totals) => row.extend(totals.named().iter().map(|(_, n)| n.to_string())),
+            None => row.resize(row.len() + self.1, String::new()),
+        }
+        row.push(
+            totals.and_then(|totals| totals.limited_by).map(resource_name).unwrap_or_default(),
+        );
+        Ok(self.0.write_record(row.into_iter().chain(rest)).map_err(into_io)?)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        Ok(self.0.flush()?)
     }
 }
 

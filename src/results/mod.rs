@@ -12,13 +12,13 @@ mod tables;
 pub use analysis::{Means, NEGLIGIBLE, enough};
 pub use conclusion::{AxisFinding, Claim, Conclusion, Conclusions, Verdict};
 pub(crate) use dimension::Dimension;
-pub(crate) use export::flatten;
+pub(crate) use export::{Rows, flatten};
 pub use figures::{Figure, Unit, figures};
 pub(crate) use tables::{Style, machine_rows};
 
 use crate::program::{Format, is_test};
 use crate::study::Plan;
-use crate::{Answer, Axis, Provenance, Target, Totals};
+use crate::{Answer, Axis, Clock, Provenance, Target, Totals};
 use serde::{Deserialize, Serialize};
 
 /// The version of `results.json` and of the object that `--stats` writes.
@@ -33,6 +33,9 @@ pub struct Results {
     /// The command line that reproduces them, if one made them.
     pub command: String,
     pub ideal: bool,
+    /// Absent from the results of the first release, whose clock was neither.
+    #[serde(default)]
+    pub clock: Option<Clock>,
     pub axes: Vec<Axis>,
     pub programs: Vec<ProgramInfo>,
     /// Each machine with each combination of the axes' values; the last axis changes fastest.
@@ -51,6 +54,9 @@ pub struct ProgramInfo {
     /// It is conAsm, so the specializer's options did not apply to it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub scheduled: bool,
+    /// Its schedules are guided by a run on other input.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub trained_apart: bool,
 }
 
 /// One machine of a study, with one value on each axis.
@@ -85,6 +91,11 @@ pub struct Outcome {
     /// Present if the program started, with the counts up to where it stopped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub totals: Option<Totals>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reads_clock: bool,
+    /// The regions that the program marked, if only those were counted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub regions: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,6 +122,7 @@ impl Results {
             name: program.name().into(),
             built: built.clone(),
             outside_means: plan.study.is_of_suite() && is_test(program.name()),
+            trained_apart: program.spec().train.is_some(),
             scheduled: program.format() == Format::ConAsm,
         });
         let points = plan.points().into_iter().zip(outcomes);
@@ -121,6 +133,7 @@ impl Results {
             beltsim: crate::VERSION.into(),
             command: String::new(),
             ideal: plan.study.ideal,
+            clock: Some(plan.study.run_options().clock),
             axes: plan.study.vary.clone(),
             programs: programs.collect(),
             variants: plan.variants.clone(),
@@ -165,7 +178,14 @@ impl Variant {
 
 impl Outcome {
     pub(crate) fn failed(status: Status, reason: String) -> Outcome {
-        Outcome { status, reason: Some(reason), answer: None, totals: None }
+        Outcome {
+            status,
+            reason: Some(reason),
+            answer: None,
+            totals: None,
+            reads_clock: false,
+            regions: Vec::new(),
+        }
     }
 
     pub fn succeeded(&self) -> Option<&Totals> {

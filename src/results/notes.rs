@@ -1,6 +1,7 @@
 //! What a reader of the means should know.
 
-use super::{ProgramInfo, Results};
+use super::{Outcome, ProgramInfo, Results};
+use crate::Clock;
 
 impl Results {
     pub(super) fn notes(&self) -> Vec<String> {
@@ -34,6 +35,32 @@ impl Results {
                 _ => format!("The schedules are profile-guided, except in conAsm: {scheduled}."),
             });
         }
+        let trained = names(&mut self.programs.iter().filter(|program| program.trained_apart));
+        notes.extend(
+            (!trained.is_empty())
+                .then(|| format!("Other input than the measured one trained {trained}.")),
+        );
+        let those = |is_one: fn(&Outcome) -> bool| {
+            let has = |(index, _): &(usize, &ProgramInfo)| {
+                self.row(*index).iter().any(|point| is_one(&point.outcome))
+            };
+            Some(names(
+                &mut self.programs.iter().enumerate().filter(has).map(|(_, program)| program),
+            ))
+            .filter(|names| !names.is_empty())
+        };
+        notes.extend(
+            those(|outcome| !outcome.regions.is_empty())
+                .map(|names| format!("Only the marked regions are counted in {names}.")),
+        );
+        notes.extend(those(|outcome| outcome.reads_clock).map(|names| match self.clock {
+            Some(Clock::Simulated) => format!(
+                "The simulated clock is read by {names}, whose work may differ between machines."
+            ),
+            _ => format!(
+                "The clock is read by {names}, so `run` needs --clock work to give these counts."
+            ),
+        }));
         let idle = self.idle_axes().into_iter();
         notes.extend(idle.map(|axis| format!("Varying {} changed nothing.", axis.key)));
         notes

@@ -16,7 +16,7 @@ use crate::files::Stored;
 use crate::point::RunOptions;
 use crate::program::{ProgramSpec, workloads};
 use crate::results::Results;
-use crate::{Engine, files};
+use crate::{Clock, Engine, files};
 use anyhow::Result;
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
@@ -47,6 +47,14 @@ pub struct Study {
     pub engine: Option<Engine>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_cycles: Option<u64>,
+    /// What the programs see when they ask for the time. With none, `work`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock: Option<Clock>,
+    /// These two are for the programs that have none of their own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skip: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
     /// The programs must agree with each other, and not only each with itself across machines.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub same_result: bool,
@@ -63,6 +71,9 @@ impl Default for Study {
             ideal: false,
             engine: None,
             max_cycles: None,
+            clock: None,
+            skip: None,
+            count: None,
             same_result: false,
         }
     }
@@ -106,14 +117,20 @@ impl Study {
             ideal: self.ideal,
             engine: self.engine.unwrap_or(default.engine),
             max_cycles: self.max_cycles.unwrap_or(default.max_cycles),
+            clock: self.clock.unwrap_or(Clock::Work),
+            intervals: None,
         }
     }
 
     pub(crate) fn programs_or_suite(&self) -> Vec<ProgramSpec> {
-        match self.programs.is_empty() {
-            true => workloads().iter().map(|workload| ProgramSpec::new(&workload.name)).collect(),
-            false => self.programs.clone(),
-        }
+        let suite = [ProgramSpec { name: "small".into(), ..ProgramSpec::default() }];
+        let named = if self.programs.is_empty() { &suite } else { &self.programs[..] };
+        let windowed = |spec: ProgramSpec| ProgramSpec {
+            skip: spec.skip.or(self.skip),
+            count: spec.count.or(self.count),
+            ..spec
+        };
+        named.iter().flat_map(ProgramSpec::members).map(windowed).collect()
     }
 
     pub(crate) fn machines_or_default(&self) -> Vec<MachineSpec> {
@@ -141,11 +158,13 @@ impl Study {
         study
     }
 
-    /// Whether its programs are the whole bundled suite, with whatever options.
+    /// Whether it has the whole default suite, with whatever options.
     pub(crate) fn is_of_suite(&self) -> bool {
-        let bundled = self.programs.iter().filter(|program| program.sources.is_empty());
-        let names = bundled.map(|program| program.name.clone());
-        self.programs.is_empty() || names.eq(workloads().into_iter().map(|workload| workload.name))
+        let programs = self.programs_or_suite();
+        let has = |name: &str| {
+            programs.iter().any(|program| program.name == name && program.sources.is_empty())
+        };
+        workloads().iter().all(|workload| has(&workload.name))
     }
 
     fn with_paths(mut self, convert: impl Fn(&Path) -> PathBuf) -> Study {

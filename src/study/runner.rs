@@ -1,9 +1,9 @@
-//! Runs the points of a plan in parallel, with one schedule for all that can share it.
+//! Runs the points of a plan in parallel, with one schedule and one execution for all that can share.
 
 use super::{Plan, PointId, Target};
-use crate::Program;
 use crate::point::{Call, Ending, FunctionCounts, Recorder};
 use crate::results::{Outcome, Results, Status};
+use crate::{Clock, Program, Totals};
 use anyhow::{Result, anyhow};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::config::ConfigError;
@@ -14,6 +14,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Why a point has no counts.
 type Failure = (Status, String);
+type Counted = (Outcome, Vec<FunctionCounts>);
+
+/// The timing models of one execution all lie in memory, and compete for the host's caches.
+const MAX_SHARING: usize = 16;
 
 impl Plan {
     /// Reads the programs of these points, so that a mistake in one is an error and not many rows.
@@ -38,24 +42,32 @@ impl Plan {
     ) -> Result<Vec<T>> {
         self.prepare(points)?;
         progress.set_length(points.len() as u64);
+        let groups = self.groups(points);
+        let threads_per_group = rayon::current_num_threads().div_ceil(groups.len().max(1));
         let run_group = |group: Vec<PointId>| {
             let (program, target) = self.parts(group[0]);
             let schedule = guarded(|| program.specialize(target))?;
-            let run_point = |point| {
-                let run = match &schedule {
-                    Ok(code) => guarded(|| self.simulate(point, code))?,
-                    Err(failure) => Err(failure.clone()),
+            let run_share = |share: &[PointId]| {
+                let runs = match &schedule {
+                    Ok(code) => self.simulate_all(share, code)?,
+                    Err(failure) => vec![Err(failure.clone()); share.len()],
                 };
-                let (outcome, functions) =
-                    run.unwrap_or_else(|(status, why)| (Outcome::failed(status, why), Vec::new()));
-                progress.inc(1);
-                Ok((point, keep(point, outcome, &functions)?))
+                let kept = share.iter().zip(runs).map(|(&point, run)| {
+                    let (outcome, functions) = run
+                        .unwrap_or_else(|(status, why)| (Outcome::failed(status, why), Vec::new()));
+                    progress.inc(1);
+                    Ok((point, keep(point, outcome, &functions)?))
+                });
+                kept.collect::<Result<Vec<_>>>()
             };
-            group.into_par_iter().with_max_len(1).map(run_point).collect::<Result<Vec<_>>>()
+            let shares = group
+                .par_chunks(group.len().div_ceil(threads_per_group).min(MAX_SHARING))
+                .with_max_len(1);
+            shares.map(run_share).collect::<Result<Vec<_>>>()
         };
-        let groups = self.groups(points).into_par_iter().with_max_len(1);
-        let groups: Vec<_> = groups.map(run_group).collect::<Result<_>>()?;
-        let mut kept: Vec<_> = groups.into_iter().flatten().collect();
+        let groups: Vec<_> =
+            groups.into_par_iter().with_max_len(1).map(run_group).collect::<Result<_>>()?;
+        let mut kept: Vec<_> = groups.into_iter().flatten().flatten().collect();
         kept.sort_unstable_by_key(|&(point, _)| point);
         Ok(kept.into_iter().map(|(_, value)| value).collect())
     }
@@ -84,13 +96,39 @@ impl Plan {
         (&self.programs[point.program], &self.variants[point.variant].target)
     }
 
-    fn simulate(&self, point: PointId, code: &Verified) -> Result<(Outcome, Vec<FunctionCounts>)> {
-        let (program, target) = self.parts(point);
+    /// Points of one group, with one execution for all if they are sure to go the same way.
+    fn simulate_all(
+        &self,
+        points: &[PointId],
+        code: &Verified,
+    ) -> Result<Vec<Result<Counted, Failure>>> {
+        if points.len() > 1
+            && let Ok(Some(shared)) = guarded(|| self.simulate(points, code))?
+        {
+            return Ok(shared.into_iter().map(Ok).collect());
+        }
+        let alone = |point| {
+            Ok(self.simulate(&[point], code)?.expect("one point agrees with itself").remove(0))
+        };
+        points.iter().map(|&point| guarded(|| alone(point))).collect()
+    }
+
+    /// `None` if the first point's timing has decided the course of the run, which the others share.
+    fn simulate(&self, points: &[PointId], code: &Verified) -> Result<Option<Vec<Counted>>> {
+        let ((program, target), options) = (self.parts(points[0]), self.study.run_options());
+        let others: Vec<_> =
+            points[1..].iter().map(|&point| self.parts(point).1.machine.clone()).collect();
         let mut recorder = Recorder::default();
         let code = code.retimed(&target.machine).expect("a group differs only in timing");
-        let run = program.run(&code, &self.study.run_options(), recorder.streams(program))?;
+        let (run, profiles) =
+            program.run_on_each(&code, &others, &options, recorder.streams(program), |_| {})?;
+        let has_seen_cycles = run.has_read_clock && options.clock == Clock::Simulated;
+        if !others.is_empty() && (has_seen_cycles || matches!(run.ending, Ending::CycleLimit(..))) {
+            return Ok(None);
+        }
         let status = match run.ending {
             Ending::Finished { status, .. } if status == program.spec().status => Status::Ok,
+            Ending::WindowEnded => Status::Ok,
             Ending::Finished { .. } => Status::ExitStatus,
             Ending::Trapped(..) => Status::Trap,
             Ending::CycleLimit(..) | Ending::TraceEnded => Status::CycleLimit,
@@ -102,7 +140,21 @@ impl Plan {
             .chain(run.advice.first().cloned());
         let reason = (status != Status::Ok).then(|| why.collect::<Vec<_>>().join("; "));
         let answer = recorder.answer(&run);
-        Ok((Outcome { status, reason, answer, totals: Some(run.totals) }, run.functions))
+        let (reads_clock, regions) = (run.has_read_clock, run.regions);
+        let outcome =
+            Outcome { status, reason, answer, totals: Some(run.totals), reads_clock, regions };
+        let retimed = |profile| {
+            (
+                Outcome { totals: Some(Totals::new(&code, profile)), ..outcome.clone() },
+                FunctionCounts::all(&code, profile),
+            )
+        };
+        Ok(Some(
+            [(outcome.clone(), run.functions)]
+                .into_iter()
+                .chain(profiles.iter().map(retimed))
+                .collect(),
+        ))
     }
 }
 

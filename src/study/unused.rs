@@ -1,14 +1,15 @@
 //! Refuses the options that could change nothing, since their author believes that they do.
 
 use super::{Plan, Setting, Target};
-use crate::ProgramSpec;
 use crate::program::{Format, Program, takes_macros};
+use crate::{Clock, ProgramSpec};
 use anyhow::{Result, bail, ensure};
 use beltsim_machine::text::did_you_mean;
 
 impl Plan {
     /// A baseline is exempt, since the release that blessed it may have let such options pass.
     pub fn require_used(&self) -> Result<()> {
+        self.programs.iter().try_for_each(|program| program.require_fits(self.study.clock))?;
         let targets = self.variants.iter().map(|variant| &variant.target);
         let machines = self.study.machines.iter().flat_map(|machine| machine.changes());
         require_used(&self.programs, targets, self.study.set.iter().chain(machines))
@@ -23,6 +24,13 @@ pub fn require_used<'a>(
 ) -> Result<()> {
     programs.iter().try_for_each(|program| require_built_with(program.spec()))?;
     require_opaque(programs)?;
+    if let Some(program) = programs.iter().find(|program| program.spec().train.is_some()) {
+        ensure!(
+            targets.clone().any(|target| target.profile_guided),
+            "`{}` has an input to train on, and no schedule is profile-guided",
+            program.name()
+        );
+    }
     let instructs_specializer =
         |target: &Target| target.profile_guided || target.options != Default::default();
     if programs.iter().all(|program| program.format() == Format::ConAsm) {
@@ -78,4 +86,16 @@ fn require_opaque(programs: &[Program]) -> Result<()> {
         );
     }
     Ok(())
+}
+
+impl Program {
+    /// A window is in operators, which a program that saw simulated time would run more or less of.
+    pub(crate) fn require_fits(&self, clock: Option<Clock>) -> Result<()> {
+        let has_window = self.spec().skip.or(self.spec().count).is_some();
+        ensure!(
+            !has_window || clock != Some(Clock::Simulated),
+            "--skip and --count need --clock work"
+        );
+        Ok(())
+    }
 }

@@ -45,8 +45,22 @@ impl Store {
             .iter()
             .map(|variant| Ok(blake3::hash(&serde_json::to_vec(&(&variant.target, &options))?)));
         let programs = plan.programs.iter().zip(&plan.provenance).map(|(program, built)| {
-            let ProgramSpec { opaque, entry, args, env, measure, status, .. } = program.spec();
-            let all = (&built.module, &built.input, opaque, entry, args, env, measure, status);
+            let ProgramSpec {
+                opaque, entry, args, env, measure, status, skip, count, train, ..
+            } = program.spec();
+            let all = (
+                &built.module,
+                &built.input,
+                opaque,
+                entry,
+                args,
+                env,
+                measure,
+                status,
+                skip,
+                count,
+                train.as_ref().map(|train| &train.args),
+            );
             Ok(blake3::hash(&serde_json::to_vec(&all)?))
         });
         let mut store = Store {

@@ -90,6 +90,7 @@ pub struct HostFunctions<'a> {
     clock: Clock<'a>,
     pub probe: Probe<'a>,
     pub lists: services::Lists,
+    pub has_read_clock: bool,
     imports: FxHashMap<FunctionId, wasi::Handler>,
     /// A hash of the opaque calls so far.
     opaque_calls: u64,
@@ -115,6 +116,7 @@ impl<'a> HostFunctions<'a> {
             clock: host.clock,
             probe: host.probe,
             lists: Default::default(),
+            has_read_clock: false,
             imports,
             opaque_calls: 0,
         })
@@ -126,12 +128,13 @@ impl<'a> HostFunctions<'a> {
     }
 
     /// In nanoseconds, without time slept.
-    pub fn read_clock(&mut self, now: Probed, simulated: u64) -> u64 {
+    pub fn read_clock(&mut self, now: Probed, simulated: u64) -> Result<u64, Cause> {
         self.wasi.time.running = match &mut self.clock {
             Clock::Simulated => simulated,
-            Clock::Given(read) => read(now),
+            Clock::Given(read) => read(now).ok_or(Cause::WindowEnded)?,
         };
-        self.wasi.time.running
+        self.has_read_clock = true;
+        Ok(self.wasi.time.running)
     }
 
     pub fn take_written(&mut self) -> io::Result<Vec<Written>> {

@@ -16,8 +16,8 @@ pub enum Clock<'a> {
     /// The cycles so far, at the machine's rate.
     #[default]
     Simulated,
-    /// Nanoseconds from a function, which is called for each reading.
-    Given(Box<dyn FnMut(Probed) -> u64 + 'a>),
+    /// Nanoseconds from a function, which is called for each reading. `None` stops the run.
+    Given(Box<dyn FnMut(Probed) -> Option<u64> + 'a>),
 }
 
 /// In nanoseconds.

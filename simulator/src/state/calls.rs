@@ -43,7 +43,7 @@ impl State<'_> {
                     let megahertz = self.program.machine().clock.mhz;
                     self.read_clock(|cycles| {
                         (u128::from(cycles) * 1000 / u128::from(megahertz)) as u64
-                    });
+                    })?;
                 }
                 self.host.call_import(callee, &mut self.memory, values)?;
             }
@@ -52,7 +52,7 @@ impl State<'_> {
     }
 
     /// `unit` converts simulated cycles.
-    fn read_clock(&mut self, unit: impl FnOnce(u64) -> u64) -> u64 {
+    fn read_clock(&mut self, unit: impl FnOnce(u64) -> u64) -> Result<u64, Cause> {
         self.recorder.flush();
         let (instructions, globals) =
             (self.recorder.instructions(), self.globals.values().as_slice());
@@ -71,7 +71,7 @@ impl State<'_> {
                 let name = String::from_utf8_lossy(name.unwrap_or_default()).into_owned();
                 self.mark_region(name, service == Service::Begin);
             }
-            Service::Cycles => values.push(self.read_clock(|cycles| cycles)),
+            Service::Cycles => values.push(self.read_clock(|cycles| cycles)?),
             Service::Caught => values.push(self.unwound),
             Service::Keep => {
                 let list = self.host.lists.keep((values[0], argument as u32));

@@ -3,14 +3,18 @@
 use super::State;
 use super::recorder::Wake;
 use crate::{Cause, Profile};
+use std::ops::ControlFlow;
 
 /// Is shown the run about every so many cycles: the cycles so far, and a way to the profile so far.
 pub struct Watcher<'a> {
     pub every: u64,
     /// Whether the run slows down so as to pause just past each multiple, and not merely soon.
     pub is_punctual: bool,
-    pub show: Box<dyn FnMut(u64, &dyn Fn() -> Profile) + 'a>,
+    /// If it breaks, the run stops with [`Cause::WindowEnded`].
+    pub show: Show<'a>,
 }
+
+type Show<'a> = Box<dyn FnMut(u64, &dyn Fn() -> Profile) -> ControlFlow<()> + 'a>;
 
 impl State<'_> {
     /// Between two stretches.
@@ -24,7 +28,9 @@ impl State<'_> {
         self.recorder.flush();
         let (instructions, elapsed) = (self.recorder.instructions(), self.recorder.elapsed());
         for (watcher, due) in self.watchers.iter_mut().filter(|(_, due)| *due <= elapsed) {
-            (watcher.show)(elapsed, &|| self.recorder.profile(0));
+            if (watcher.show)(elapsed, &|| self.recorder.profile(0)).is_break() {
+                return Err(Cause::WindowEnded);
+            }
             *due = (elapsed / watcher.every + 1).saturating_mul(watcher.every);
         }
         if instructions >= self.window.end {

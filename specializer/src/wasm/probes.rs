@@ -36,7 +36,7 @@ pub enum Probes {
 pub struct Counters {
     pub operators: Option<GlobalId>,
     pub sites: Vec<(GlobalId, Site)>,
-    next_probe: Option<GlobalId>,
+    pub next_probe: Option<GlobalId>,
 }
 
 impl Translator<'_> {

@@ -7,9 +7,10 @@ pub use program::OneProgram;
 use super::guard::Outputs;
 use super::terminal::{tell_warning, tell_warnings_of};
 use crate::point::Call;
-use crate::study::{OPERANDS_KEY, Plan, require_used, transform};
+use crate::study::{OPERANDS_KEY, PROFILE_KEY, Plan, require_used, transform};
 use crate::{
-    Axis, Engine, MachineSpec, Program, ProgramSpec, RunOptions, Setting, Study, Target, files,
+    Axis, Clock, Engine, MachineSpec, Program, ProgramSpec, RunOptions, Setting, Study, Target,
+    files,
 };
 use anyhow::{Context, Result, bail, ensure};
 use beltsim_machine::text::{Scale, parse_number};
@@ -92,6 +93,9 @@ pub struct RunArgs {
     #[arg(long, value_name = "N", value_parser = count)]
     #[arg(help = format!("Stop a run after about this many cycles [default: {:e}]", RunOptions::default().max_cycles))]
     max_cycles: Option<u64>,
+    /// The time that a program sees [default: simulated in run and trace, and else work]
+    #[arg(long, value_enum, ignore_case = true)]
+    clock: Option<Clock>,
 }
 
 /// A whole number, which may be written as `1e9`, `1_000_000` or `10M`.
@@ -99,6 +103,11 @@ pub fn count(text: &str) -> Result<u64> {
     let number = parse_number(text, Scale::Decimal).filter(|&number| number >= 0);
     let number = number.context("expected a whole number, such as 5000, 1e9 or 10M")?;
     Ok(number.try_into().unwrap_or(u64::MAX))
+}
+
+/// The same, above zero.
+pub fn positive(text: &str) -> Result<u64> {
+    count(text).ok().filter(|&count| count > 0).context("expected a whole number above 0")
 }
 
 /// `FIRST..LAST`, which includes `LAST` as the ranges of `--vary` do, or one cycle.
@@ -165,7 +174,8 @@ impl TargetArgs {
         outputs: &Outputs,
     ) -> Result<(Program, Vec<Target>)> {
         outputs.spare_machines(machines)?;
-        let settings = self.settings();
+        let mut settings = self.settings();
+        settings.extend(program.is_trained().then(Setting::profile_guided));
         require_standing(&settings, machines, &[])?;
         let targets = machines.iter().map(|machine| machine.target(&settings));
         let targets = targets.collect::<Result<Vec<_>>>()?;
@@ -211,13 +221,17 @@ pub fn require_standing(set: &[Setting], machines: &[MachineSpec], axes: &[Axis]
 }
 
 impl RunArgs {
-    pub fn options(&self) -> RunOptions {
-        let mut study = Study::default();
+    /// For a command that runs one program, and has this clock unless another is asked for.
+    pub fn options(&self, program: &Program, clock: Clock) -> Result<RunOptions> {
+        program.require_fits(self.clock)?;
+        let has_window = program.spec().skip.or(program.spec().count).is_some();
+        let mut study = Study { clock: (!has_window).then_some(clock), ..Study::default() };
         self.apply(&mut study);
-        study.run_options()
+        Ok(study.run_options())
     }
 
     fn apply(&self, study: &mut Study) {
+        study.clock = self.clock.or(study.clock);
         study.ideal |= self.ideal;
         study.engine = self.engine.or(study.engine);
         study.max_cycles = self.max_cycles.or(study.max_cycles);
@@ -250,6 +264,8 @@ impl StudyArgs {
             study.machines.clone_from(&self.machines);
         }
         study.set.extend(self.target.settings());
+        let is_varied = self.vary.iter().chain(&study.vary).any(|axis| axis.key == PROFILE_KEY);
+        study.set.extend((self.program.is_trained() && !is_varied).then(Setting::profile_guided));
         let is_replaced = |old: &Axis| {
             let mut keys = self.vary.iter().map(|new| &new.key);
             keys.any(|key| *key == old.key)

@@ -1,9 +1,10 @@
 //! The options that say how a program is built and called.
 
+use super::{count, positive};
 use crate::cli::guard::Outputs;
 use crate::cli::terminal::tell_warnings_of;
 use crate::program::{is_source, takes_macros};
-use crate::{Grant, Program, ProgramSpec};
+use crate::{Grant, Program, ProgramSpec, Training};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use std::path::PathBuf;
@@ -24,9 +25,21 @@ pub struct ProgramArgs {
     /// Call this function with the ARGs as its parameters, instead of _start or main
     #[arg(long, value_name = "FUNCTION")]
     entry: Option<String>,
-    /// Count only this function and its callees; the rest is warm-up. Repeat it to count several
+    /// Count only this function and its callees, or this region; the rest is warm-up. Repeat it to count several
     #[arg(long, value_name = "FUNCTION")]
     measure: Vec<String>,
+    /// Count only after this many WebAssembly operators
+    #[arg(long, value_name = "N", value_parser = count)]
+    skip: Option<u64>,
+    /// Stop successfully once this many operators have been counted
+    #[arg(long, value_name = "N", value_parser = positive)]
+    count: Option<u64>,
+    /// Guide the schedule by a run with these arguments instead, as in --train-args 'small.txt 10'
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
+    train_args: Option<String>,
+    /// Guide the schedule by a run with this standard input instead
+    #[arg(long, value_name = "FILE")]
+    train_stdin: Option<PathBuf>,
     /// The program's standard input
     #[arg(long, value_name = "FILE")]
     stdin: Option<PathBuf>,
@@ -60,6 +73,10 @@ pub struct ProgramArgs {
 }
 
 impl OneProgram {
+    pub fn is_trained(&self) -> bool {
+        self.options.is_trained()
+    }
+
     pub fn load(&self, outputs: &Outputs) -> Result<Program> {
         let mut spec = ProgramSpec::new(&self.files[0]);
         if let [_, more @ ..] = &self.files[..]
@@ -79,7 +96,16 @@ impl OneProgram {
     }
 }
 
+/// As a shell would split it.
+fn words(text: &str) -> Result<Vec<String>> {
+    shlex::split(text).with_context(|| format!("a quote is open in {text}"))
+}
+
 impl ProgramArgs {
+    pub fn is_trained(&self) -> bool {
+        self.train_args.is_some() || self.train_stdin.is_some()
+    }
+
     pub fn apply(&self, specs: &mut [ProgramSpec]) -> Result<()> {
         let mut has_macros = false;
         let lists = [self.link.len(), self.includes.len(), self.defines.len(), self.cflags.len()];
@@ -93,6 +119,12 @@ impl ProgramArgs {
                 spec.measure.clone_from(&self.measure);
             }
             spec.stdin = self.stdin.clone().or(spec.stdin.take());
+            (spec.skip, spec.count) = (self.skip.or(spec.skip), self.count.or(spec.count));
+            if self.is_trained() {
+                let Training { args, stdin } = spec.train.take().unwrap_or_default();
+                let args = self.train_args.as_deref().map(words).transpose()?.or(args);
+                spec.train = Some(Training { args, stdin: self.train_stdin.clone().or(stdin) });
+            }
             spec.dirs.extend_from_slice(&self.dirs);
             spec.env.extend_from_slice(&self.env);
             spec.opaque.extend_from_slice(&self.opaque);
@@ -103,9 +135,7 @@ impl ProgramArgs {
                 spec.compiler = self.cc.clone().or(spec.compiler.take());
                 spec.sources.extend_from_slice(&self.link);
                 for flags in &self.cflags {
-                    let words = shlex::split(flags);
-                    spec.flags
-                        .extend(words.with_context(|| format!("a quote is open in {flags}"))?);
+                    spec.flags.extend(words(flags)?);
                 }
             }
             if spec.sources.iter().any(|source| takes_macros(source)) {

@@ -8,6 +8,7 @@ fill(
 document.body.classList.toggle("paired", sides.length > 1);
 drawVerdicts();
 setUpViewer();
+drawTime();
 drawHot();
 drawValues();
 finishPage(`${data.program} on ${sides.map((side) => side.machine).join(" and ")}`);

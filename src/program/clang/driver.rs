@@ -1,26 +1,37 @@
-//! Finds the user's clang, runs it, and says what to do when it fails.
+//! Finds the user's clang, learns what its installation has, and runs it.
 
+use super::advice::{self, INSTALL};
 use crate::ProgramSpec;
+use crate::program::language::Language;
 use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 
-const INSTALL: &str = "on Debian or Ubuntu, install clang, lld, wasi-libc and \
-    libclang-rt-dev-wasm32 (for C++, libc++-dev-wasm32 and libc++abi-dev-wasm32 too); \
-    elsewhere, install wasi-sdk and name its clang with --cc or BELTSIM_CC";
-
 pub struct Driver<'a> {
     spec: &'a ProgramSpec,
     program: OsString,
     target: OnceLock<&'static str>,
+    /// For C, and for C++.
+    header_folders: [OnceLock<Vec<String>>; 2],
 }
 
 pub struct Printed {
-    pub stdout: String,
+    pub stdout: Vec<u8>,
     pub stderr: String,
 }
+
+impl Printed {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into()
+    }
+}
+
+/// Each would add folders of the host's to the search.
+const HOST_PATHS: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"];
+/// Some installations search these after WASI's own.
+const HOST_HEADERS: [&str; 2] = ["/usr/include", "/usr/local/include"];
 
 impl Driver<'_> {
     pub fn new(spec: &ProgramSpec) -> Result<Driver<'_>> {
@@ -36,23 +47,63 @@ impl Driver<'_> {
             0 | 1 => name,
             _ => std::path::absolute(start.unwrap_or(Path::new(".")).join(name))?.into(),
         };
-        Ok(Driver { spec, program, target: OnceLock::new() })
+        Ok(Driver { spec, program, target: OnceLock::new(), header_folders: Default::default() })
     }
 
     pub fn version(&self) -> Result<String> {
-        let text = self.run(self.bare().arg("--version"))?.stdout;
+        let text = self.run(self.bare().arg("--version"))?.text();
         Ok(text.lines().next().unwrap_or_default().to_owned())
     }
 
     /// Clang, set to build for WASI.
     pub fn command(&self) -> Command {
         let mut command = self.bare();
-        command.args([self.target.get_or_init(|| self.find_target()), "-Qunused-arguments"]);
+        command.args([self.target(), "-Qunused-arguments"]);
         command
+    }
+
+    pub fn name(&self) -> String {
+        self.program.to_string_lossy().into()
+    }
+
+    /// The flag that names it.
+    pub fn target(&self) -> &'static str {
+        self.target.get_or_init(|| self.find_target())
+    }
+
+    /// Those that clang searches by itself, without the host's.
+    pub fn header_folders(&self, language: Language) -> &[String] {
+        self.header_folders[usize::from(language == Language::Cpp)].get_or_init(|| {
+            let mut probe = self.command();
+            probe.args(self.spec.toolchain_flags()).args([
+                "-fwasm-exceptions",
+                "-E",
+                "-v",
+                "-x",
+                &language.to_string(),
+                "-",
+            ]);
+            let said = self.run(&mut probe).map(|printed| printed.stderr).unwrap_or_default();
+            let listed = said.lines().skip_while(|line| !line.starts_with("#include <")).skip(1);
+            let folders = listed.map_while(|line| line.strip_prefix(' '));
+            folders.filter(|folder| !HOST_HEADERS.contains(folder)).map(String::from).collect()
+        })
+    }
+
+    /// Whether its C++ library can throw.
+    pub fn has_exceptions(&self) -> bool {
+        let mut probe = self.command();
+        probe
+            .args(self.spec.toolchain_flags())
+            .args(["-fwasm-exceptions", "-print-file-name=libc++abi.a"]);
+        let library =
+            self.run(&mut probe).ok().and_then(|path| std::fs::read(path.text().trim()).ok());
+        library.is_some_and(|library| super::Symbols::of(&library).defines("__cxa_throw"))
     }
 
     fn bare(&self) -> Command {
         let mut command = Command::new(&self.program);
+        HOST_PATHS.iter().for_each(|variable| _ = command.env_remove(variable));
         command.current_dir(self.spec.directory.as_deref().unwrap_or(Path::new(".")));
         command
     }
@@ -62,42 +113,26 @@ impl Driver<'_> {
     fn find_target(&self) -> &'static str {
         let (new, old) = ("--target=wasm32-wasip1", "--target=wasm32-wasi");
         let mut probe = self.bare();
-        probe.args([new, "-print-file-name=crt1-command.o"]).args(&self.spec.flags);
-        let found = self.run(&mut probe).is_ok_and(|found| found.stdout.contains("wasm32-wasip1"));
+        probe.args([new, "-print-file-name=crt1-command.o"]).args(self.spec.toolchain_flags());
+        let found = self.run(&mut probe).is_ok_and(|found| found.text().contains("wasm32-wasip1"));
         if found { new } else { old }
     }
 
     pub fn run(&self, command: &mut Command) -> Result<Printed> {
         let name = self.program.display();
         let output = command.output().with_context(|| format!("cannot run {name}; {INSTALL}"))?;
-        let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let (stdout, stderr) =
+            (output.stdout, String::from_utf8_lossy(&output.stderr).into_owned());
         if !output.status.success() {
             // The linker repeats itself for every use of a missing symbol.
             let mut lines: Vec<_> = stderr.lines().collect();
             lines.dedup();
-            bail!("{name} failed\n{}{}", lines.join("\n"), advice(&stderr));
+            bail!(
+                "{name} failed\n{}{}",
+                lines.join("\n"),
+                advice::on(&stderr).map(|help| format!("\nhelp: {help}")).unwrap_or_default()
+            );
         }
         Ok(Printed { stdout, stderr })
     }
-}
-
-/// What to do about the first of the usual troubles that clang's errors show.
-fn advice(errors: &str) -> String {
-    let not_installed =
-        ["crt1", "libclang_rt", "library -lc", "\"wasm-ld", "'stdio.h' file not found"];
-    let troubles: [(&[&str], &str); 4] = [
-        (&not_installed, INSTALL),
-        (
-            &["setjmp.h", "pthread.h"],
-            "WebAssembly has no setjmp and no threads; build without them",
-        ),
-        (&["file not found"], "name the folder that has the header with -I"),
-        (
-            &["undefined symbol"],
-            "add the file that defines it with --link, or make it opaque with --opaque",
-        ),
-    ];
-    let found = troubles.iter().find(|(signs, _)| signs.iter().any(|sign| errors.contains(sign)));
-    found.map_or_else(String::new, |(_, help)| format!("\nhelp: {help}"))
 }

@@ -1,6 +1,6 @@
 //! The little that beltsim reads of LLVM IR itself.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 /// IR has the sizes and calling conventions of its target built in, and clang would compile it for
 /// another without a word. IR that names no target is taken as written for WebAssembly.
@@ -24,7 +24,19 @@ pub fn require_for_wasm32(ir: &str) -> Result<()> {
             );
         }
     }
+    ensure!(
+        !ir.contains("@llvm.readcyclecounter"),
+        "the cycle counter would read 0; name the C file instead, or use beltsim_cycles of beltsim.h"
+    );
     Ok(())
+}
+
+/// WebAssembly has no common symbols, and weak ones do as well if all have the same size.
+pub fn with_weak_for_common(ir: &str) -> String {
+    let weak = |line: &str| {
+        if line.starts_with('@') { line.replacen(" = common ", " = weak ", 1) } else { line.into() }
+    };
+    ir.lines().map(|line| weak(line) + "\n").collect()
 }
 
 pub fn defined_functions(ir: &str) -> Vec<String> {

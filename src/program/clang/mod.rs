@@ -1,26 +1,30 @@
 //! Compiles C, C++ and LLVM IR to one WebAssembly module, by running clang.
 
+mod advice;
 mod driver;
+mod flags;
 mod ir;
+mod old_c;
+mod runtime;
 mod symbols;
 
 pub use driver::Driver;
+pub use flags::ProjectFlags;
+pub use runtime::HEADER;
 
-use super::language::Language;
+use super::language::{Language, is_object};
 use super::{ProgramSpec, names};
 use crate::files;
 use anyhow::{Context, Result, anyhow, bail};
+use old_c::Mends;
 use rayon::prelude::*;
+use runtime::Part;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use symbols::Symbols;
 
-/// With the stack below the globals, an overflow traps instead of overwriting them.
-const STACK: &str = "-Wl,--stack-first,-z,stack-size=1048576";
-
-/// wasi-libc has `clock`, `getrusage`, `signal`, `mmap` and `getpid` only on request, each part
-/// under a macro and in a library of its own. A program that uses none of them gets no code of theirs.
-const EMULATED: [&str; 4] = ["process-clocks", "signal", "mman", "getpid"];
+/// Prints the IR as it is before any optimisation.
+const AS_IR: [&str; 6] = ["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"];
 
 pub struct Built {
     pub module: Vec<u8>,
@@ -33,11 +37,16 @@ pub struct Built {
 struct Build<'a> {
     spec: &'a ProgramSpec,
     driver: Driver<'a>,
+    /// For the objects, and for the runtime.
     folder: &'a Path,
+    /// The symbols of the functions to measure.
+    measured: Vec<String>,
+    mends: Mends,
 }
 
 struct Object {
     path: PathBuf,
+    symbols: Symbols,
     warnings: String,
     headers: Vec<PathBuf>,
 }
@@ -45,28 +54,41 @@ struct Object {
 /// Linking is a step of its own, since how to link depends on what the sources define.
 pub fn build(spec: &ProgramSpec) -> Result<Built> {
     let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
-    let build = Build { spec, driver: Driver::new(spec)?, folder: folder.path() };
-    let measured = build.measured_symbols()?;
-    let objects = build.for_each_source(|index, source| build.compile(index, source, &measured))?;
-    let mut symbols = Symbols::default();
-    for object in &objects {
-        symbols.add(&files::read(&object.path)?);
-    }
-    let by_source = |text: String| {
-        objects.iter().zip(&spec.sources).fold(text, |text, (object, source)| {
-            text.replace(&*object.path.to_string_lossy(), &source.to_string_lossy())
-        })
+    runtime::install(folder.path())?;
+    let mut build = Build {
+        spec,
+        driver: Driver::new(spec)?,
+        folder: folder.path(),
+        measured: Vec::new(),
+        mends: Mends::default(),
     };
+    build.measured = build.measured_symbols()?;
     let module = build.folder.join("program.wasm");
-    let linked = build.link(&objects, &symbols, &module).map_err(|error| {
-        anyhow!("cannot link {}: {}", spec.name, by_source(format!("{error:#}")))
-    })?;
-    let compiled: String = objects.iter().map(|object| &*object.warnings).collect();
-    Ok(Built {
-        module: files::read(&module)?,
-        warnings: compiled + &by_source(linked),
-        headers: objects.into_iter().flat_map(|object| object.headers).collect(),
-    })
+    loop {
+        let objects = build.for_each_source(|index, source| build.compile(index, source))?;
+        let by_source = |text: String| {
+            objects.iter().zip(&spec.sources).fold(text, |text, (object, source)| {
+                text.replace(&*object.path.to_string_lossy(), &source.to_string_lossy())
+            })
+        };
+        let linked = build
+            .link(&objects, &module)
+            .map(by_source)
+            .map_err(|error| by_source(format!("{error:#}")));
+        let (Ok(said) | Err(said)) = &linked;
+        if build
+            .mends
+            .learn(said, &objects.iter().map(|object| &object.symbols).collect::<Vec<_>>())
+        {
+            continue;
+        }
+        let linked = linked.map_err(|why| anyhow!("cannot link {}: {why}", spec.name))?;
+        return Ok(Built {
+            module: files::read(&module)?,
+            warnings: objects.iter().map(|object| &*object.warnings).chain([&*linked]).collect(),
+            headers: objects.into_iter().flat_map(|object| object.headers).collect(),
+        });
+    }
 }
 
 impl Build<'_> {
@@ -88,12 +110,12 @@ impl Build<'_> {
             return Ok(symbols);
         }
         let defined = self.for_each_source(|_, source| {
-            if Language::of(source) == Some(Language::C) {
+            if Language::of(source) == Some(Language::C) || is_object(source) {
                 return Ok(Vec::new());
             }
-            let mut command = self.front_end(source)?;
-            command.args(["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"]);
-            Ok(ir::defined_functions(&self.driver.run(&mut command)?.stdout))
+            Ok(ir::defined_functions(
+                &self.driver.run(self.front_end(source, &[])?.args(AS_IR))?.text(),
+            ))
         })?;
         for name in &self.spec.measure {
             let all = defined.iter().flatten().map(|symbol| (symbol.clone(), &**symbol));
@@ -103,22 +125,17 @@ impl Build<'_> {
     }
 
     /// Clang with a source, and all the options that say what it means.
-    fn front_end(&self, source: &Path) -> Result<Command> {
-        let language = Language::of(source)
-            .context("only C, C++ and LLVM IR files can be linked into one program")?;
+    fn front_end(&self, source: &Path, more: &[String]) -> Result<Command> {
+        let language = Language::of(source).context(
+            "only C, C++ and LLVM IR files, objects and archives can be linked into one program",
+        )?;
         std::fs::metadata(source)?;
         let source = files::resolve(source)?;
         let mut command = self.driver.command();
         command.args(["-O2", "-gline-tables-only"]);
-        let emulate = |part: &str| format!("-D_WASI_EMULATED_{}", part.to_uppercase());
-        command.args(EMULATED.map(|part| emulate(&part.replace('-', "_"))));
-        match language {
-            Language::C => {}
-            Language::Cpp => _ = command.arg("-fignore-exceptions"),
-            Language::LlvmIr => {
-                ir::require_for_wasm32(&files::read_text(&source)?)?;
-                command.arg("-Wno-override-module");
-            }
+        command.args(flags::for_compiling(&self.driver, self.folder, language)).args(more);
+        if language == Language::LlvmIr {
+            ir::require_for_wasm32(&files::read_text(&source)?)?;
         }
         // `__FILE__` is part of the program's data, so it must not tell where the sources are.
         let hide = |folder: &Path| format!("-fmacro-prefix-map={}/=", folder.display());
@@ -134,38 +151,69 @@ impl Build<'_> {
         Ok(command)
     }
 
-    fn compile(&self, index: usize, source: &Path, measured: &[String]) -> Result<Object> {
+    fn compile(&self, index: usize, source: &Path) -> Result<Object> {
+        if is_object(source) {
+            let (path, symbols) =
+                (std::path::absolute(source)?, Symbols::of(&files::read(source)?));
+            return Ok(Object { path, symbols, warnings: String::new(), headers: Vec::new() });
+        }
         let path = self.folder.join(format!("{index}.o"));
         let rule = path.with_extension("d");
-        let mut command = self.front_end(source)?;
-        command.args(["-c", "-MMD", "-MF"]).arg(&rule).arg("-o").arg(&path);
+        let mut more = self.mends.macros.get(&index).cloned().unwrap_or_default();
         // Calls that were inlined would not be counted.
-        for symbol in measured.iter().filter(|symbol| !symbol.contains([':', ' ', ','])) {
-            command.arg("-mllvm").arg(format!("-force-remove-attribute={symbol}:alwaysinline"));
-            command.arg("-mllvm").arg(format!("-force-attribute={symbol}:noinline"));
+        for symbol in self.measured.iter().filter(|symbol| !symbol.contains([':', ' ', ','])) {
+            more.extend([
+                "-mllvm".into(),
+                format!("-force-remove-attribute={symbol}:alwaysinline"),
+            ]);
+            more.extend(["-mllvm".into(), format!("-force-attribute={symbol}:noinline")]);
         }
-        if !measured.is_empty() {
-            // Only full debug information tells an inlined copy from one of a namesake.
-            command.arg("-g");
+        // Only full debug information tells an inlined copy from one of a namesake.
+        more.extend((!self.measured.is_empty()).then(|| "-g".into()));
+        let mut command = self.front_end(source, &more)?;
+        command.args(["-MMD", "-MF"]).arg(&rule);
+        let mut warnings = String::new();
+        if self.mends.shares_tentative && Language::of(source) == Some(Language::C) {
+            let printed = self.driver.run(command.arg("-fcommon").args(AS_IR))?;
+            files::write(&path.with_extension("ll"), ir::with_weak_for_common(&printed.text()))?;
+            (warnings, command) =
+                (printed.stderr, self.front_end(&path.with_extension("ll"), &more)?);
         }
-        let warnings = self.driver.run(&mut command)?.stderr;
+        warnings += &self.driver.run(command.args(["-c", "-o"]).arg(&path))?.stderr;
         let start = self.spec.directory.as_deref().unwrap_or(Path::new("."));
-        let headers = prerequisites(&std::fs::read_to_string(rule).unwrap_or_default());
-        Ok(Object { path, warnings, headers: headers.map(|header| start.join(header)).collect() })
+        let headers = prerequisites(&std::fs::read_to_string(rule).unwrap_or_default())
+            .map(|header| start.join(header));
+        Ok(Object {
+            symbols: Symbols::of(&files::read(&path)?),
+            path,
+            warnings,
+            headers: headers.collect(),
+        })
     }
 
     /// Gives the linker's warnings.
-    fn link(&self, objects: &[Object], symbols: &Symbols, module: &Path) -> Result<String> {
-        let spec = self.spec;
+    fn link(&self, objects: &[Object], module: &Path) -> Result<String> {
+        let (spec, mut symbols) = (self.spec, Symbols::default());
+        objects.iter().for_each(|object| symbols.add(&object.symbols));
         let mut command = self.driver.command();
-        command.args(objects.iter().map(|object| &object.path)).arg(STACK).arg("-o").arg(module);
-        if spec.sources.iter().any(|source| Language::of(source) == Some(Language::Cpp)) {
-            command.arg("--driver-mode=g++");
+        command
+            .args(objects.iter().map(|object| &object.path))
+            .arg(flags::STACK)
+            .arg("-o")
+            .arg(module);
+        if spec.sources.iter().any(|source| Language::of(source) == Some(Language::Cpp))
+            || symbols.need_cpp()
+        {
+            command.args(["--driver-mode=g++", "-fwasm-exceptions"]);
         }
-        if symbols.need("__cxa_throw") || symbols.need("__cxa_rethrow") {
-            let source = module.with_file_name("throw.cpp");
-            files::write(&source, include_str!("throw.cpp"))?;
-            command.arg(source);
+        for part in Part::ALL.into_iter().filter(|part| part.is_needed(&symbols)) {
+            let mut flags = flags::for_compiling(&self.driver, self.folder, part.language());
+            flags.extend(spec.toolchain_flags().cloned());
+            command.arg(part.build(&self.driver, self.folder, &flags)?);
+        }
+        if !self.mends.adapters.is_empty() {
+            files::write(&self.folder.join("adapters.c"), &self.mends.adapters)?;
+            command.arg("-fno-builtin").arg(self.folder.join("adapters.c"));
         }
         let entry = spec.entry.as_deref().or(symbols.defines("_start").then_some("_start"));
         if let Some(entry) = entry {
@@ -175,7 +223,9 @@ impl Build<'_> {
             bail!("it defines neither main nor _start; name the function to run with --entry");
         }
         if symbols.need_library(&spec.opaque) {
-            command.args(EMULATED.map(|part| format!("-lwasi-emulated-{part}")));
+            command
+                .args(flags::libraries())
+                .args(symbols.formats_long_double.then_some(flags::LONG_DOUBLE));
         } else if entry.is_some() {
             // With libc, the linker wraps the entry in calls of constructors and destructors.
             command.arg("-nostdlib");
