@@ -1,5 +1,12 @@
 /* Declares what WASI's header leaves out. */
+/* It declares these two as deprecated, to say that WASI lacks them. */
+#pragma push_macro("tmpfile")
+#pragma push_macro("tmpnam")
+#define tmpfile __absent_tmpfile
+#define tmpnam __absent_tmpnam
 #include_next <stdio.h>
+#pragma pop_macro("tmpfile")
+#pragma pop_macro("tmpnam")
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -74,6 +74,12 @@ impl Backtrace {
                 }
             }
         }
+        // What calls `main` is the C library's business.
+        if let Some(main) =
+            backtrace.frames.iter().rposition(|frame| frame.function == "main" && frame.is_own)
+        {
+            backtrace.frames.truncate(main + 1);
+        }
         backtrace
     }
 

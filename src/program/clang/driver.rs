@@ -123,6 +123,11 @@ impl Driver<'_> {
         let output = command.output().with_context(|| format!("cannot run {name}; {INSTALL}"))?;
         let (stdout, stderr) =
             (output.stdout, String::from_utf8_lossy(&output.stderr).into_owned());
+        // The old name is used only where the new one has no libraries.
+        let stderr: String = stderr
+            .split_inclusive('\n')
+            .filter(|line| !line.contains("=wasm32-wasi' is deprecated"))
+            .collect();
         if !output.status.success() {
             // The linker repeats itself for every use of a missing symbol.
             let mut lines: Vec<_> = stderr.lines().collect();

@@ -1,15 +1,18 @@
 //! The command line, used as people and scripts use it.
 
 mod checks;
+mod clocks;
 mod clusters;
 mod compare;
 mod compiling;
 mod docs;
+mod files;
 mod guards;
 mod limits;
 mod options;
 mod output;
 mod run;
+mod runtime;
 mod stops;
 mod sweeps;
 

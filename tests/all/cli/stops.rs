@@ -88,11 +88,7 @@ fn waiting_is_charged_to_the_slow_operation_and_the_shares_add_up() {
     let rows: Vec<_> = table.lines().filter_map(|row| Some((row, share(row)?))).collect();
     assert!(rows[0].0.starts_with("p.c:3") && rows[0].1 > 60.0, "{table}");
     assert!((rows.iter().map(|row| row.1).sum::<f64>() - 100.0).abs() < 0.5, "{table}");
-    assert!(
-        text.contains("as the divide latency, which saves")
-            || text.contains("Only 6 as the divide"),
-        "{text}"
-    );
+    assert!(text.contains("Only a divide latency of 8 helps"), "{text}");
 }
 
 #[test]

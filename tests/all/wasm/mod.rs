@@ -13,5 +13,9 @@ use beltsim_machine::config::Machine;
 use beltsim_specializer::{Options, wasm};
 
 fn compile(module: &[u8], machine: &Machine, options: &Options) -> Verified {
-    beltsim_fuzz::check::compile(&wasm::read(module, &[]).unwrap(), machine, options)
+    beltsim_fuzz::check::compile(
+        &wasm::read(module, &["throw".into(), "print_i32_f32".into()]).unwrap(),
+        machine,
+        options,
+    )
 }
