@@ -1,12 +1,13 @@
 #!/bin/sh
 # Rebuilds suite.ron, support/expected.h and wasm/ from the C files beside this
-# script. Needs gcc, and clang with wasm-ld; set GCC or CLANG to choose others.
+# script. Needs gcc and g++, and clang with wasm-ld, wasi-libc and libc++;
+# set GCC or CLANG to choose others.
 set -eu
 export LC_ALL=C
 
 GCC=${GCC:-gcc}
 CLANG=${CLANG:-clang}
-common="-std=c11 -Wall -Wextra -Werror -ffp-contract=off"
+common="-Wall -Wextra -Werror -ffp-contract=off"
 
 for tool in "$GCC" "$CLANG"; do
     command -v "$tool" >/dev/null || {
@@ -18,16 +19,27 @@ done
 cd "$(dirname "$0")"
 tmp=$(mktemp -d)
 trap 'rm -rf "$tmp"' EXIT
-names=$(for source in *.c; do echo "${source%.c}"; done | sort)
+names=$(for source in *.c *.cpp; do echo "${source%.*}"; done | sort)
+
+# Sets the source of the workload $name, and the flags and libraries of its language.
+choose_language() {
+    if [ -f "$name.c" ]; then
+        source=$name.c flags="$common -std=c11" native=-lm driver=
+    else
+        source=$name.cpp flags="$common -std=c++17 -fno-exceptions" native="-lstdc++ -lm" driver=--driver-mode=g++
+    fi
+}
 
 echo "[" >"$tmp/suite.ron"
 for name in $names; do
     echo "native $name"
-    "$GCC" $common -O2 -fsigned-char -DWORKLOAD_DESCRIBE "$name.c" -o "$tmp/reference" -lm
-    "$tmp/reference" default >>"$tmp/suite.ron"
+    choose_language
+    "$GCC" $flags -O2 -fsigned-char -DWORKLOAD_DESCRIBE "$source" -o "$tmp/reference" $native
+    large=$(grep -q '^#define WORKLOAD_LARGE' "$source" && echo ' large: true,' || true)
+    "$tmp/reference" default | sed "s/ about:/$large&/" >>"$tmp/suite.ron"
     "$tmp/reference" long >>"$tmp/suite.ron"
     grep -q "(name: \"$name\"," "$tmp/suite.ron" || {
-        echo "build.sh: $name.c must end with WORKLOAD($name, ...)" >&2
+        echo "build.sh: $source must end with WORKLOAD($name, ...)" >&2
         exit 1
     }
 done
@@ -42,16 +54,23 @@ cp "$tmp/suite.ron" suite.ron
 mkdir "$tmp/wasm"
 for name in $names; do
     echo "wasm $name"
+    choose_language
     # The other signedness of char must give the same checksum, with no undefined behaviour.
-    "$GCC" $common -funsigned-char -fsanitize=undefined,float-cast-overflow,address \
-        -fno-sanitize-recover=all "$name.c" -o "$tmp/sanitized" -lm
+    "$GCC" $flags -funsigned-char -fsanitize=undefined,float-cast-overflow,address \
+        -fno-sanitize-recover=all "$source" -o "$tmp/sanitized" $native
     "$tmp/sanitized" >/dev/null
 
-    # -fbuiltin keeps the usual treatment of memcpy and friends, which -ffreestanding turns off.
-    "$CLANG" --target=wasm32 $common -O2 -ffreestanding -fbuiltin \
-        -gline-tables-only -fdebug-compilation-dir=. -c "$name.c" -o "$tmp/$name.o"
+    if grep -q '^#define WORKLOAD_HOSTED' "$source"; then
+        compile=--target=wasm32-wasi link="--target=wasm32-wasi $driver"
+    else
+        # -fbuiltin keeps the usual treatment of memcpy and friends, which -ffreestanding turns off.
+        compile="--target=wasm32 -ffreestanding -fbuiltin" link="--target=wasm32 -nostdlib"
+    fi
+    # The lines of generated rules would take far more room than their code.
+    lines=$([ "$name" = rules ] || echo -gline-tables-only)
+    "$CLANG" $compile $flags -O2 $lines -fdebug-compilation-dir=. -c "$source" -o "$tmp/$name.o"
     # Linked apart and without -O, or clang would run any wasm-opt that it finds.
-    "$CLANG" --target=wasm32 -nostdlib -Wl,--stack-first -Wl,-z,stack-size=1048576 \
+    "$CLANG" $link -Wl,--stack-first -Wl,-z,stack-size=1048576 \
         "$tmp/$name.o" -o "$tmp/wasm/$name.wasm"
     chmod a-x "$tmp/wasm/$name.wasm"
 done

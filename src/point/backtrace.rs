@@ -75,9 +75,11 @@ impl Backtrace {
             }
         }
         // What calls `main` is the C library's business.
-        if let Some(main) =
-            backtrace.frames.iter().rposition(|frame| frame.function == "main" && frame.is_own)
-        {
+        let is_main = |frame: &Frame| {
+            frame.function == "main"
+                && frame.place.as_ref().is_some_and(|place| !place.starts_with("__"))
+        };
+        if let Some(main) = backtrace.frames.iter().rposition(is_main) {
             backtrace.frames.truncate(main + 1);
         }
         backtrace

@@ -41,7 +41,12 @@ pub fn ambiguity<'a>(wanted: &str, found: impl Iterator<Item = &'a str>) -> Stri
 }
 
 pub fn demangle(name: &str) -> Cow<'_, str> {
-    addr2line::demangle_auto(name.into(), None)
+    // To the demangler, a plain `f` is the type `float`.
+    if name.starts_with("_Z") || name.starts_with("_R") {
+        addr2line::demangle_auto(name.into(), None)
+    } else {
+        name.into()
+    }
 }
 
 /// One line of bounded length, with nothing that a terminal would take for a command.
@@ -115,5 +120,6 @@ fn a_plain_name_selects_all_its_functions_and_no_others() {
     assert_eq!(found("Cell::area"), [7]);
     assert_eq!(found("Cell::operator()"), [8]);
     assert_eq!(found("walk"), [9]);
+    assert_eq!(select("f", ["f.3", "float"].into_iter().enumerate()), [0]);
     assert_eq!(found("um"), [0; 0]);
 }

@@ -71,5 +71,5 @@ fn every_field_of_a_machine_changes_the_counts_of_a_program() {
         })
     };
     let ignored: Vec<_> = Machine::keys().into_iter().filter(|key| !matters(key)).collect();
-    assert!(ignored.is_empty(), "these change nothing: {ignored:?}");
+    assert_eq!(ignored, ["clock.mhz"], "only the time that a program reads depends on that");
 }

@@ -49,7 +49,7 @@ extern const struct workload workload;
 enum { STDOUT = 1, STDERR = 2 };
 enum { EXIT_MISMATCH = 1, EXIT_USAGE = 2 };
 
-#ifdef __wasm__
+#if defined(__wasm__) && !defined(WORKLOAD_HOSTED)
 #include "wasi.h"
 #else
 #include <stdio.h>
@@ -148,7 +148,7 @@ static inline u32 mix(u32 sum, u32 value)
 
 static inline u32 mix_bytes(u32 sum, const void *data, size_t length)
 {
-    const u8 *bytes = data;
+    const u8 *bytes = (const u8 *)data;
     for (size_t i = 0; i < length; i++)
         sum = mix(sum, bytes[i]);
     return sum;
@@ -213,7 +213,7 @@ int main(int argc, char **argv)
                workload.name, workload.kind, workload.about, workload.size, run(workload.size));
     return 0;
 }
-#elif defined(__wasm__)
+#elif defined(__wasm__) && !defined(WORKLOAD_HOSTED)
 void _start(void)
 {
     static char text[4096];

@@ -74,7 +74,10 @@ fn cpp_that_may_throw_runs_until_it_does() {
         scratch.file("at.cpp", source);
         scratch.beltsim("specialize at.cpp -o at.wasm").exits(0);
         scratch.beltsim("run at.wasm").exits(5);
-        scratch.beltsim("run at.wasm -- more").exits(134).says("__cxa_allocate_exception");
+        scratch
+            .beltsim("run at.wasm -- more")
+            .exits(134)
+            .says("uncaught exception in main at at.cpp:3");
     }
 }
 

@@ -76,3 +76,25 @@ fn loops_that_overflow_a_small_scratchpad_are_no_slower_than_with_none() {
         assert!(cycles(bytes) * 100 <= none * 101, "{} with {bytes}, and {none}", cycles(bytes));
     }
 }
+
+/// Each checks its own result against a native build's.
+#[test]
+fn the_large_workloads_run_and_outgrow_the_caches() {
+    for workload in beltsim::all_workloads().iter().filter(|workload| workload.large) {
+        let program = Program::load(&ProgramSpec::new(&workload.name)).unwrap();
+        let run = program.simulate(&Target::default(), &RunOptions::default()).unwrap();
+        assert!(
+            matches!(run.ending, beltsim::Ending::Finished { status: 0, .. }),
+            "{}",
+            run.ending
+        );
+        let caches = run.totals.counts.caches;
+        match workload.kind {
+            beltsim::Kind::Fetch => assert!(caches.code_misses * 4 > caches.code_accesses),
+            beltsim::Kind::Memory => {
+                assert!(caches.l2_misses * 64 > 20_000_000, "{}", workload.name)
+            }
+            _ => {}
+        }
+    }
+}
