@@ -2,7 +2,7 @@
 
 use super::target;
 use beltsim::machine::conasm::Pipelining;
-use beltsim::{Counts, Program, ProgramSpec, RunOptions, workloads};
+use beltsim::{Counts, Program, ProgramSpec, RunOptions, Target, workloads};
 use rayon::prelude::*;
 
 /// Executed instructions over their bound, and the instructions of call-free inner loops without
