@@ -46,14 +46,18 @@ fn specification_holds_on(machine: Machine) {
     }
 }
 
-/// The modules that are left out import functions that throw or print, or use typed references.
+/// The files assert 70, 70 and 224 invocations. Those left out call an imported function that
+/// throws (3 and 2), or are of a module with typed references (5).
 #[test]
 fn exceptions_tail_calls_and_passive_data_follow_the_specification() {
     let Some(more) = shared("wasm-spec-more") else { return };
     for preset in ["tin", "vliw"] {
         let run =
             |name| run_folder(&more.join(name), &Machine::preset(preset).unwrap(), Scope::Accepted);
-        assert_eq!(["exceptions", "exceptions-legacy", "other"].map(run), [0, 0, 0]);
+        assert_eq!(
+            ["exceptions", "exceptions-legacy", "other"].map(run),
+            [70 - 3 - 5, 70 - 2, 224]
+        );
     }
 }
 
@@ -68,10 +72,41 @@ fn run_folder(folder: &Path, machine: &Machine, scope: Scope) -> usize {
     let paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     let scripts = paths.par_iter().filter(|path| path.extension().is_some_and(|x| x == "wast"));
     let counts = scripts.map(|path| {
-        let text = fs::read_to_string(path).unwrap();
+        let text = unfold_legacy_try(&fs::read_to_string(path).unwrap());
         run_script(&path.to_string_lossy(), &text, machine, &Options::default(), scope)
     });
     counts.sum()
+}
+
+/// The `wast` crate reads the legacy `try` only in its flat form. Lines keep their numbers.
+fn unfold_legacy_try(text: &str) -> String {
+    let mut lexer = Lexer::new(text);
+    lexer.allow_confusing_unicode(true);
+    let tokens: Vec<_> = lexer.iter(0).map(|token| token.unwrap().src(text)).collect();
+    // For each open parenthesis: whether it is a `try`, and what closes it.
+    let (mut open, mut unfolded) = (Vec::<(bool, &str)>::new(), String::new());
+    for (index, &token) in tokens.iter().enumerate() {
+        let is_in_try = open.last().is_some_and(|&(is_try, _)| is_try);
+        unfolded += match (token, tokens.get(index + 1).copied()) {
+            ("(", Some("try")) => {
+                open.push((true, " end)"));
+                "(nop "
+            }
+            ("(", Some(clause @ ("do" | "catch" | "catch_all" | "delegate"))) if is_in_try => {
+                open.last_mut().unwrap().1 = if clause == "delegate" { ")" } else { " end)" };
+                open.push((false, " "));
+                " "
+            }
+            ("(", _) => {
+                open.push((false, ")"));
+                token
+            }
+            (")", _) => open.pop().unwrap().1,
+            ("do", _) => "",
+            _ => token,
+        };
+    }
+    unfolded
 }
 
 #[test]
