@@ -4,7 +4,7 @@
 //! nothing here branches on it: every record copies a fixed number of lanes and writes to every
 //! list, and then advances each list by as much as was of use.
 
-use super::{CallKind, Catalog, Choice, End, Stretch, StretchId};
+use super::{CallKind, Catalog, Choice, End, Header, Stretch, StretchId};
 use cranelift_entity::EntityRef;
 use std::array::from_fn;
 
@@ -18,18 +18,24 @@ pub struct Batch {
     pub start: u64,
     /// Each list has room to spare after its length.
     visits: Vec<Visit>,
+    accesses: Accesses,
+    choices: Vec<Choice>,
+    choosers: Vec<StretchId>,
+    calling: Vec<u32>,
+    visit_count: usize,
+    calling_count: usize,
+    /// By stretch: what the loops need of the catalog.
+    layouts: Vec<Layout>,
+    endings: Vec<Ending>,
+    /// The index of each visit that ends in an indirect call, and its callee.
+    callees: Vec<(usize, u32)>,
+}
+
+#[derive(Default)]
+struct Accesses {
     addresses: Vec<u32>,
     stamps: Vec<u32>,
     owners: Vec<u32>,
-    choices: Vec<Choice>,
-    choosers: Vec<u32>,
-    calling: Vec<u32>,
-    distinct: Vec<StretchId>,
-    lengths: Lengths,
-    /// What the loop needs of the catalog, packed.
-    shapes: Vec<Shape>,
-    offsets: Vec<u32>,
-    moments: Vec<u32>,
 }
 
 /// One run through a stretch, and how far the lists had got before it.
@@ -41,203 +47,232 @@ pub struct Visit {
     pub choices: u32,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Lengths {
-    visits: usize,
-    accesses: usize,
-    choices: usize,
-    calling: usize,
-    distinct: usize,
+/// What a stretch's record lacks. It fills one line of the host's cache.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Layout {
+    offsets: [u32; LANES],
+    /// The stamps, as if the stretch started at clock 0.
+    moments: [u16; LANES],
+    instructions: u32,
+    /// Its accesses do not fit the lanes, or it has a callee.
+    is_irregular: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Shape {
-    words: u32,
-    accesses: u32,
-    first_access: u32,
-    instructions: u32,
-    /// How many instructions of its block come before it.
-    skipped: u32,
+struct Ending {
     choice: Choice,
-    /// All ones if the record's last word is to be added to the outcome.
-    callee_mask: u32,
     chooses: bool,
     calls: bool,
-    /// These two are of the current batch.
-    visits: u32,
-    latest_clock: u32,
 }
 
-impl Shape {
-    fn of(stretch: &Stretch) -> Shape {
-        let (choice, is_indirect) = match stretch.end {
-            End::Exit(_, choice) => (choice, false),
-            End::Call(CallKind::Indirect(key)) => {
-                (Some(Choice { key, outcome: Choice::FIRST_CALLEE }), true)
-            }
-            End::Call(_) | End::Cut => (None, false),
-        };
-        let accesses = stretch.to.access - stretch.from.access;
-        Shape {
-            words: 1 + accesses + u32::from(is_indirect),
-            accesses,
-            first_access: stretch.from.access,
-            instructions: stretch.to.issued - stretch.from.issued,
-            skipped: stretch.from.issued,
-            choice: choice.unwrap_or_default(),
-            callee_mask: if is_indirect { u32::MAX } else { 0 },
-            chooses: choice.is_some(),
-            calls: stretch.resumes.is_some() || matches!(stretch.end, End::Call(_)),
-            visits: 0,
-            latest_clock: 0,
+impl Layout {
+    fn of(stretch: &Stretch, catalog: &Catalog) -> Layout {
+        let (count, instructions) = (catalog.accesses_of(stretch).len(), stretch.issued().len());
+        let (mut offsets, mut moments) = ([0; LANES], [0; LANES]);
+        for (lane, (offset, moment)) in offsets_and_moments(stretch, catalog).take(LANES).enumerate() {
+            (offsets[lane], moments[lane]) = (offset, moment as u16);
         }
+        let is_irregular = count > LANES
+            || instructions > i16::MAX as usize
+            || matches!(stretch.end, End::Call(CallKind::Indirect(_)));
+        Layout { offsets, moments, instructions: instructions as u32, is_irregular }
+    }
+}
+
+fn offsets_and_moments(stretch: &Stretch, catalog: &Catalog) -> impl Iterator<Item = (u32, u32)> {
+    catalog.accesses_of(stretch).iter().map(|access| {
+        let clock = access.instruction + 1 - stretch.from.issued;
+        (access.offset.min(i32::MAX as u32), clock << 1 | u32::from(access.result.is_none()))
+    })
+}
+
+/// No memory reaches 2 GiB, so a sum that could wrap around need only stay above that.
+#[inline(always)]
+fn address(reported: u32, offset: u32) -> u32 {
+    reported.wrapping_add(offset) | (reported.cast_signed() >> 31).cast_unsigned()
+}
+
+impl Ending {
+    fn of(stretch: &Stretch) -> Ending {
+        let choice = match stretch.end {
+            End::Exit(_, choice) => choice,
+            End::Call(CallKind::Indirect(key)) => {
+                Some(Choice { key, outcome: Choice::FIRST_CALLEE })
+            }
+            End::Call(_) | End::Cut => None,
+        };
+        let calls = stretch.resumes.is_some() || matches!(stretch.end, End::Call(_));
+        Ending { choice: choice.unwrap_or_default(), chooses: choice.is_some(), calls }
     }
 }
 
 impl Batch {
     /// How many words [`Batch::read`] may look at past the last record.
-    pub const OVERREAD: usize = LANES;
+    pub const OVERREAD: usize = LANES + 1;
 
-    /// Becomes the next batch, from the records in the first `length` words.
-    pub fn read(&mut self, catalog: &Catalog, words: &[u32], length: usize) {
-        self.start += self.visits.get(self.lengths.visits).map_or(0, |end| u64::from(end.clock));
-        self.prepare(catalog, length);
-        let room = length + LANES;
-        let (visits, choices) = (&mut self.visits[..room], &mut self.choices[..room]);
-        let (choosers, calling) = (&mut self.choosers[..room], &mut self.calling[..room]);
-        let (addresses, stamps) = (&mut self.addresses[..room], &mut self.stamps[..room]);
-        let (owners, distinct) = (&mut self.owners[..room], &mut self.distinct[..room]);
-        let (offsets, shapes) = (&self.offsets[..], &mut self.shapes[..]);
-        let (moments, words) = (&self.moments[..offsets.len()], &words[..room]);
-
-        let (mut used, mut at, mut clock) = (Lengths::default(), 0, 0u32);
-        while at < length {
-            let (stretch, visit) = (StretchId::new(words[at] as usize), used.visits as u32);
-            let shape = &mut shapes[stretch.index()];
-            visits[used.visits] = Visit {
-                stretch,
-                clock,
-                accesses: used.accesses as u32,
-                choices: used.choices as u32,
-            };
-
-            let origin = clock.wrapping_sub(shape.skipped) << 1;
-            let mut done = 0;
-            loop {
-                let (first, out) = (shape.first_access as usize + done, used.accesses + done);
-                let (reported, offsets, moments) =
-                    (lanes(words, at + 1 + done), lanes(offsets, first), lanes(moments, first));
-                *lanes_mut(addresses, out) =
-                    from_fn(|lane| reported[lane].saturating_add(offsets[lane]));
-                *lanes_mut(stamps, out) = moments.map(|moment| moment.wrapping_add(origin));
-                *lanes_mut(owners, out) = [visit; LANES];
-                done += LANES;
-                if done >= shape.accesses as usize {
-                    break;
-                }
-            }
-            used.accesses += shape.accesses as usize;
-            at += shape.words as usize;
-
-            let outcome = shape.choice.outcome.wrapping_add(words[at - 1] & shape.callee_mask);
-            (choices[used.choices], choosers[used.choices]) =
-                (Choice { outcome, ..shape.choice }, visit);
-            used.choices += usize::from(shape.chooses);
-            calling[used.calling] = visit;
-            used.calling += usize::from(shape.calls);
-            distinct[used.distinct] = stretch;
-            used.distinct += usize::from(shape.visits == 0);
-            (shape.visits, shape.latest_clock) = (shape.visits.wrapping_add(1), clock);
-            clock = clock.wrapping_add(shape.instructions);
-            used.visits += 1;
+    /// Becomes the next batch, from the records in the first `length` words. Adds `weight` to a
+    /// stretch's tally for each visit.
+    pub fn read(&mut self, catalog: &Catalog, words: &[u32], length: usize, tally: Tally) {
+        self.start += self.visits.get(self.visit_count).map_or(0, |end| u64::from(end.clock));
+        self.prepare(catalog, length + Batch::OVERREAD);
+        let mut at = Cursor::default();
+        while self.read_regular(&words[..length + Batch::OVERREAD], &mut at) {
+            self.read_irregular(catalog, words, &mut at);
         }
-        visits[used.visits] = Visit {
-            clock,
-            accesses: used.accesses as u32,
-            choices: used.choices as u32,
-            ..Visit::default()
-        };
-        self.lengths = used;
+        self.visit_count = at.visit;
+        self.visits[at.visit] = at.visit_to(StretchId::default());
+        self.list_endings(tally);
     }
 
-    fn prepare(&mut self, catalog: &Catalog, length: usize) {
-        for stretch in &self.distinct[..self.lengths.distinct] {
-            self.shapes[stretch.index()].visits = 0;
-        }
-        self.shapes.extend(
-            catalog.stretches.values().as_slice()[self.shapes.len()..].iter().map(Shape::of),
-        );
-        if self.offsets.len() < catalog.accesses.len() + LANES {
-            let known = self.offsets.len().saturating_sub(LANES);
-            let new = catalog.accesses[known..].iter();
-            let moments = new
-                .clone()
-                .map(|access| (access.instruction + 1) << 1 | u32::from(access.result.is_none()));
-            self.offsets.splice(known.., new.map(|access| access.offset).chain([0; LANES]));
-            self.moments.splice(known.., moments.chain([0; LANES]));
-        }
-        let room = length + LANES;
+    fn prepare(&mut self, catalog: &Catalog, room: usize) {
+        let new = &catalog.stretches.values().as_slice()[self.layouts.len()..];
+        self.layouts.extend(new.iter().map(|stretch| Layout::of(stretch, catalog)));
+        self.endings.extend(new.iter().map(Ending::of));
         if self.visits.len() < room {
             self.visits.resize(room, Visit::default());
             self.choices.resize(room, Choice::default());
-            self.distinct.resize(room, StretchId::default());
-            for list in [
-                &mut self.addresses,
-                &mut self.stamps,
-                &mut self.owners,
-                &mut self.choosers,
-                &mut self.calling,
-            ] {
+            self.choosers.resize(room, StretchId::default());
+            let Accesses { addresses, stamps, owners } = &mut self.accesses;
+            for list in [addresses, stamps, owners, &mut self.calling] {
                 list.resize(room, 0);
             }
         }
     }
 
+    /// Says whether it has stopped at an irregular record, and not at the end.
+    #[inline(never)]
+    fn read_regular(&mut self, words: &[u32], cursor: &mut Cursor) -> bool {
+        let (Accesses { addresses, stamps, owners }, room) = (&mut self.accesses, words.len());
+        let (addresses, stamps, owners) =
+            (&mut addresses[..room], &mut stamps[..room], &mut owners[..room]);
+        let (layouts, mut at) = (&self.layouts[..], *cursor);
+        let mut visits = self.visits[at.visit..].iter_mut();
+        while at.word as usize + Batch::OVERREAD < room {
+            let (header, reported) = (Header(words[at.word as usize]), lanes(words, at.word as usize + 1));
+            let layout = &layouts[header.stretch().index()];
+            let (false, Some(visit)) = (layout.is_irregular, visits.next()) else { break };
+            *visit = at.visit_to(header.stretch());
+            let (offsets, moments, first) = (layout.offsets, layout.moments, at.access as usize);
+            *lanes_mut(addresses, first) = from_fn(|lane| address(reported[lane], offsets[lane]));
+            *lanes_mut(stamps, first) = moments.map(|moment| u32::from(moment).wrapping_add(at.clock << 1));
+            *lanes_mut(owners, first) = [at.visit as u32; LANES];
+            at.pass(header.few_words(), header.few_words(), layout.instructions);
+        }
+        *cursor = at;
+        at.word as usize + Batch::OVERREAD < room
+    }
+
+    fn read_irregular(&mut self, catalog: &Catalog, words: &[u32], at: &mut Cursor) {
+        let (id, reported) = (Header(words[at.word as usize]).stretch(), &words[at.word as usize + 1..]);
+        let (stretch, Accesses { addresses, stamps, owners }) = (&catalog.stretches[id], &mut self.accesses);
+        self.visits[at.visit] = at.visit_to(id);
+        let accesses = offsets_and_moments(stretch, catalog).zip(reported);
+        for (index, ((offset, moment), &reported)) in (at.access as usize..).zip(accesses) {
+            addresses[index] = address(reported, offset);
+            (stamps[index], owners[index]) = (moment + (at.clock << 1), at.visit as u32);
+        }
+        let count = stretch.to.access - stretch.from.access;
+        let has_callee = matches!(stretch.end, End::Call(CallKind::Indirect(_)));
+        if has_callee {
+            self.callees.push((at.visit, reported[count as usize]));
+        }
+        at.pass(count + u32::from(has_callee), count, stretch.issued().len() as u32);
+    }
+
+    #[inline(never)]
+    fn list_endings(&mut self, Tally { visits: tally, weight }: Tally) {
+        let (end, visits) = self.visits[..=self.visit_count].split_last_mut().expect("one marks the end");
+        let (endings, count) = (&self.endings[..], visits.len());
+        let (choices, choosers) = (&mut self.choices[..count], &mut self.choosers[..count]);
+        let (calling, tally) = (&mut self.calling[..count], &mut tally[..endings.len()]);
+        let (mut chosen, mut called) = (0, 0);
+        for (index, visit) in visits.iter_mut().enumerate() {
+            let (stretch, ending) = (visit.stretch, endings[visit.stretch.index()]);
+            tally[stretch.index()] += weight;
+            (choices[chosen], choosers[chosen], visit.choices) = (ending.choice, stretch, chosen as u32);
+            calling[called] = index as u32;
+            chosen += usize::from(ending.chooses);
+            called += usize::from(ending.calls);
+        }
+        (end.choices, self.calling_count) = (chosen as u32, called);
+        for (visit, callee) in self.callees.drain(..) {
+            let outcome = &mut choices[visits[visit].choices as usize].outcome;
+            *outcome = outcome.wrapping_add(callee);
+        }
+    }
+
     /// In order, and then one more that only marks the ends of the lists.
     pub fn visits(&self) -> &[Visit] {
-        &self.visits[..=self.lengths.visits]
+        &self.visits[..=self.visit_count]
+    }
+
+    fn end(&self) -> &Visit {
+        &self.visits[self.visit_count]
     }
 
     /// How many instructions it issues.
     pub fn instructions(&self) -> u64 {
-        self.visits[self.lengths.visits].clock.into()
+        self.end().clock.into()
     }
 
     /// Of every access. One that makes none lies past the end of any memory.
     pub fn addresses(&self) -> &[u32] {
-        &self.addresses[..self.lengths.accesses]
+        &self.accesses.addresses[..self.end().accesses as usize]
     }
 
     /// For each access: twice the clock, its own instruction included, plus 1 if it writes.
     pub fn stamps(&self) -> &[u32] {
-        &self.stamps[..self.lengths.accesses]
+        &self.accesses.stamps[..self.end().accesses as usize]
     }
 
     /// The index of the visit that made an access.
     pub fn owner(&self, access: usize) -> usize {
-        self.owners[access] as usize
+        self.accesses.owners[access] as usize
     }
 
     pub fn choices(&self) -> &[Choice] {
-        &self.choices[..self.lengths.choices]
+        &self.choices[..self.end().choices as usize]
     }
 
-    /// The index of the visit that ended in a choice.
-    pub fn chooser(&self, choice: usize) -> usize {
-        self.choosers[choice] as usize
+    /// The stretch that ended in a choice.
+    pub fn chooser(&self, choice: usize) -> StretchId {
+        self.choosers[choice]
     }
 
     /// The indices of the visits that begin with a return or end in a call.
     pub fn calling(&self) -> &[u32] {
-        &self.calling[..self.lengths.calling]
+        &self.calling[..self.calling_count]
+    }
+}
+
+/// Where visits are counted, by stretch, and what each adds.
+pub struct Tally<'a> {
+    pub visits: &'a mut [u64],
+    pub weight: u64,
+}
+
+/// How far reading has got.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    visit: usize,
+    word: u32,
+    access: u32,
+    clock: u32,
+}
+
+impl Cursor {
+    #[inline(always)]
+    fn visit_to(&self, stretch: StretchId) -> Visit {
+        Visit { stretch, clock: self.clock, accesses: self.access, choices: 0 }
     }
 
-    /// Each stretch once, with how often it ran and the clock before its last visit.
-    pub fn distinct(&self) -> impl Iterator<Item = (StretchId, u32, u32)> {
-        self.distinct[..self.lengths.distinct].iter().map(|&stretch| {
-            let shape = &self.shapes[stretch.index()];
-            (stretch, shape.visits, shape.latest_clock)
-        })
+    #[inline(always)]
+    fn pass(&mut self, words: u32, accesses: u32, instructions: u32) {
+        self.visit += 1;
+        self.word = self.word.wrapping_add(1 + words);
+        self.access = self.access.wrapping_add(accesses);
+        self.clock = self.clock.wrapping_add(instructions);
     }
 }
 

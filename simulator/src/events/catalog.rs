@@ -63,6 +63,10 @@ impl<'a> Catalog<'a> {
         self.outlines[function].as_ref().expect("it has been called")
     }
 
+    pub fn accesses_of(&self, stretch: &Stretch) -> &[Access] {
+        &self.accesses[stretch.from.access as usize..stretch.to.access as usize]
+    }
+
     /// Lists the function, the first time.
     pub fn open(&mut self, function: FunctionId) -> Rc<Outline> {
         if self.outlines[function].is_none() {

@@ -12,8 +12,8 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub struct Ledger {
     /// By function, one for each stretch of its outline. Compiled code adds to these in place.
     counters: SecondaryMap<FunctionId, Box<[u64]>>,
-    /// The visits that were counted in any other way.
-    pub visits: SecondaryMap<StretchId, u64>,
+    /// By stretch: the visits that were counted in any other way.
+    tally: Vec<u64>,
     /// By the stretch that ends in the call: those that reached the host, and those of opaque functions.
     outside_calls: SecondaryMap<StretchId, [u64; 2]>,
 }
@@ -40,6 +40,12 @@ impl Ledger {
         &mut self.counters[outline.function][stretch.index() - outline.stretches.start as usize]
     }
 
+    /// With room for so many stretches.
+    pub fn tally(&mut self, stretches: usize) -> &mut [u64] {
+        self.tally.resize(stretches, 0);
+        &mut self.tally
+    }
+
     pub fn count_outside_call<Code>(&mut self, caller: StretchId, callee: &Body<Code>) {
         self.outside_calls[caller][usize::from(matches!(callee, Body::Opaque))] += 1;
     }
@@ -56,7 +62,8 @@ impl Ledger {
             let outline = catalog.outline(stretch.function);
             let own =
                 self.counters[stretch.function].get(id.index() - outline.stretches.start as usize);
-            let (visits, issued) = (self.visits[id] + own.unwrap_or(&0), stretch.issued());
+            let visits: u64 = self.tally.get(id.index()).into_iter().chain(own).sum();
+let issued = stretch.issued();
             // At first these are the differences from one instruction to the next.
             for (at, change) in [(issued.start, visits), (issued.end, visits.wrapping_neg())] {
                 sums.issued[at as usize] = sums.issued[at as usize].wrapping_add(change);

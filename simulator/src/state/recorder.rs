@@ -6,12 +6,13 @@
 //! stretches, and its position is the number of instructions so far.
 
 use super::{Ledger, Memory};
-use crate::events::{Batch, Catalog, End, Outline, Point, Stretch, StretchId};
+use crate::events::{Batch, Catalog, End, Header, Outline, Point, Stretch, StretchId, Tally};
 use crate::timing::Timing;
 use crate::{Error, Profile};
 use beltsim_machine::conasm::{Label, Verified};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::FunctionId;
+use cranelift_entity::EntityRef;
 use std::rc::Rc;
 
 /// So many that a batch's overheads vanish, and so few that it stays in the host's caches.
@@ -142,7 +143,7 @@ impl<'a> Recorder<'a> {
 
     #[inline(always)]
     fn close_record(&mut self, stretch: StretchId) {
-        *self.word(0) = stretch.as_u32();
+        *self.word(0) = Header::new(stretch, self.reported).0;
         self.position += WORD_BYTES * u64::from(1 + std::mem::take(&mut self.reported));
     }
 
@@ -153,7 +154,7 @@ impl<'a> Recorder<'a> {
             self.close_record(stretch);
             self.flush();
         } else {
-            self.ledger.visits[stretch] += self.weight;
+            self.ledger.tally(self.catalog.stretches.len())[stretch.index()] += self.weight;
             self.position += piece.issued().len() as u64;
         }
     }
@@ -188,11 +189,10 @@ impl<'a> Recorder<'a> {
             self.instructions = self.position;
         } else if self.position > first {
             let length = (std::mem::replace(&mut self.position, first) - first) / WORD_BYTES;
-            self.batch.read(&self.catalog, &self.records, length as usize);
+            let visits = self.ledger.tally(self.catalog.stretches.len());
+            let tally = Tally { visits, weight: self.weight };
+            self.batch.read(&self.catalog, &self.records, length as usize, tally);
             self.instructions += self.batch.instructions();
-            for (stretch, visits, _) in self.batch.distinct() {
-                self.ledger.visits[stretch] += self.weight * u64::from(visits);
-            }
             for timing in &mut self.timings {
                 timing.read(&self.batch, &self.catalog, self.weight != 0);
             }

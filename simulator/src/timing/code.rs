@@ -5,13 +5,15 @@
 
 use super::agenda::{Agenda, Event, Step, What, When};
 use super::sets::{Line, NO_LINE, Sets, oldest};
-use crate::events::{Batch, Catalog, Stretch, StretchId};
+use crate::events::{Batch, Catalog, Stretch, Visit};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::conasm::size::{function_bytes, instruction_bytes};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Action;
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
+use std::mem::replace;
+use std::ops::Range;
 
 /// Where code starts, as the second level sees it: above all data.
 const CODE_START: u64 = 1 << 32;
@@ -19,7 +21,8 @@ const CODE_START: u64 = 1 << 32;
 const ABSENT: u64 = 0;
 
 pub struct CodeCache {
-    /// By line: the clock of the last instruction that used it, or [`ABSENT`].
+    /// By line: the clock of the last instruction that used it, or [`ABSENT`]. One more line is
+    /// always present, for the stretches that fetch none.
     used: Vec<u64>,
     sets: Sets,
     shift: u32,
@@ -30,7 +33,17 @@ pub struct CodeCache {
     starts: Vec<u32>,
     /// How many of the catalog's functions the two lists have.
     functions: usize,
+    /// By stretch.
+    sweeps: Vec<Sweep>,
 }
+
+/// Few stretches fetch more lines than this.
+const LANES: usize = 3;
+
+/// A stretch's fetches, with the last repeated to fill the lanes, so that a loop over them has no
+/// branch to mispredict. Each has its line, and its clock from the stretch's start. If they do
+/// not fit, they are of [`NO_LINE`].
+type Sweep = [(Line, u32); LANES];
 
 #[derive(Clone, Copy)]
 struct Fetch {
@@ -46,8 +59,11 @@ impl CodeCache {
             addresses[function] = bytes;
             bytes += function_bytes(code, machine);
         }
+        let mut used = vec![ABSENT; bytes.div_ceil(machine.l1i.line.into()) as usize];
+ used.push(!ABSENT);
         CodeCache {
-            used: vec![ABSENT; bytes.div_ceil(machine.l1i.line.into()) as usize],
+            used,
+ sweeps: Vec::new(),
             sets: Sets::new(machine.l1i.into()),
             shift: machine.l1i.line.ilog2(),
             addresses,
@@ -81,6 +97,19 @@ impl CodeCache {
             }
         }
         self.functions = catalog.functions.len();
+        for stretch in &catalog.stretches.values().as_slice()[self.sweeps.len()..] {
+            let fetches = &self.fetches[self.fetched_by(stretch)];
+            self.sweeps.push(std::array::from_fn(|lane| match fetches.get(lane).or(fetches.last()) {
+                _ if fetches.len() > LANES => (NO_LINE, 0),
+                Some(fetch) => (fetch.line, fetch.instruction + 1 - stretch.from.issued),
+                None => (self.used.len() as Line - 1, 1),
+            }));
+        }
+    }
+
+    fn fetched_by(&self, stretch: &Stretch) -> Range<usize> {
+        let issued = stretch.issued();
+        self.starts[issued.start as usize] as usize..self.starts[issued.end as usize] as usize
     }
 
     pub fn instructions(&self) -> usize {
@@ -99,48 +128,41 @@ impl CodeCache {
         (CODE_START + (u64::from(line) << self.shift), 1 << self.shift)
     }
 
-    /// Plans the misses. If there are none, only the last visit to each stretch leaves a trace.
+    /// Plans the misses.
+    #[inline(never)]
     pub fn fetch_all(&mut self, batch: &Batch, catalog: &Catalog, agenda: &mut Agenda) {
-        let CodeCache { used, fetches, starts, sets, .. } = self;
-        let of = |stretch: &Stretch| {
-            let issued = stretch.issued();
-            &fetches[starts[issued.start as usize] as usize..starts[issued.end as usize] as usize]
-        };
-        let clock_of = |stretch: &Stretch, before: u32, fetch: &Fetch| {
-            before + fetch.instruction + 1 - stretch.from.issued
-        };
-        let is_held = |(stretch, ..): (StretchId, u32, u32)| {
-            of(&catalog.stretches[stretch]).iter().all(|fetch| used[fetch.line as usize] != ABSENT)
-        };
-        if batch.distinct().all(is_held) {
-            for (stretch, _, before) in batch.distinct() {
-                let stretch = &catalog.stretches[stretch];
-                for fetch in of(stretch) {
-                    let used = &mut used[fetch.line as usize];
-                    *used = (batch.start + u64::from(clock_of(stretch, before, fetch))).max(*used);
-                }
-            }
-            return;
-        }
         let (_, visits) = batch.visits().split_last().expect("one marks the end");
-        for (index, visit) in visits.iter().enumerate() {
+        let mut next = 0;
+        loop {
+            next += self.hit_all(&visits[next..], batch.start);
+            let Some(visit) = visits.get(next) else { return };
             let stretch = &catalog.stretches[visit.stretch];
-            for fetch @ &Fetch { line, instruction } in of(stretch) {
-                let clock = clock_of(stretch, visit.clock, fetch);
-                if std::mem::replace(&mut used[line as usize], batch.start + u64::from(clock))
-                    == ABSENT
-                {
-                    allocate(sets, used, line);
-                    let when = When::within(index, instruction, Step::Fetch);
-                    agenda.plan(Event {
-                        when,
-                        clock,
-                        instruction: stretch.block + instruction,
-                        what: What::Fetch(line),
-                    });
+            for &Fetch { line, instruction } in &self.fetches[self.fetched_by(stretch)] {
+                let (clock, used) = (visit.clock + instruction + 1 - stretch.from.issued, &mut self.used);
+                if replace(&mut used[line as usize], batch.start + u64::from(clock)) == ABSENT {
+                    allocate(&mut self.sets, used, line);
+                    let when = When::within(next, instruction, Step::Fetch);
+                    let instruction = stretch.block + instruction;
+                    agenda.plan(Event { when, clock, instruction, what: What::Fetch(line) });
                 }
             }
+            next += 1;
         }
+    }
+
+    /// Takes the visits up to the first whose sweep has a line that is absent, and says how many
+    /// those are. It may have used that one's earlier lines.
+    #[inline(always)]
+    fn hit_all(&mut self, visits: &[Visit], start: u64) -> usize {
+        let (used, sweeps) = (&mut self.used[..], &self.sweeps[..]);
+        let hits = |visit: &&Visit| {
+            let before = start + u64::from(visit.clock);
+            sweeps[visit.stretch.index()].iter().all(|&(line, clock)| {
+                let held = used.get_mut(line as usize).filter(|used| **used != ABSENT);
+                held.map(|used| *used = before + u64::from(clock)).is_some()
+            })
+        };
+        visits.iter().take_while(hits).count()
     }
 }
 
@@ -148,7 +170,7 @@ fn allocate(sets: &mut Sets, used: &mut [u64], line: Line) {
     let set = sets.of(line);
     let set = &mut sets.lines[set];
     let way = oldest(set, |&held: &Line| used.get(held as usize).copied().unwrap_or(ABSENT));
-    let evicted = std::mem::replace(&mut set[way], line);
+    let evicted = replace(&mut set[way], line);
     if evicted != NO_LINE {
         used[evicted as usize] = ABSENT;
     }

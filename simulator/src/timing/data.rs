@@ -130,8 +130,8 @@ impl DataCache {
     }
 
     /// Lets later uses of a way be plain hits. Stalls only grow, so with `stalled` of them so far
-    /// it is known from which clock on no load can be late. `retired` is a clock after which a load
-    /// has waited for the line.
+    /// it is known from which clock on no load can be late. `retired` is a clock at which a load
+    /// waits for the line, so that those which retire no sooner need not.
     #[inline(always)]
     pub fn open(&mut self, way: usize, stalled: u64, retired: Option<u64>) {
         // An access of the last line may reach past the end, and then is none.
@@ -143,7 +143,7 @@ impl DataCache {
         if self.latency <= self.delay {
             let arrived = (self.ready[way] + 1).saturating_sub(stalled + self.delay);
             read.plain_from =
-                read.plain_from.min(arrived).min(retired.map_or(u64::MAX, |clock| clock + 1));
+                read.plain_from.min(arrived).min(retired.map_or(u64::MAX, |clock| (clock + 1).saturating_sub(self.delay)));
         }
     }
 }

@@ -18,6 +18,7 @@ pub struct LateLoad {
 }
 
 impl Timing<'_> {
+    #[inline(never)]
     pub(super) fn access_all(&mut self, batch: &Batch, catalog: &Catalog) {
         for load in std::mem::take(&mut self.late) {
             self.follow(batch, catalog, load, 0, false);

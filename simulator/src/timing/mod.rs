@@ -167,7 +167,7 @@ impl<'a> Timing<'a> {
 
         let penalty = self.books.penalty;
         for choice in self.mistakes.all() {
-            let stretch = &catalog.stretches[batch.visits()[batch.chooser(choice)].stretch];
+            let stretch = &catalog.stretches[batch.chooser(choice)];
             self.books.tick(stretch.last(), 0, 0).mispredict(penalty);
         }
     }

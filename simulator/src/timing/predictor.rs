@@ -3,6 +3,10 @@
 use crate::events::Choice;
 use beltsim_machine::config;
 use std::hint::select_unpredictable;
+use std::iter::successors;
+use std::num::NonZero;
+
+const WORD: usize = u64::BITS as usize;
 
 /// See [`crate::Instance::use_predictor`].
 pub trait Predictor {
@@ -20,25 +24,27 @@ pub trait Predictor {
 pub struct Mistakes {
     /// For each choice, and for the end: how many came before it.
     before: Vec<u32>,
-    /// Their indices, and then room to spare.
-    indices: Vec<u32>,
-    count: usize,
+    /// A bit for each choice, from the highest on.
+    words: Vec<u64>,
 }
 
 impl Mistakes {
     /// Without a branch on the answer, since the host would be as wrong about it.
     #[inline(always)]
     fn find(&mut self, choices: &[Choice], mut is_wrong: impl FnMut(Choice) -> bool) {
-        if self.before.len() <= choices.len() {
-            self.before.resize(choices.len() + 1, 0);
-            self.indices.resize(choices.len() + 1, 0);
+        self.before.resize(self.before.len().max(choices.len() + 1), 0);
+        self.words.clear();
+        let mut count = 0;
+        for (choices, before) in choices.chunks(WORD).zip(self.before.chunks_mut(WORD)) {
+            let mut word = 0u64;
+            for (&choice, before) in choices.iter().zip(before) {
+                let is_wrong = is_wrong(choice);
+                (*before, count) = (count, count + u32::from(is_wrong));
+                word = word << 1 | u64::from(is_wrong);
+            }
+            self.words.push(word << (WORD - choices.len()));
         }
-        let (mut count, indices) = (0, &mut self.indices[..]);
-        for (index, (&choice, before)) in choices.iter().zip(&mut self.before).enumerate() {
-            (*before, indices[count]) = (count as u32, index as u32);
-            count += usize::from(is_wrong(choice));
-        }
-        (self.before[choices.len()], self.count) = (count as u32, count);
+        self.before[choices.len()] = count;
     }
 
     #[inline(always)]
@@ -47,7 +53,10 @@ impl Mistakes {
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = usize> {
-        self.indices[..self.count].iter().map(|&index| index as usize)
+        self.words.iter().zip((WORD - 1..).step_by(WORD)).flat_map(|(&word, last)| {
+            let rests = successors(NonZero::new(word), |rest| NonZero::new(rest.get() & (rest.get() - 1)));
+            rests.map(move |rest| last - rest.trailing_zeros() as usize)
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Translator;
 use super::emit::Region;
 use super::memory::Pointer;
-use crate::events::{NO_ADDRESS, StretchId};
+use crate::events::{Header, NO_ADDRESS, StretchId};
 use crate::jit::runtime::Need;
 use beltsim_machine::ops::Storage;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -64,8 +64,9 @@ impl Translator<'_, '_> {
     pub(super) fn close(&mut self, stretch: StretchId) {
         let recorder = &mut self.state.recorder;
         let distance = if recorder.keeps_records() {
-            let number = self.emit.ins().iconst(I32, i64::from(stretch.as_u32()));
-            self.emit.store_at(Region::Stream, number, (self.emit.position, 0));
+            let Header(header) = Header::new(stretch, self.emit.reported);
+ let header = self.emit.ins().iconst(I32, i64::from(header));
+            self.emit.store_at(Region::Stream, header, (self.emit.position, 0));
             WORD_BYTES * (1 + std::mem::take(&mut self.emit.reported))
         } else {
             let weight = match self.state.focus.varies {
