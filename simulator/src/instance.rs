@@ -11,7 +11,7 @@ use crate::{
 };
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::module::{FunctionId, GlobalId, Interface};
-use beltsim_machine::ops::Constant;
+use beltsim_machine::ops::{Bits, Constant};
 
 /// Memory, globals, caches and counts last from one invocation to the next, also after a stop.
 pub struct Instance<'a> {
@@ -113,10 +113,10 @@ impl<'a> Instance<'a> {
     }
 
     /// The function's results replace its arguments in `values`.
-    fn run(&mut self, function: FunctionId, values: &mut Vec<u64>) -> Result<(), Stop> {
+    fn run(&mut self, function: FunctionId, values: &mut Vec<Bits>) -> Result<(), Stop> {
         let stack = Stack::empty(
             self.interface().signature_of(function),
-            self.state.program.machine().riders(),
+            self.state.program.machine().convention(),
         );
         let state = &mut self.state;
         state.begin_invocation(self.options.max_cycles);

@@ -1,21 +1,17 @@
 //! Turns WebAssembly or genAsm into SSA, optimises it, and schedules it for one machine.
 
-mod allocate;
 pub mod analysis;
-mod emit;
+mod backend;
 pub mod genasm;
 pub mod guidance;
+pub mod module;
 pub mod opt;
 mod options;
-mod pipeline;
-mod place;
-mod registers;
-mod schedule;
-mod select;
-mod specialize;
+mod pass;
 pub mod ssa;
 mod table;
 pub mod wasm;
 
+pub use backend::specialize;
 pub use options::{Options, Transform};
-pub use specialize::specialize;
+pub use pass::{Pass, dump_after};

@@ -3,13 +3,15 @@
 use super::Exit;
 use super::args::{PointArgs, format_of};
 use super::guard::Outputs;
-use super::terminal::{emit, tell_warning};
+use super::terminal::{emit, emit_text, tell_warning};
 use crate::program::Format;
 use crate::{Machine, Target};
 use anyhow::{Context, Result};
 use beltsim_machine::conasm;
-use beltsim_specializer::genasm;
+use beltsim_specializer::{Pass, genasm};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::path::PathBuf;
+use strum::VariantNames;
 
 /// Print a program as it is scheduled for a machine
 #[derive(clap::Args)]
@@ -17,11 +19,16 @@ use std::path::PathBuf;
 Examples:
   beltsim specialize saturation -m tin
   beltsim specialize prog.c --emit genasm -o prog.genasm
+  beltsim specialize prog.c --dump-after if-convert
   beltsim specialize src/*.c -o prog.wasm")]
 pub struct Specialize {
     /// Which form to print [default: by the extension of the file, or else conasm]
     #[arg(long, value_enum, ignore_case = true)]
     emit: Option<Form>,
+    /// Print each function as this pass of the specializer leaves it
+    #[arg(long, value_name = "PASS", conflicts_with = "emit", ignore_case = true,
+ value_parser = PossibleValuesParser::new(Pass::VARIANTS).try_map(|name| name.parse::<Pass>()))]
+    dump_after: Option<Pass>,
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -42,6 +49,10 @@ enum Form {
 impl Specialize {
     pub fn run(self) -> Result<Exit> {
         let output = self.output.as_deref();
+        if let Some(pass) = self.dump_after {
+            let (program, target) = self.point.load_without_run(&Outputs::new(&self.output)?)?;
+            return emit_text(output, &program.dump_after(pass, &target)?).map(|()| Exit::Success);
+        }
         let form = self.emit.or(format_of(output)).unwrap_or(Form::Conasm);
         let format = match form {
             Form::Conasm => Format::ConAsm,

@@ -8,7 +8,7 @@ use beltsim_machine::conasm::{self, SourceMap, Verified};
 use beltsim_machine::module::{Body, FunctionId, Interface};
 use beltsim_machine::text::Diagnostic;
 use beltsim_specializer::wasm::{Counters, Probes};
-use beltsim_specializer::{self as specializer, Options, guidance, ssa};
+use beltsim_specializer::{self as specializer, Options, Pass, guidance, ssa};
 use cranelift_entity::PrimaryMap;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -144,6 +144,14 @@ impl Program {
             return Ok(module.clone());
         }
         Ok(specializer::specialize(&*self.ssa(target)?, &target.machine, &target.options))
+    }
+
+    /// Each function as a pass of the specializer leaves it.
+    pub fn dump_after(&self, pass: Pass, target: &Target) -> Result<String> {
+        target.machine.validate()?;
+        let optimized = pass.depends_on_machine().then(|| self.ssa(target)).transpose()?;
+        let program = optimized.as_deref().map_or_else(|| self.unoptimized(), Ok)?;
+        Ok(specializer::dump_after(pass, program, &target.machine, &target.options))
     }
 
     /// What is scheduled for the target.

@@ -4,7 +4,7 @@ use super::{Program, debug, names};
 use anyhow::{Result, bail, ensure};
 use beltsim_machine::module::{FunctionId, Interface, SERVICES};
 use beltsim_machine::text::did_you_mean;
-use beltsim_specializer::wasm::MERGED_NAMES;
+use beltsim_specializer::module::MERGED_NAMES;
 
 impl Program {
     /// All the functions of that name, as [`names::select`] finds them. There is at least one.

@@ -8,46 +8,11 @@ use std::{env, fs};
 
 pub const BELTSIM: &str = env!("CARGO_BIN_EXE_beltsim");
 
-/// Says that a test is skipped for want of `what`, unless CI has promised everything.
-pub fn skip(what: &str) {
-    let promised = env::var_os("CI").is_some() && env::var_os("BELTSIM_SHARED").is_some();
-    assert!(!promised, "{what} is missing");
-    // Not `eprintln!`, which the harness would swallow.
-    let note = format!("skipped a test that needs {what}\n");
-    std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
-}
-
-/// A path in the folder of outside material, if there is one.
-pub fn shared(path: &str) -> Option<PathBuf> {
-    let found = env::var_os("BELTSIM_SHARED").map(|folder| Path::new(&folder).join(path));
-    let found = found.and_then(|path| path.canonicalize().ok());
-    if found.is_none() {
-        skip(&format!("{path} from BELTSIM_SHARED"));
-    }
-    found
-}
-
-pub fn has_tool(tool: &str) -> bool {
-    // csmith writes a file into its working folder even for this.
-    let scratch = Scratch::new();
-    let found = Command::new(tool).current_dir(&scratch.0).arg("--version").output().is_ok();
-    if !found {
-        skip(tool);
-    }
-    found
-}
-
-/// Whether clang can build a WASI program from a file with this extension.
-pub fn has_clang_for(extension: &str) -> bool {
-    let scratch = Scratch::new();
-    let source = scratch.file(&format!("probe.{extension}"), "int main() { return 0; }");
-    let mut clang = Command::new(if extension == "c" { "clang" } else { "clang++" });
-    clang.arg("--target=wasm32-wasi").arg(source).arg("-o").arg(scratch.path("probe.wasm"));
-    let found = clang.output().is_ok_and(|output| output.status.success());
-    if !found {
-        skip(&format!("a clang that builds .{extension} files for wasm32-wasi"));
-    }
-    found
+/// A path in the folder of outside material. The names of the tests that use it begin with
+/// `outside_`, so that `.ci/run` can leave them out where there is none.
+pub fn shared(path: &str) -> PathBuf {
+    let folder = env::var_os("BELTSIM_SHARED").expect("BELTSIM_SHARED is set");
+    Path::new(&folder).join(path).canonicalize().unwrap()
 }
 
 pub struct Scratch(tempfile::TempDir);

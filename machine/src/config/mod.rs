@@ -9,6 +9,7 @@ pub use file::FileVersion;
 pub use keys::Direction;
 pub use timing::{Cache, Clock, CodeCache, MainMemory, Predictor, Spiller};
 
+use crate::ops::{Convention, Rules};
 use crate::ops::{Limit, Slot, Unit};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
@@ -139,6 +140,14 @@ impl Machine {
     /// The length of the belt, or the number of registers.
     pub fn operands(&self) -> usize {
         self.registers.or(self.belt).unwrap_or(0) as usize
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules::MILL
+    }
+
+    pub fn convention(&self) -> Convention {
+        Convention { riders: self.riders() }
     }
 
     /// How many arguments, results or branch arguments ride the belt.

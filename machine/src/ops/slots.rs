@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumCount, EnumIter};
 
 /// The phases of an instruction, in order. Each sees the drops of those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumIter)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumCount, EnumIter,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum Phase {
     Reader,

@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
-/// The static type of a value. Its bits travel in a `u64`, zero-extended.
+/// Any value without its type, zero-extended. Whatever only holds or passes on a value uses this
+/// name, and whatever computes with a scalar uses `u64`.
+pub type Bits = u64;
+
+/// The static type of a value.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumIter, EnumString,
 )]
@@ -50,11 +54,11 @@ impl Type {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Constant {
     pub ty: Type,
-    pub bits: u64,
+    pub bits: Bits,
 }
 
 impl Constant {
-    pub fn new(ty: Type, bits: u64) -> Constant {
+    pub fn new(ty: Type, bits: Bits) -> Constant {
         Constant { ty, bits: ty.truncate(bits) }
     }
 

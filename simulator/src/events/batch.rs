@@ -70,7 +70,9 @@ impl Layout {
     fn of(stretch: &Stretch, catalog: &Catalog) -> Layout {
         let (count, instructions) = (catalog.accesses_of(stretch).len(), stretch.issued().len());
         let (mut offsets, mut moments) = ([0; LANES], [0; LANES]);
-        for (lane, (offset, moment)) in offsets_and_moments(stretch, catalog).take(LANES).enumerate() {
+        for (lane, (offset, moment)) in
+            offsets_and_moments(stretch, catalog).take(LANES).enumerate()
+        {
             (offsets[lane], moments[lane]) = (offset, moment as u16);
         }
         let is_irregular = count > LANES
@@ -149,13 +151,15 @@ impl Batch {
         let (layouts, mut at) = (&self.layouts[..], *cursor);
         let mut visits = self.visits[at.visit..].iter_mut();
         while at.word as usize + Batch::OVERREAD < room {
-            let (header, reported) = (Header(words[at.word as usize]), lanes(words, at.word as usize + 1));
+            let (header, reported) =
+                (Header(words[at.word as usize]), lanes(words, at.word as usize + 1));
             let layout = &layouts[header.stretch().index()];
             let (false, Some(visit)) = (layout.is_irregular, visits.next()) else { break };
             *visit = at.visit_to(header.stretch());
             let (offsets, moments, first) = (layout.offsets, layout.moments, at.access as usize);
             *lanes_mut(addresses, first) = from_fn(|lane| address(reported[lane], offsets[lane]));
-            *lanes_mut(stamps, first) = moments.map(|moment| u32::from(moment).wrapping_add(at.clock << 1));
+            *lanes_mut(stamps, first) =
+                moments.map(|moment| u32::from(moment).wrapping_add(at.clock << 1));
             *lanes_mut(owners, first) = [at.visit as u32; LANES];
             at.pass(header.few_words(), header.few_words(), layout.instructions);
         }
@@ -164,8 +168,10 @@ impl Batch {
     }
 
     fn read_irregular(&mut self, catalog: &Catalog, words: &[u32], at: &mut Cursor) {
-        let (id, reported) = (Header(words[at.word as usize]).stretch(), &words[at.word as usize + 1..]);
-        let (stretch, Accesses { addresses, stamps, owners }) = (&catalog.stretches[id], &mut self.accesses);
+        let (id, reported) =
+            (Header(words[at.word as usize]).stretch(), &words[at.word as usize + 1..]);
+        let (stretch, Accesses { addresses, stamps, owners }) =
+            (&catalog.stretches[id], &mut self.accesses);
         self.visits[at.visit] = at.visit_to(id);
         let accesses = offsets_and_moments(stretch, catalog).zip(reported);
         for (index, ((offset, moment), &reported)) in (at.access as usize..).zip(accesses) {
@@ -182,7 +188,8 @@ impl Batch {
 
     #[inline(never)]
     fn list_endings(&mut self, Tally { visits: tally, weight }: Tally) {
-        let (end, visits) = self.visits[..=self.visit_count].split_last_mut().expect("one marks the end");
+        let (end, visits) =
+            self.visits[..=self.visit_count].split_last_mut().expect("one marks the end");
         let (endings, count) = (&self.endings[..], visits.len());
         let (choices, choosers) = (&mut self.choices[..count], &mut self.choosers[..count]);
         let (calling, tally) = (&mut self.calling[..count], &mut tally[..endings.len()]);
@@ -190,7 +197,8 @@ impl Batch {
         for (index, visit) in visits.iter_mut().enumerate() {
             let (stretch, ending) = (visit.stretch, endings[visit.stretch.index()]);
             tally[stretch.index()] += weight;
-            (choices[chosen], choosers[chosen], visit.choices) = (ending.choice, stretch, chosen as u32);
+            (choices[chosen], choosers[chosen], visit.choices) =
+                (ending.choice, stretch, chosen as u32);
             calling[called] = index as u32;
             chosen += usize::from(ending.chooses);
             called += usize::from(ending.calls);

@@ -34,12 +34,12 @@ pub struct Access {
     pub offset: u32,
     pub width: Width,
     /// `None` if it writes.
-    pub result: Option<Flight>,
+    pub result: Option<PendingLoad>,
 }
 
 /// A value on its way, within one block.
 #[derive(Clone, Copy, Debug)]
-pub struct Flight {
+pub struct PendingLoad {
     pub value: ValueId,
     /// The instruction in which it retires, if the block gets that far.
     pub due: u32,
@@ -90,13 +90,18 @@ impl<'a> Catalog<'a> {
     }
 
     /// What a flight is to the block that an exit leads to. `None` if the exit discards it.
-    pub fn hand_on(&self, function: FunctionId, exit: u32, flight: Flight) -> Option<Flight> {
+    pub fn hand_on(
+        &self,
+        function: FunctionId,
+        exit: u32,
+        flight: PendingLoad,
+    ) -> Option<PendingLoad> {
         let outline = self.outline(function);
         let index =
             outline.handed_on[exit as usize].iter().position(|&value| value == flight.value)?;
         let code = self.program.module().bodies[function].code()?;
         let block = &code.blocks[outline.exits[exit as usize].target?];
-        Some(Flight {
+        Some(PendingLoad {
             value: ValueId::new(block.params.len() + index),
             due: block.arrivals[index].due,
         })
@@ -202,7 +207,7 @@ impl<'a> Catalog<'a> {
             _ => return None,
         };
         let due = issue.instruction + action.latency(self.program.machine()) - 1;
-        let result = issue.results.first().map(|&value| Flight { value, due });
+        let result = issue.results.first().map(|&value| PendingLoad { value, due });
         Some(Access { instruction: issue.instruction, offset, width, result })
     }
 }

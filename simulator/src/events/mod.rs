@@ -18,7 +18,7 @@ mod outline;
 mod stretch;
 
 pub use batch::{Batch, Tally, Visit};
-pub use catalog::{Catalog, Flight};
+pub use catalog::{Catalog, PendingLoad};
 pub use outline::{Exit, Outline};
 pub use stretch::{CallKind, Choice, End, Point, Stretch, StretchId};
 

@@ -16,7 +16,7 @@ use crate::state::Memory;
 use crate::{Cause, Error};
 use beltsim_machine::conasm::Module;
 use beltsim_machine::module::{Body, FunctionId, Interface};
-use beltsim_machine::ops::Type;
+use beltsim_machine::ops::{Bits, Type};
 use descriptors::Descriptors;
 use rustc_hash::FxHashMap;
 use std::io::{self, Read, Seek, Write};
@@ -150,7 +150,7 @@ impl<'a> HostFunctions<'a> {
         &mut self,
         import: FunctionId,
         memory: &mut Memory,
-        values: &mut Vec<u64>,
+        values: &mut Vec<Bits>,
     ) -> Result<(), Cause> {
         let outcome = self.imports[&import](&mut self.wasi, memory, values);
         values.clear();
@@ -162,7 +162,7 @@ impl<'a> HostFunctions<'a> {
         &mut self,
         interface: &Interface,
         function: FunctionId,
-        values: &mut Vec<u64>,
+        values: &mut Vec<Bits>,
     ) {
         let name = interface.functions[function].name.bytes().map(u64::from);
         let hash = &mut self.opaque_calls;

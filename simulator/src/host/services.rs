@@ -1,6 +1,7 @@
 //! The functions that a program can import from the module `beltsim`.
 
 use beltsim_machine::module::{Body, Signature};
+use beltsim_machine::ops::Bits;
 use beltsim_machine::ops::Type::{self, I32, I64};
 use rustc_hash::FxHashMap;
 use strum::EnumString;
@@ -29,7 +30,7 @@ pub struct Probed<'a> {
     pub argument: u32,
     /// How many have issued so far.
     pub instructions: u64,
-    pub globals: &'a [u64],
+    pub globals: &'a [Bits],
 }
 
 impl Service {

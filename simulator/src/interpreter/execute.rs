@@ -5,7 +5,7 @@ use super::{Accelerator, Interpreter, Start, handover};
 use crate::state::{Halt, Progress, Stack, State, Tag};
 use crate::{Cause, Location};
 use beltsim_machine::conasm::Label;
-use beltsim_machine::ops::{Access, Callee, Trap};
+use beltsim_machine::ops::{Access, Bits, Callee, Trap};
 use std::ops::{Index, IndexMut};
 
 /// Setting up a frame takes as long as so many instructions.
@@ -19,7 +19,7 @@ pub struct Frame<'f, 'a> {
     /// With this frame on it.
     pub stack: Stack,
     /// The arguments of a call, or its results.
-    pub values: &'f mut Vec<u64>,
+    pub values: &'f mut Vec<Bits>,
     /// How many calls this visit to the block has begun.
     pub calls: u32,
     pub progress: Progress,
@@ -171,16 +171,8 @@ impl<'f> Frame<'f, '_> {
         self.pass(cells, &call.riding)?;
         let index = matches!(call.callee, Callee::Indirect(_)).then(|| self.values.pop()).flatten();
         self.pass(cells, &call.stored)?;
-        let function = match call.callee {
-            Callee::Direct(function) => function,
-            Callee::Indirect(signature) => {
-                let index = index.expect("it has an index") as u32;
-                let function = self.state.table_entry(index, signature)?;
-                self.state.recorder.report(function.as_u32());
-                function
-            }
-        };
-        self.state.recorder.close(&self.function.outline, call.stretch);
+        let function =
+            self.state.begin_call(&self.function.outline, call.stretch, call.callee, index)?;
         (self.calls, self.progress) = (self.calls + 1, Progress::Calling);
 
         let start = Start { function, label: None, callers: self.stack };

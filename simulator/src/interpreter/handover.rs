@@ -6,6 +6,7 @@ use crate::Cause;
 use crate::state::{FrameLayout, Stack, State, Tag};
 use beltsim_machine::conasm::{Block, Label};
 use beltsim_machine::module::FunctionId;
+use beltsim_machine::ops::Bits;
 use strum::EnumCount;
 
 /// A faster way to run a function, with the same results and counts.
@@ -17,7 +18,7 @@ pub trait Accelerator<'a> {
         interpreter: &mut Interpreter,
         state: &mut State<'a>,
         start: Start,
-        values: &mut Vec<u64>,
+        values: &mut Vec<Bits>,
     ) -> Result<(), Cause>;
 }
 

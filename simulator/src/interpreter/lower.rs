@@ -7,7 +7,7 @@ use crate::state::{State, Tag};
 use beltsim_machine::conasm::resolved::{Edge, Event, Issue, ResolvedBlock, ValueId};
 use beltsim_machine::conasm::{Code, Label, Pending};
 use beltsim_machine::module::FunctionId;
-use beltsim_machine::ops::{Action, Address, Callee, Storage};
+use beltsim_machine::ops::{Action, Address, Callee, Party, Storage, Type};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -53,9 +53,9 @@ pub fn lower(state: &mut State, function: FunctionId, compile_after: u64) -> Fun
         resolved.blocks.iter().map(|(label, block)| lowering.block(label, block)).collect();
     let riding = (resolved.arguments.iter().enumerate())
         .map(|(value, &argument)| (argument, Cell::of_value(&outline.frame, value)));
-    let params = state.signature(Callee::Direct(function)).params.len();
-    let stored =
-        (state.program.machine().riders()..).zip(lowering.stored(Storage::Incoming, params));
+    let params = &state.signature(Callee::Direct(function)).params;
+    let stored = state.program.machine().convention().places(Party::Callee, params);
+    let stored = stored.map(|(index, place, _)| (index, lowering.place(place)));
     Function {
         arguments: riding.chain(stored).collect(),
         ops: lowering.ops,
@@ -176,11 +176,11 @@ impl Lowering<'_, '_> {
     fn call(&mut self, issue: &Issue, callee: Callee) -> Call {
         self.calls += 1;
         let signature = self.state.signature(callee);
-        let results = self.stored(Storage::Outgoing, signature.results.len());
+        let results = self.stored(Party::Caller, &signature.results);
         Call {
             callee,
             riding: self.cells(&issue.operands).collect(),
-            stored: self.stored(Storage::Outgoing, signature.params.len()).collect(),
+            stored: self.stored(Party::Caller, &signature.params).collect(),
             results: self.cells(&issue.results).chain(results).collect(),
             stretch: self.outline.up_to_call(self.label, self.calls - 1),
         }
@@ -188,8 +188,8 @@ impl Lowering<'_, '_> {
 
     /// Returns the index of the exit.
     fn leave(&mut self, issue: &Issue, riding: &[ValueId]) -> u32 {
-        let count = self.state.signature(Callee::Direct(self.outline.function)).results.len();
-        let results = self.cells(riding).chain(self.stored(Storage::Incoming, count)).collect();
+        let types = &self.state.signature(Callee::Direct(self.outline.function)).results;
+        let results = self.cells(riding).chain(self.stored(Party::Callee, types)).collect();
         self.exit(issue, Way { results, ..Way::default() })
     }
 
@@ -264,10 +264,10 @@ impl Lowering<'_, '_> {
         Cell::of_place(self.outline.frame.index(place))
     }
 
-    /// The cells of the values that do not ride the belt, out of so many in all.
-    fn stored(&self, place: fn(u32) -> Storage, count: usize) -> impl Iterator<Item = Cell> {
-        let count = count.saturating_sub(self.state.program.machine().riders());
-        (0..count as u32).map(move |k| self.place(place(k)))
+    /// The cells of those values of a list that do not ride the belt.
+    fn stored(&self, party: Party, types: &[Type]) -> impl Iterator<Item = Cell> {
+        let convention = self.state.program.machine().convention();
+        convention.places(party, types).map(|(_, place, _)| self.place(place))
     }
 }
 

@@ -14,6 +14,7 @@ use crate::Cause;
 use crate::state::{Progress, State};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::module::FunctionId;
+use beltsim_machine::ops::Bits;
 use cranelift_entity::SecondaryMap;
 use execute::Frame;
 use ops::{Function, Word};
@@ -71,7 +72,7 @@ impl Interpreter {
         state: &mut State<'a>,
         accelerator: &mut dyn Accelerator<'a>,
         Start { function, label, callers }: Start,
-        values: &mut Vec<u64>,
+        values: &mut Vec<Bits>,
     ) -> Result<(), Cause> {
         let compile_after = self.compile_after.expect("it has room");
         let lower = || Rc::new(lower::lower(state, function, compile_after));

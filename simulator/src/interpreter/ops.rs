@@ -5,7 +5,7 @@ use crate::events::{Outline, StretchId};
 use crate::state::{FrameLayout, Tag};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::module::GlobalId;
-use beltsim_machine::ops::{Access, Address, Callee, Trap, Width};
+use beltsim_machine::ops::{Access, Address, Bits, Callee, Trap, Width};
 use cranelift_entity::PrimaryMap;
 use std::rc::Rc;
 
@@ -31,7 +31,7 @@ pub struct Cell(pub u32);
 #[derive(Clone, Copy, Default)]
 pub struct Word {
     /// Under a tag, any value of its type. A load in flight has its address here.
-    pub bits: u64,
+    pub bits: Bits,
     pub tag: Tag,
 }
 
@@ -46,7 +46,7 @@ pub struct Located {
 pub enum Op {
     Constant {
         to: Cell,
-        bits: u64,
+        bits: Bits,
         tag: Tag,
     },
     Copy {
@@ -181,7 +181,7 @@ impl Cell {
 }
 
 impl Word {
-    pub fn plain(bits: u64) -> Word {
+    pub fn plain(bits: Bits) -> Word {
         Word { bits, tag: Tag::PLAIN }
     }
 

@@ -15,7 +15,7 @@ use crate::interpreter::{Accelerator, Extent, Heat, Interpreter, Start};
 use crate::state::{Stack, State};
 use beltsim_machine::conasm::Label;
 use beltsim_machine::module::FunctionId;
-use beltsim_machine::ops::Callee;
+use beltsim_machine::ops::{Bits, Callee};
 use compiler::{Compiled, Compiler};
 use cranelift_entity::EntityRef;
 use marks::{Reason, Style};
@@ -113,7 +113,7 @@ impl<'a> Jit<'a> {
         interpreter: &mut Interpreter,
         state: &mut State<'a>,
         start: Start,
-        mut values: Vec<u64>,
+        mut values: Vec<Bits>,
     ) -> u64 {
         let outcome =
             with_stack(start.callers, 0, || interpreter.run(state, self, start, &mut values));
@@ -130,7 +130,7 @@ impl<'a> Accelerator<'a> for Jit<'a> {
         interpreter: &mut Interpreter,
         state: &mut State<'a>,
         start: Start,
-        values: &mut Vec<u64>,
+        values: &mut Vec<Bits>,
     ) -> Result<(), Cause> {
         assert!(self.runtime.belongs_to(state), "the state has moved");
         if start.label.is_none() {

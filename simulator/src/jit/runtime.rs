@@ -5,7 +5,7 @@ use super::{Entry, STOPPED};
 use crate::Cause;
 use crate::state::{Halt, State, Tag};
 use beltsim_machine::module::{FunctionId, SignatureId};
-use beltsim_machine::ops::Trap;
+use beltsim_machine::ops::{Bits, Trap};
 
 pub struct Runtime {
     /// By function.
@@ -13,7 +13,7 @@ pub struct Runtime {
     /// For indirect calls: the function in the high half, and its signature in the low half.
     pub table: Vec<u64>,
     /// The arguments of a call, or its results. The receiver copies them at once.
-    pub passed: Vec<u64>,
+    pub passed: Vec<Bits>,
     /// These two follow the memory as it grows.
     pub memory_base: *mut u8,
     pub memory_len: u64,
@@ -104,7 +104,7 @@ impl Runtime {
         self.requests.len() as u32 - 1
     }
 
-    pub fn pass(&mut self, values: &[u64]) {
+    pub fn pass(&mut self, values: &[Bits]) {
         self.passed[..values.len()].copy_from_slice(values);
     }
 

@@ -2,16 +2,39 @@
 
 use super::State;
 use crate::Cause;
-use crate::events::StretchId;
+use crate::events::{Outline, StretchId};
 use crate::host::{HostFunctions, Probed, Service};
 use beltsim_machine::module::{Body, FunctionId, SignatureId};
-use beltsim_machine::ops::Trap;
+use beltsim_machine::ops::{Bits, Callee, Trap};
 use std::io::ErrorKind;
 
 /// A longer name of a region is cut short.
 const MAX_NAME_BYTES: usize = 256;
 
 impl State<'_> {
+    /// Ends the caller's stretch, and gives the function that the call reaches. An indirect call has
+    /// an index. Compiled code does the same inline.
+    #[inline(always)]
+    pub fn begin_call(
+        &mut self,
+        caller: &Outline,
+        stretch: StretchId,
+        callee: Callee,
+        index: Option<Bits>,
+    ) -> Result<FunctionId, Trap> {
+        let function = match callee {
+            Callee::Direct(function) => function,
+            Callee::Indirect(signature) => {
+                let function =
+                    self.table_entry(index.expect("it has an index") as u32, signature)?;
+                self.recorder.report(function.as_u32());
+                function
+            }
+        };
+        self.recorder.close(caller, stretch);
+        Ok(function)
+    }
+
     /// The function that an indirect call reaches.
     pub fn table_entry(&self, index: u32, signature: SignatureId) -> Result<FunctionId, Trap> {
         let interface = &self.program.module().interface;
@@ -27,7 +50,7 @@ impl State<'_> {
         &mut self,
         callee: FunctionId,
         caller: Option<StretchId>,
-        values: &mut Vec<u64>,
+        values: &mut Vec<Bits>,
     ) -> Result<(), Cause> {
         let module = self.program.module();
         let body = &module.bodies[callee];
@@ -62,7 +85,7 @@ impl State<'_> {
         )
     }
 
-    fn serve(&mut self, service: Service, values: &mut Vec<u64>) -> Result<(), Cause> {
+    fn serve(&mut self, service: Service, values: &mut Vec<Bits>) -> Result<(), Cause> {
         let argument = values.pop().unwrap_or(0);
         match service {
             Service::Begin | Service::End => {

@@ -2,7 +2,7 @@
 
 use beltsim_machine::conasm::{Code, Verified};
 use beltsim_machine::module::{FunctionId, Signature};
-use beltsim_machine::ops::{Action, Storage, Trap};
+use beltsim_machine::ops::{Action, Convention, Storage, Trap};
 
 /// For the scratchpads and the frame memory of all active calls.
 pub const MAX_STACK_BYTES: u64 = 64 << 20;
@@ -19,8 +19,8 @@ pub struct Stack(pub u64);
 
 impl Stack {
     /// Below the first frame lies only what is passed to it or from it.
-    pub fn empty(signature: &Signature, riders: usize) -> Stack {
-        let bytes = passed(signature, riders) as u64 * PASSED_BYTES;
+    pub fn empty(signature: &Signature, convention: Convention) -> Stack {
+        let bytes = convention.place_count(signature) as u64 * PASSED_BYTES;
         Stack(bytes << 32 | bytes)
     }
 
@@ -61,7 +61,7 @@ pub struct FrameLayout {
 impl FrameLayout {
     pub fn new(program: &Verified, function: FunctionId, code: &Code) -> FrameLayout {
         let (interface, machine) = (&program.module().interface, program.machine());
-        let passed = |signature| passed(signature, machine.riders()) as u32;
+        let passed = |signature| machine.convention().place_count(signature) as u32;
         let mut places: Vec<_> =
             (0..passed(interface.signature_of(function))).map(Storage::Incoming).collect();
         let mut outgoing = 0;
@@ -112,9 +112,4 @@ impl FrameLayout {
             Storage::Outgoing(k) => Some(passed(k)),
         }
     }
-}
-
-/// How many places a call needs for the arguments and results that do not ride the belt.
-fn passed(signature: &Signature, riders: usize) -> usize {
-    signature.params.len().max(signature.results.len()).saturating_sub(riders)
 }

@@ -63,7 +63,7 @@ impl Ledger {
             let own =
                 self.counters[stretch.function].get(id.index() - outline.stretches.start as usize);
             let visits: u64 = self.tally.get(id.index()).into_iter().chain(own).sum();
-let issued = stretch.issued();
+            let issued = stretch.issued();
             // At first these are the differences from one instruction to the next.
             for (at, change) in [(issued.start, visits), (issued.end, visits.wrapping_neg())] {
                 sums.issued[at as usize] = sums.issued[at as usize].wrapping_add(change);

@@ -3,7 +3,7 @@
 use crate::Error;
 use beltsim_machine::conasm::Module;
 use beltsim_machine::module::{Body, PAGE_BYTES};
-use beltsim_machine::ops::{Access, Trap, Width};
+use beltsim_machine::ops::{Access, Bits, Trap, Width};
 use std::ops::Range;
 
 /// A program that starts with more is refused, and `memory.grow` fails past it.
@@ -111,7 +111,7 @@ impl Memory {
     }
 
     #[inline]
-    pub fn store(&mut self, address: u64, width: Width, bits: u64) -> Result<(), Trap> {
+    pub fn store(&mut self, address: u64, width: Width, bits: Bits) -> Result<(), Trap> {
         match width {
             Width::One => self.write(address, &[bits as u8]),
             Width::Two => self.write(address, &(bits as u16).to_le_bytes()),

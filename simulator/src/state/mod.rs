@@ -23,7 +23,7 @@ use crate::host::{Host, HostFunctions};
 use crate::{Error, Location, Options};
 use beltsim_machine::conasm::{Code, Verified};
 use beltsim_machine::module::{FunctionId, GlobalId, Signature};
-use beltsim_machine::ops::Callee;
+use beltsim_machine::ops::{Bits, Callee};
 use cranelift_entity::PrimaryMap;
 use focus::Focus;
 use ledger::Ledger;
@@ -33,7 +33,7 @@ use std::ops::Range;
 pub struct State<'a> {
     pub program: &'a Verified,
     pub memory: Memory,
-    pub globals: PrimaryMap<GlobalId, u64>,
+    pub globals: PrimaryMap<GlobalId, Bits>,
     pub recorder: Recorder<'a>,
     pub focus: Focus,
     pub host: HostFunctions<'a>,

@@ -9,7 +9,7 @@ use crate::state::{Progress, Stack, State, Tag};
 use crate::trace::Stage;
 use beltsim_machine::conasm::{Label, Place};
 use beltsim_machine::module::{FunctionId, Signature};
-use beltsim_machine::ops::{Action, Callee, Storage, Trap, Type};
+use beltsim_machine::ops::{Action, Callee, Party, Storage, Trap, Type};
 use std::rc::Rc;
 
 impl Step<'_> {
@@ -51,18 +51,10 @@ impl<'a> Run<'_, 'a> {
         let (callee, signature) = self.callee(op);
         self.pass_riding(&op.operands)?;
         let index = matches!(callee, Callee::Indirect(_)).then(|| self.passed.pop()).flatten();
-        self.pass_stored(Storage::Outgoing, signature.params.len())?;
-        let function = match callee {
-            Callee::Direct(function) => function,
-            Callee::Indirect(signature) => {
-                let function =
-                    self.state.table_entry(index.expect("it has an index") as u32, signature)?;
-                self.state.recorder.report(function.as_u32());
-                function
-            }
-        };
-        let stretch = self.frame.function.outline.up_to_call(self.frame.label, self.frame.calls);
-        self.state.recorder.close(&self.frame.function.outline, stretch);
+        self.pass_stored(Party::Caller, &signature.params)?;
+        let outline = &self.frame.function.outline;
+        let stretch = outline.up_to_call(self.frame.label, self.frame.calls);
+        let function = self.state.begin_call(outline, stretch, callee, index)?;
         (self.frame.calls, self.frame.progress) = (self.frame.calls + 1, Progress::Calling);
         self.end_stage(Stage::Call, std::slice::from_ref(op))?;
 
@@ -83,14 +75,14 @@ impl<'a> Run<'_, 'a> {
         }
         let has_registers = self.state.program.machine().registers.is_some();
         let register = |index| has_registers.then_some(index as u16);
-        self.receive(Maker::CALLER, &self.own_signature().params, Storage::Incoming, register);
+        self.receive(Maker::CALLER, &self.own_signature().params, Party::Callee, register);
         self.end_stage(Stage::Entry, &[])?;
         Ok(Next::Entry)
     }
 
     pub(super) fn pass_results(&mut self, riding: &[Place]) -> Result<(), Trap> {
         self.pass_riding(riding)?;
-        self.pass_stored(Storage::Incoming, self.own_signature().results.len())
+        self.pass_stored(Party::Callee, &self.own_signature().results)
     }
 
     /// Goes back to the caller, with the results that were passed.
@@ -120,7 +112,7 @@ impl<'a> Run<'_, 'a> {
             &function.instructions[self.frame.instruction as usize].calls[self.frame.calls_done];
         let (_, signature) = self.callee(op);
         self.frame.progress = Progress::Open;
-        self.receive(op.maker, &signature.results, Storage::Outgoing, |index| {
+        self.receive(op.maker, &signature.results, Party::Caller, |index| {
             op.registers.get(index).copied()
         });
         self.frame.calls_done += 1;
@@ -133,14 +125,14 @@ impl<'a> Run<'_, 'a> {
         &mut self,
         maker: Maker,
         types: &[Type],
-        place: fn(u32) -> Storage,
+        party: Party,
         register: impl Fn(usize) -> Option<u16>,
     ) {
         for (index, &ty) in types.iter().enumerate() {
             let value = self.new_value(maker, ty, self.passed[index], Tag::PLAIN);
-            match index.checked_sub(self.riders()) {
+            match self.state.program.machine().convention().place(party, index) {
                 None => self.frame.operands.drop(value, register(index)),
-                Some(k) => *self.stored(place(k as u32)) = value,
+                Some(place) => *self.stored(place) = value,
             }
         }
     }
@@ -150,12 +142,14 @@ impl<'a> Run<'_, 'a> {
         operands.iter().try_for_each(|&place| self.pass(self.read(place)))
     }
 
-    /// Passes the values that do not ride the belt, out of so many in all.
-    fn pass_stored(&mut self, place: fn(u32) -> Storage, count: usize) -> Result<(), Trap> {
-        (0..count.saturating_sub(self.riders())).try_for_each(|k| {
-            let value = *self.stored(place(k as u32));
-            self.pass(value)
-        })
+    /// Passes those values of a list that do not ride the belt.
+    fn pass_stored(&mut self, party: Party, types: &[Type]) -> Result<(), Trap> {
+        self.state.program.machine().convention().places(party, types).try_for_each(
+            |(_, place, _)| {
+                let value = *self.stored(place);
+                self.pass(value)
+            },
+        )
     }
 
     fn pass(&mut self, value: Value) -> Result<(), Trap> {
@@ -173,9 +167,5 @@ impl<'a> Run<'_, 'a> {
 
     fn own_signature(&self) -> &'a Signature {
         self.state.signature(Callee::Direct(self.frame.function.outline.function))
-    }
-
-    fn riders(&self) -> usize {
-        self.state.program.machine().riders()
     }
 }

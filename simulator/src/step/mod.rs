@@ -15,7 +15,7 @@ use crate::Cause;
 use crate::state::{Halt, Progress, Stack, State, Tag};
 use beltsim_machine::conasm::Place;
 use beltsim_machine::module::FunctionId;
-use beltsim_machine::ops::Type;
+use beltsim_machine::ops::{Bits, Type};
 use cranelift_entity::SecondaryMap;
 use decode::Function;
 use frame::Frame;
@@ -41,7 +41,7 @@ struct Run<'r, 'a> {
     /// The instructions issued so far, the running one included.
     clock: u64,
     /// The arguments of a call, or its results.
-    passed: Vec<u64>,
+    passed: Vec<Bits>,
     is_observed: bool,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Step<'a> {
         state: &mut State<'a>,
         function: FunctionId,
         stack: Stack,
-        values: &mut Vec<u64>,
+        values: &mut Vec<Bits>,
     ) -> Result<(), Cause> {
         let mut run = Run {
             frame: self.frame(state, function, stack)?,
@@ -154,7 +154,7 @@ impl Run<'_, '_> {
     }
 
     #[inline]
-    fn new_value(&mut self, maker: Maker, ty: Type, bits: u64, tag: Tag) -> Value {
+    fn new_value(&mut self, maker: Maker, ty: Type, bits: Bits, tag: Tag) -> Value {
         self.step.values_made += 1;
         Value::new(self.step.values_made, maker, ty, bits, tag)
     }

@@ -1,13 +1,13 @@
 //! A value, with the identity that a trace shows.
 
 use crate::state::Tag;
-use beltsim_machine::ops::Type;
+use beltsim_machine::ops::{Bits, Type};
 
 /// Two words, so that it moves in two host registers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Value {
     /// Meaningless under a tag.
-    pub bits: u64,
+    pub bits: Bits,
     /// From the lowest bits up: the tag, the type, the maker and the serial number.
     label: u64,
 }
@@ -33,7 +33,7 @@ impl Maker {
 
 impl Value {
     #[inline]
-    pub fn new(serial: u64, maker: Maker, ty: Type, bits: u64, tag: Tag) -> Value {
+    pub fn new(serial: u64, maker: Maker, ty: Type, bits: Bits, tag: Tag) -> Value {
         let origin = u64::from(maker.0) << MAKER_SHIFT | (ty as u64) << TYPE_SHIFT;
         Value { bits, label: serial << SERIAL_SHIFT | origin | u64::from(tag.0) }
     }
@@ -43,7 +43,7 @@ impl Value {
         Tag(self.label as u8)
     }
 
-    pub fn with_bits(self, bits: u64) -> Value {
+    pub fn with_bits(self, bits: Bits) -> Value {
         Value { bits, ..self }
     }
 

@@ -60,10 +60,10 @@ impl CodeCache {
             bytes += function_bytes(code, machine);
         }
         let mut used = vec![ABSENT; bytes.div_ceil(machine.l1i.line.into()) as usize];
- used.push(!ABSENT);
+        used.push(!ABSENT);
         CodeCache {
             used,
- sweeps: Vec::new(),
+            sweeps: Vec::new(),
             sets: Sets::new(machine.l1i.into()),
             shift: machine.l1i.line.ilog2(),
             addresses,
@@ -99,10 +99,12 @@ impl CodeCache {
         self.functions = catalog.functions.len();
         for stretch in &catalog.stretches.values().as_slice()[self.sweeps.len()..] {
             let fetches = &self.fetches[self.fetched_by(stretch)];
-            self.sweeps.push(std::array::from_fn(|lane| match fetches.get(lane).or(fetches.last()) {
-                _ if fetches.len() > LANES => (NO_LINE, 0),
-                Some(fetch) => (fetch.line, fetch.instruction + 1 - stretch.from.issued),
-                None => (self.used.len() as Line - 1, 1),
+            self.sweeps.push(std::array::from_fn(|lane| {
+                match fetches.get(lane).or(fetches.last()) {
+                    _ if fetches.len() > LANES => (NO_LINE, 0),
+                    Some(fetch) => (fetch.line, fetch.instruction + 1 - stretch.from.issued),
+                    None => (self.used.len() as Line - 1, 1),
+                }
             }));
         }
     }
@@ -138,7 +140,8 @@ impl CodeCache {
             let Some(visit) = visits.get(next) else { return };
             let stretch = &catalog.stretches[visit.stretch];
             for &Fetch { line, instruction } in &self.fetches[self.fetched_by(stretch)] {
-                let (clock, used) = (visit.clock + instruction + 1 - stretch.from.issued, &mut self.used);
+                let (clock, used) =
+                    (visit.clock + instruction + 1 - stretch.from.issued, &mut self.used);
                 if replace(&mut used[line as usize], batch.start + u64::from(clock)) == ABSENT {
                     allocate(&mut self.sets, used, line);
                     let when = When::within(next, instruction, Step::Fetch);

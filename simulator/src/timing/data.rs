@@ -142,8 +142,10 @@ impl DataCache {
         write.plain_from = 0;
         if self.latency <= self.delay {
             let arrived = (self.ready[way] + 1).saturating_sub(stalled + self.delay);
-            read.plain_from =
-                read.plain_from.min(arrived).min(retired.map_or(u64::MAX, |clock| (clock + 1).saturating_sub(self.delay)));
+            read.plain_from = read
+                .plain_from
+                .min(arrived)
+                .min(retired.map_or(u64::MAX, |clock| (clock + 1).saturating_sub(self.delay)));
         }
     }
 }

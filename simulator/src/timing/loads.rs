@@ -5,12 +5,12 @@ use super::data::DataCache;
 use super::hierarchy::OuterLevels;
 use super::sets::Line;
 use super::{DataMiss, Tick, Timing};
-use crate::events::{Batch, Catalog, End, Flight};
+use crate::events::{Batch, Catalog, End, PendingLoad};
 
 /// A load whose data may not be there when it retires.
 #[derive(Clone, Copy)]
 pub struct LateLoad {
-    flight: Flight,
+    flight: PendingLoad,
     /// The cycle in which its data arrives.
     ready: u64,
     /// How many calls its frame is waiting for, one within the other.

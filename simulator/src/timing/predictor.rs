@@ -54,7 +54,8 @@ impl Mistakes {
 
     pub(super) fn all(&self) -> impl Iterator<Item = usize> {
         self.words.iter().zip((WORD - 1..).step_by(WORD)).flat_map(|(&word, last)| {
-            let rests = successors(NonZero::new(word), |rest| NonZero::new(rest.get() & (rest.get() - 1)));
+            let rests =
+                successors(NonZero::new(word), |rest| NonZero::new(rest.get() & (rest.get() - 1)));
             rests.map(move |rest| last - rest.trailing_zeros() as usize)
         })
     }

@@ -126,10 +126,9 @@ fn only_the_measured_function_and_its_callees_count() {
 }
 
 #[test]
-fn the_published_listings_give_their_counts() {
-    let Some(shared) = std::env::var_os("BELTSIM_SHARED") else {
-        return eprintln!("skipped: the published listings, since BELTSIM_SHARED is not set");
-    };
+#[ignore = "needs BELTSIM_SHARED"]
+fn outside_the_published_listings_give_their_counts() {
+    let shared = std::env::var_os("BELTSIM_SHARED").expect("BELTSIM_SHARED is set");
     let counts = |file, changes| {
         let text =
             std::fs::read_to_string(std::path::Path::new(&shared).join("published").join(file))

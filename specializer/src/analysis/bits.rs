@@ -7,18 +7,18 @@ use beltsim_machine::ops::{Action, Address, Alu, Base, Opcode::*, Type};
 use cranelift_entity::SecondaryMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bits {
+pub struct KnownBits {
     /// Every bit outside it is zero.
     pub mask: u64,
     /// Whether the value is a constant, and so is the mask.
     pub exact: bool,
 }
 
-impl Bits {
-    const ANY: Bits = Bits { mask: u64::MAX, exact: false };
+impl KnownBits {
+    const ANY: KnownBits = KnownBits { mask: u64::MAX, exact: false };
 
-    pub fn exactly(mask: u64) -> Bits {
-        Bits { mask, exact: true }
+    pub fn exactly(mask: u64) -> KnownBits {
+        KnownBits { mask, exact: true }
     }
 
     pub fn constant(self) -> Option<u64> {
@@ -26,7 +26,7 @@ impl Bits {
     }
 
     /// The bits of a result, from those of the operands.
-    pub fn of_alu(alu: Alu, a: Bits, b: Bits) -> Bits {
+    pub fn of_alu(alu: Alu, a: KnownBits, b: KnownBits) -> KnownBits {
         let (x, y) = (alu.ty.truncate(a.mask), alu.ty.truncate(b.mask));
         let up_to = |limit: u64| u64::MAX.checked_shr(limit.leading_zeros()).unwrap_or(0);
         let mask = match alu.opcode {
@@ -46,12 +46,12 @@ impl Bits {
             FEq | FNe | FLt | FLe | FGt | FGe => 1,
             _ => u64::MAX,
         };
-        Bits { mask: alu.result().truncate(mask), exact: false }
+        KnownBits { mask: alu.result().truncate(mask), exact: false }
     }
 
     /// The bits of a value that is one or the other.
-    pub fn either(self, other: Bits) -> Bits {
-        Bits { mask: self.mask | other.mask, exact: false }
+    pub fn either(self, other: KnownBits) -> KnownBits {
+        KnownBits { mask: self.mask | other.mask, exact: false }
     }
 }
 
@@ -61,13 +61,13 @@ fn low_zeros(count: u32) -> u64 {
 
 const MAX_ROUNDS: usize = 10;
 
-pub struct PossibleBits(SecondaryMap<Value, Bits>);
+pub struct PossibleBits(SecondaryMap<Value, KnownBits>);
 
 impl PossibleBits {
     /// `order` lists the reachable blocks in reverse postorder. The first sweep knows nothing of
     /// parameters; the second gives them what the first found for their arguments.
     pub fn of(function: &Function, order: &[BlockId]) -> PossibleBits {
-        let mut bits = PossibleBits(filled(function.types.len(), Bits::ANY));
+        let mut bits = PossibleBits(filled(function.types.len(), KnownBits::ANY));
         let blocks = || order.iter().map(|&block| &function.blocks[block]);
         blocks().flat_map(|block| &block.insts).for_each(|inst| bits.learn(inst));
         let passed = bits.passed_to_params(function, order);
@@ -107,25 +107,27 @@ impl PossibleBits {
         SecondaryMap::new()
     }
 
-    pub fn get(&self, value: Value) -> Bits {
+    pub fn get(&self, value: Value) -> KnownBits {
         self.0[value]
     }
 
     /// Works out the bits of an instruction's result from what is known of its operands.
     pub fn learn(&mut self, inst: &Inst) {
-        let operand = |index: usize| inst.args.get(index).map_or(Bits::ANY, |&arg| self.get(arg));
+        let operand =
+            |index: usize| inst.args.get(index).map_or(KnownBits::ANY, |&arg| self.get(arg));
         let [result] = inst.results[..] else { return };
         self.0[result] = match inst.action {
-            Action::Constant(constant) => Bits::exactly(constant.bits),
+            Action::Constant(constant) => KnownBits::exactly(constant.bits),
             Action::Alu { alu, immediate, .. } => {
-                let second = immediate.map(|value| Bits::exactly(alu.ty.truncate(value as u64)));
-                Bits::of_alu(alu, operand(0), second.unwrap_or(operand(1)))
+                let second =
+                    immediate.map(|value| KnownBits::exactly(alu.ty.truncate(value as u64)));
+                KnownBits::of_alu(alu, operand(0), second.unwrap_or(operand(1)))
             }
             Action::Load { access, .. } if !access.signed => {
-                Bits { mask: u64::MAX >> (64 - 8 * access.width.bytes()), exact: false }
+                KnownBits { mask: u64::MAX >> (64 - 8 * access.width.bytes()), exact: false }
             }
             Action::Pick => operand(1).either(operand(2)),
-            _ => Bits::ANY,
+            _ => KnownBits::ANY,
         };
     }
 
@@ -133,7 +135,7 @@ impl PossibleBits {
     pub fn address_range(&self, address: Address, operands: &[Value]) -> (u64, u64) {
         let base = match address.base {
             Base::Operand => self.get(operands[0]),
-            Base::Constant(base) => Bits::exactly(base.into()),
+            Base::Constant(base) => KnownBits::exactly(base.into()),
         };
         let index = address.shift.map_or(0, |shift| {
             Type::I32.truncate(self.get(operands[address.operands() - 1]).mask << shift)

@@ -9,7 +9,7 @@ mod loops;
 mod sums;
 
 pub use alias::Aliases;
-pub use bits::{Bits, PossibleBits};
+pub use bits::{KnownBits, PossibleBits};
 pub use cfg::{Cfg, reverse_postorder};
 pub use definitions::{Definition, Definitions, use_counts};
 pub use frequency::frequencies;

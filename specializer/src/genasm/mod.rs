@@ -10,3 +10,4 @@ mod statement;
 
 pub use parse::parse;
 pub use print::print;
+pub(crate) use print::print_function;

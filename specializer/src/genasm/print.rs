@@ -16,6 +16,10 @@ pub fn print(program: &Program) -> String {
     from_fn(|f| write_module(f, program, |id| name(interface, id), code)).to_string()
 }
 
+pub(crate) fn print_function(function: &Function, id: FunctionId, interface: &Interface) -> String {
+    from_fn(|f| write_function(f, function, id, interface)).to_string()
+}
+
 fn name(interface: &Interface, id: FunctionId) -> String {
     let name = &interface.functions[id].name;
     let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte));

@@ -1,11 +1,9 @@
 //! Tidies control flow: fewer blocks, edges and block parameters.
 
 use crate::analysis::{Cfg, reverse_postorder, use_counts};
+use crate::opt::tuning::MAX_SWEEPS;
 use crate::ssa::{Block, Edge, Exit, Function, Replacements, Value};
 use rustc_hash::FxHashMap;
-
-/// A parameter can turn out redundant once an enclosing loop's has, so a few sweeps find more.
-const MAX_SWEEPS: usize = 4;
 
 pub fn tidy(function: &mut Function) {
     bypass_empty_blocks(function);

@@ -2,12 +2,10 @@
 
 use super::emit::{Emitter, expand_each};
 use crate::analysis::{Aliases, Cfg};
+use crate::opt::tuning::REMEMBERED_ACCESSES;
 use crate::ssa::{BlockId, Function, Inst, Value};
 use beltsim_machine::ops::{Access, Action, Opcode, Width};
 use cranelift_entity::SecondaryMap;
-
-/// How many earlier reads and writes are remembered.
-const MEMORY: usize = 16;
 
 /// The load that goes cannot trap, since an access to the same bytes has succeeded.
 pub fn loads(function: &mut Function) -> bool {
@@ -62,7 +60,7 @@ fn find_sources(function: &Function) -> SecondaryMap<Value, Option<Source>> {
                 }
                 _ => continue,
             }
-            known.drain(..usize::from(known.len() == MEMORY));
+            known.drain(..usize::from(known.len() == REMEMBERED_ACCESSES));
             known.push(inst);
         }
         known_after[block] = known;

@@ -6,15 +6,12 @@ use super::cost::{self, Tally};
 use super::emit::Emitter;
 use super::predicate::{self, Path};
 use crate::analysis::{Cfg, Loops, PossibleBits};
+use crate::opt::tuning::{MAX_ARM, SMALL_LOOP};
 use crate::ssa::{Block, BlockId, Edge, Exit, Function, Inst, Replacements, Value, Values};
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::Memory;
 use beltsim_machine::ops::Type;
 use cranelift_entity::SecondaryMap;
-
-const MAX_ARM: usize = 24;
-/// A loop of up to this many blocks may well become one, which can be pipelined.
-const SMALL_LOOP: usize = 7;
 
 pub fn hammocks(function: &mut Function, memory: &Memory, machine: &Machine) -> bool {
     let cfg = Cfg::of(function);

@@ -22,81 +22,96 @@ mod simplify;
 mod tails;
 mod thread;
 mod tight;
+mod tuning;
 mod unroll;
 mod version;
 
-use crate::Options;
-use crate::Transform::*;
+use crate::pass::Passes;
 use crate::ssa::{Function, Program};
+use crate::{Options, Pass, Transform as Switch};
 use beltsim_machine::config::Machine;
-use beltsim_machine::module::{Interface, Memory};
 
 /// Runs the passes that pay on every machine.
 pub fn optimize(program: &Program, options: &Options) -> Program {
-    program.map(|_, function| {
-        let mut function = function.clone();
-        if !function.optimized {
-            optimize_function(&mut function, &program.interface.memory, options);
-        }
-        function
-    })
+    program.map(|id, function| optimize_function(function, &Passes::new(program, id, options)))
 }
 
-fn optimize_function(function: &mut Function, memory: &Memory, options: &Options) {
-    let on = |transform| options.allows(transform);
-    let has_loops = may_loop(function);
-    clean(function, memory, options);
-    let mut changed = on(Simplify) && thread::jumps(function);
-    changed |= has_loops && on(RotateLoops) && rotate::loops(function);
+pub(crate) fn optimize_function(original: &Function, passes: &Passes) -> Function {
+    let mut function = original.clone();
+    if function.optimized {
+        return function;
+    }
+    let (f, has_loops) = (&mut function, may_loop(original));
+    passes.run(Pass::Simplify, Switch::Simplify, f, |f| clean(f, passes));
+    let mut changed = passes.run(Pass::ThreadJumps, Switch::Simplify, f, thread::jumps);
+    changed |=
+        passes.run(Pass::RotateLoops, Switch::RotateLoops, f, |f| has_loops && rotate::loops(f));
     if changed {
-        flow::tidy(function);
+        flow::tidy(f);
     }
-    changed |= on(ForwardLoads) && forward::loads(function);
+    changed |= passes.run(Pass::ForwardLoads, Switch::ForwardLoads, f, forward::loads);
     if changed {
-        clean(function, memory, options);
+        clean(f, passes);
     }
-    if on(Simplify) && absorb::into_accesses(function) {
-        dead::remove(function, memory);
-    }
-    function.compact();
-    likelihood::estimate(function);
-    function.optimized = *options != Options::no_opt();
+    // The extensions that it leaves dead no longer fit their operands.
+    passes.run(Pass::AbsorbExtensions, Switch::Simplify, f, |f| {
+        absorb::into_accesses(f).then(|| dead::remove(f, &passes.interface.memory)).is_some()
+    });
+    f.compact();
+    likelihood::estimate(f);
+    passes.show(Pass::EstimateLikelihoods, f);
+    Function { optimized: *passes.options != Options::no_opt(), ..function }
 }
 
 /// Runs the passes whose profit depends on the machine. If-conversion adds speculative operations,
 /// None and `check`, which the passes before it do not take.
-pub fn tune(function: &mut Function, interface: &Interface, machine: &Machine, options: &Options) {
-    let (on, memory) = (|transform| options.allows(transform), &interface.memory);
-    let has_loops = may_loop(function);
-    let mut changed = on(DivideByConstants) && divide::by_constants(function, machine);
-    changed |= has_loops && on(VersionLoops) && version::loops(function, machine);
-    changed |= has_loops && on(ReduceStrength) && induction::share_counters(function);
-    changed |= on(ReduceStrength) && multiply::by_constants(function, machine);
-    changed |= has_loops && on(Unroll) && unroll::loops(function, machine);
+pub(crate) fn tune(f: &mut Function, machine: &Machine, passes: &Passes) {
+    let (memory, has_loops) = (&passes.interface.memory, may_loop(f));
+    let mut changed = passes.run(Pass::DivideByConstants, Switch::DivideByConstants, f, |f| {
+        divide::by_constants(f, machine)
+    });
+    changed |= passes.run(Pass::VersionLoops, Switch::VersionLoops, f, |f| {
+        has_loops && version::loops(f, machine)
+    });
+    changed |= passes.run(Pass::ReduceStrength, Switch::ReduceStrength, f, |f| {
+        (has_loops && induction::share_counters(f)) | multiply::by_constants(f, machine)
+    });
+    changed |=
+        passes.run(Pass::Unroll, Switch::Unroll, f, |f| has_loops && unroll::loops(f, machine));
     if changed {
-        clean(function, memory, options);
+        clean(f, passes);
     }
-    if on(Reassociate) && reassociate::trees(function, machine) {
-        dead::remove(function, memory);
+    if passes.run(Pass::Reassociate, Switch::Reassociate, f, |f| reassociate::trees(f, machine)) {
+        dead::remove(f, memory);
     }
-    if has_loops && on(HoistInvariants) && hoist::invariants(function, machine) {
-        flow::tidy(function);
+    if passes.run(Pass::HoistInvariants, Switch::HoistInvariants, f, |f| {
+        has_loops && hoist::invariants(f, machine)
+    }) {
+        flow::tidy(f);
     }
-    if on(IfConvert) && if_convert::hammocks(function, memory, machine) {
-        flow::tidy(function);
+    if passes.run(Pass::IfConvert, Switch::IfConvert, f, |f| {
+        machine.rules().speculation && if_convert::hammocks(f, memory, machine)
+    }) {
+        flow::tidy(f);
     }
-    if on(DuplicateTails) && on(ExtendBlocks) && tails::duplicate(function) {
-        flow::tidy(function);
+    let extends = passes.options.allows(Switch::ExtendBlocks);
+    if passes
+        .run(Pass::DuplicateTails, Switch::DuplicateTails, f, |f| extends && tails::duplicate(f))
+    {
+        flow::tidy(f);
     }
-    function.compact();
+    f.compact();
 }
 
-fn clean(function: &mut Function, memory: &Memory, options: &Options) {
-    if options.allows(Simplify) {
+/// Says whether it ran.
+fn clean(function: &mut Function, passes: &Passes) -> bool {
+    let is_allowed = passes.options.allows(Switch::Simplify);
+    if is_allowed {
         simplify::run(function);
-        dead::remove(function, memory);
+        dead::remove(function, &passes.interface.memory);
         flow::tidy(function);
     }
+    is_allowed
 }
 
 /// However the blocks are numbered, a cycle has an edge that does not lead to a higher number.

@@ -3,9 +3,8 @@
 //! The latch gets a copy of the header, and the header itself is left to guard the entry.
 
 use crate::analysis::{Cfg, Loops};
+use crate::opt::tuning::MAX_ROTATED_INSTS;
 use crate::ssa::{Exit, Function};
-
-const MAX_INSTS: usize = 12;
 
 pub fn loops(function: &mut Function) -> bool {
     let cfg = Cfg::of(function);
@@ -16,7 +15,7 @@ pub fn loops(function: &mut Function) -> bool {
         let Exit::Branch { edges, .. } = &header.exit else { continue };
         if let Some(edge) = loops.only_latch(id, &cfg)
             && matches!(function.blocks[edge.from].exit, Exit::Jump(_))
-            && header.insts.len() <= MAX_INSTS
+            && header.insts.len() <= MAX_ROTATED_INSTS
             && edges.iter().any(|edge| !loops.contains(id, edge.target))
             && edges.iter().all(|edge| loops.headed_by(edge.target).is_none())
         {

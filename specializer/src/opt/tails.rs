@@ -2,15 +2,9 @@
 //! copy of the code that follows.
 
 use crate::analysis::{Cfg, Loops, frequencies};
+use crate::opt::tuning::{COPIES_PER_CALL, COPIES_PER_ITERATION, WORTH_COPYING};
 use crate::ssa::{BlockId, EdgeId, Exit, Function};
 use cranelift_entity::SecondaryMap;
-
-/// How many operations may be copied for an edge that every iteration of a loop takes, and for one
-/// that every call takes. Rarer edges get their share.
-const PER_ITERATION: f32 = 70.0;
-const PER_CALL: f32 = 30.0;
-/// Blocks that the join leads to less often than this are shared by all the copies.
-const LIKELY: f32 = 0.15;
 
 /// Returns whether it copied anything. It leaves blocks with one predecessor and parameters.
 pub fn duplicate(function: &mut Function) -> bool {
@@ -28,8 +22,8 @@ pub fn duplicate(function: &mut Function) -> bool {
             continue;
         }
         let allowance = match loops.innermost(join) {
-            Some(id) => PER_ITERATION / frequency[loops[id].header],
-            None => PER_CALL,
+            Some(id) => COPIES_PER_ITERATION / frequency[loops[id].header],
+            None => COPIES_PER_CALL,
         };
         copier.split(join, allowance);
     }
@@ -74,12 +68,12 @@ impl Copier<'_> {
         while let Some(&(id, chance)) = tail.get(next) {
             let block = &self.function.blocks[id];
             size += block.insts.len() + 1;
-            if matches!(block.exit, Exit::Table { .. }) || size as f32 > PER_ITERATION {
+            if matches!(block.exit, Exit::Table { .. }) || size as f32 > COPIES_PER_ITERATION {
                 return None;
             }
             for edge in block.exit.edges() {
                 let is_inner = self.incoming[edge.target].len() == 1 && edge.target != join;
-                if is_inner && chance * edge.likelihood >= LIKELY {
+                if is_inner && chance * edge.likelihood >= WORTH_COPYING {
                     tail.push((edge.target, chance * edge.likelihood));
                 }
             }

@@ -2,9 +2,8 @@
 //! that target, in which simplification then removes the test.
 
 use crate::analysis::{Cfg, Definitions};
+use crate::opt::tuning::MAX_THREADED_INSTS;
 use crate::ssa::{Edge, Exit, Function, Value};
-
-const MAX_INSTS: usize = 6;
 
 pub fn jumps(function: &mut Function) -> bool {
     let cfg = Cfg::of(function);
@@ -14,7 +13,7 @@ pub fn jumps(function: &mut Function) -> bool {
         let block = &function.blocks[id];
         let Exit::Branch { condition, .. } = block.exit else { continue };
         // Going past the header of a loop would give that loop a second entry.
-        if cfg.is_header(id) || block.insts.len() > MAX_INSTS || block.params.is_empty() {
+        if cfg.is_header(id) || block.insts.len() > MAX_THREADED_INSTS || block.params.is_empty() {
             continue;
         }
         let is_constant = |value| definitions.constant(function, value).is_some();

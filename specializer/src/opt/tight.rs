@@ -2,11 +2,10 @@
 
 use super::cost::{self, Tally};
 use crate::analysis::Aliases;
+use crate::opt::tuning::MAX_TIGHT_INSTS;
 use crate::ssa::{Block, BlockId, Edge, EdgeId, Exit, Function, Inst, Value};
 use beltsim_machine::config::Machine;
 use rustc_hash::FxHashMap;
-
-const MAX_INSTS: usize = 100;
 
 pub struct TightLoop {
     pub body: BlockId,
@@ -21,7 +20,7 @@ impl TightLoop {
             if let Exit::Branch { edges, .. } = exit
                 && let Some(index) = edges.iter().position(|edge| edge.target == body)
                 && edges[1 - index].target != body
-                && insts.len() <= MAX_INSTS
+                && insts.len() <= MAX_TIGHT_INSTS
                 && !insts.iter().any(Inst::is_call)
             {
                 loops.push(TightLoop { body, back: EdgeId { from: body, index }, entries: vec![] });

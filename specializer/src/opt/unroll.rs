@@ -6,17 +6,13 @@ use super::cost::{self, Tally};
 use super::emit::Emitter;
 use super::tight::TightLoop;
 use crate::analysis::Aliases;
+use crate::opt::tuning::{
+    MAX_UNROLLED_INSTS, MAX_UNROLLED_SHARE, MIN_UNROLLED_TRIPS, UNROLL_FACTORS,
+};
 use crate::ssa::{Block, BlockId, Edge, Exit, Function, Value, Values};
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Opcode::*, Type};
 use rustc_hash::FxHashMap;
-
-const FACTORS: [u32; 2] = [2, 4];
-const MAX_UNROLLED_INSTS: usize = 48;
-/// Shorter loops lose more on the way in and out than they gain.
-const MIN_TRIPS: f32 = 40.;
-/// An unrolled iteration may take this share of the time that it took.
-const MAX_SHARE: f32 = 0.7;
 
 /// The loop ends after the iteration in which `params[index] + offset` equals `bound`.
 #[derive(Clone, Copy)]
@@ -30,7 +26,7 @@ struct Count {
 
 pub fn loops(function: &mut Function, machine: &Machine) -> bool {
     let mut loops = TightLoop::all(function);
-    loops.retain(|tight| tight.trips(function) >= MIN_TRIPS);
+    loops.retain(|tight| tight.trips(function) >= MIN_UNROLLED_TRIPS);
     if loops.is_empty() {
         return false;
     }
@@ -97,8 +93,9 @@ fn factor(
         (tally.cycles(machine).ceil() / factor as f32).max(recurrence as f32)
     };
     let fits = |&factor: &u32| factor as usize * block.insts.len() <= MAX_UNROLLED_INSTS;
-    let best = FACTORS.into_iter().filter(fits).min_by(|&a, &b| after(a).total_cmp(&after(b)))?;
-    (after(best) <= MAX_SHARE * before).then_some(best)
+    let best =
+        UNROLL_FACTORS.into_iter().filter(fits).min_by(|&a, &b| after(a).total_cmp(&after(b)))?;
+    (after(best) <= MAX_UNROLLED_SHARE * before).then_some(best)
 }
 
 /// Whether one sum, which is its step, is all that uses a counter apart from addresses.

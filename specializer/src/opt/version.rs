@@ -6,16 +6,15 @@
 use super::emit::Emitter;
 use super::tight::TightLoop;
 use crate::analysis::{Aliases, Sum};
+use crate::opt::tuning::{
+    LIKELY_APART, MAX_OVERLAP_TESTS, MIN_VERSION_SPEEDUP, MIN_VERSIONED_TRIPS,
+};
 use crate::ssa::{Edge, Exit, Function, Inst, Stream, Value, Values};
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Opcode::*, Type};
 
-const MAX_TESTS: usize = 6;
 /// The accesses of one array lie within this many bytes of each other, and so do its iterations.
 const MAX_REACH: u32 = 1 << 20;
-const MIN_SPEEDUP: f32 = 1.5;
-const MIN_TRIPS: f32 = 3.5;
-const LIKELY_APART: f32 = 0.95;
 
 struct Plan {
     /// For each instruction of the body, the array that it accesses.
@@ -34,7 +33,7 @@ pub fn loops(function: &mut Function, machine: &Machine) -> bool {
     let mut loops = TightLoop::all(function);
     loops.retain(|tight| {
         let mut insts = function.blocks[tight.body].insts.iter();
-        tight.trips(function) >= MIN_TRIPS && insts.any(Inst::is_store)
+        tight.trips(function) >= MIN_VERSIONED_TRIPS && insts.any(Inst::is_store)
     });
     if loops.is_empty() {
         return false;
@@ -43,7 +42,7 @@ pub fn loops(function: &mut Function, machine: &Machine) -> bool {
     let waits = |tight: &&TightLoop| {
         let needed = tight.tally(function).cycles(machine).ceil();
         let recurrence = tight.memory_recurrence(function, &aliases, machine) as f32;
-        recurrence > MIN_SPEEDUP * needed
+        recurrence > MIN_VERSION_SPEEDUP * needed
     };
     let planned = |tight| Some((tight, plan(function, &aliases, tight)?));
     let plans: Vec<_> = loops.iter().filter(waits).filter_map(planned).collect();
@@ -108,7 +107,7 @@ fn plan(function: &Function, aliases: &Aliases, tight: &TightLoop) -> Option<Pla
             tests.push((a.first.plus(&b.first, u32::MAX)?, a.reach + b.reach + window));
         }
     }
-    (1..=MAX_TESTS).contains(&tests.len()).then_some(Plan { groups, tests })
+    (1..=MAX_OVERLAP_TESTS).contains(&tests.len()).then_some(Plan { groups, tests })
 }
 
 fn emit_tests(

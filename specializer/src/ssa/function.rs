@@ -34,8 +34,9 @@ pub struct Block {
     pub exit_origin: Option<Origin>,
 }
 
-/// An instruction. Its action is one that names no label and no storage, and is no rescue or move.
-/// A call has all its arguments and results here, however many ride the belt.
+/// An instruction. Its action names no label, and is no rescue or move. Until selection, none names
+/// storage and a call has all its arguments and results. Selection leaves it those that ride the
+/// belt, and adds spills and fills for the others.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inst {
     pub action: Action,

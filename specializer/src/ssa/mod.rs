@@ -9,5 +9,6 @@ mod variables;
 pub use edit::EdgeId;
 pub use function::*;
 pub use replace::Replacements;
+pub(crate) use validate::validate_function;
 pub use validate::{SsaError, validate};
 pub use variables::{Variable, Variables};

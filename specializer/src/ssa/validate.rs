@@ -52,7 +52,7 @@ pub fn validate(program: &Program) -> Result<(), SsaError> {
 }
 
 /// Dominance is checked in the reachable blocks only.
-fn validate_function(
+pub(crate) fn validate_function(
     function: &Function,
     id: FunctionId,
     interface: &Interface,

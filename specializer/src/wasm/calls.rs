@@ -1,7 +1,6 @@
 //! Calls: direct, through a table, and in place of a return.
 
 use super::body::Translator;
-use super::tail_calls::TailCall;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::{Action, Callee, Constant, Opcode, Type};
 use wasmparser::Operator;
@@ -25,7 +24,7 @@ impl Translator<'_> {
         if let (ReturnCall { .. } | ReturnCallIndirect { .. }, Some(origin)) =
             (operator, self.origin)
         {
-            self.module.tail_calls.push(TailCall { caller: self.id, callee, origin });
+            self.module.tail_calls.insert(origin);
             // The caller's handlers have ended with it, and what follows is no part of the call.
             self.origin = None;
             self.look_for_exception(callee, 1);

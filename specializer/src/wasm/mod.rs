@@ -10,13 +10,11 @@ mod operators;
 mod probes;
 mod routines;
 mod sections;
-mod tail_calls;
 mod text;
 mod throwers;
 
 pub use error::Error;
 pub use probes::{Counters, Probes, Site};
-pub use tail_calls::MERGED_NAMES;
 
 use crate::ssa::Program;
 use error::Refusal;

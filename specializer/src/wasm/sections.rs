@@ -4,10 +4,11 @@ use super::body::translate;
 use super::error::{Refusal, Result};
 use super::probes::{Counters, Probes};
 use super::routines::Routines;
-use super::tail_calls::{TailCall, close_cycles};
 use super::throwers::Throwers;
 use super::{MAX_CODE_SIZE, MAX_TABLE_ENTRIES, operators};
+use crate::module::close_tail_cycles;
 use crate::ssa::{Function, Program};
+use beltsim_machine::conasm::Origin;
 use beltsim_machine::module::{
     Body, Declaration, FunctionId, GlobalId, Interface, PAGE_BYTES, Segment, Signature, SignatureId,
 };
@@ -44,7 +45,7 @@ pub struct Module {
     pub throwers: Throwers,
     /// Holds the exception that is on its way out of a function, or 0.
     pub exception: Option<GlobalId>,
-    pub tail_calls: Vec<TailCall>,
+    pub tail_calls: rustc_hash::FxHashSet<Origin>,
     /// By the index of a data segment.
     pub segment_states: FxHashMap<u32, GlobalId>,
     pub probes: Probes,
@@ -295,7 +296,7 @@ impl Module {
             }
         }
         let mut program = Program { interface: self.interface, bodies: self.bodies };
-        close_cycles(&mut program, &self.tail_calls);
+        close_tail_cycles(&mut program, &self.tail_calls);
         (program, self.counters)
     }
 }

@@ -1,13 +1,13 @@
 //! Which calls may throw, and which functions must therefore look for an exception after them.
 
+use crate::module::CallGraph;
 use beltsim_machine::module::{FunctionId, Interface, SignatureId};
 use beltsim_machine::ops::Callee;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use wasmparser::{Operator, Parser, Payload};
 
 #[derive(Default)]
 pub struct Throwers {
-    /// An indirect call may throw if any function of its signature in the table may.
     throwing: FxHashSet<Callee>,
     catching: FxHashSet<FunctionId>,
 }
@@ -20,13 +20,8 @@ impl Throwers {
         types: &[SignatureId],
         first: u32,
     ) -> Throwers {
-        let mut callers = FxHashMap::<Callee, Vec<Callee>>::default();
-        for &function in interface.table.iter().flatten() {
-            let through_table = Callee::Indirect(interface.functions[function].signature);
-            callers.entry(Callee::Direct(function)).or_default().push(through_table);
-        }
-        let (mut pending, mut guarded, mut tail_callers) =
-            (Vec::new(), Vec::new(), FxHashSet::default());
+        let (mut calls, mut throwers) = (Vec::new(), Vec::new());
+        let (mut guarded, mut tail_callers) = (Vec::new(), FxHashSet::default());
         let bodies = Parser::new(0).parse_all(binary).map_while(Result::ok).filter_map(|payload| {
             match payload {
                 Payload::CodeSectionEntry(body) => Some(body),
@@ -55,27 +50,20 @@ impl Throwers {
                     Block { .. } | Loop { .. } | If { .. } => is_guarded.push(here),
                     Try { .. } | TryTable { .. } => is_guarded.push(true),
                     End | Delegate { .. } => _ = is_guarded.pop(),
-                    Throw { .. } | ThrowRef | Rethrow { .. } => {
-                        pending.push(Callee::Direct(function))
-                    }
+                    Throw { .. } | ThrowRef | Rethrow { .. } => throwers.push(function),
                     ReturnCall { .. } | ReturnCallIndirect { .. } => {
                         _ = tail_callers.insert(function)
                     }
                     _ => {}
                 }
                 if let Some(callee) = callee {
-                    callers.entry(callee).or_default().push(Callee::Direct(function));
+                    calls.push((function, callee));
                     guarded.extend(here.then_some((function, callee)));
                 }
             }
         }
 
-        let mut throwing = FxHashSet::default();
-        while let Some(callee) = pending.pop() {
-            if throwing.insert(callee) {
-                pending.extend(callers.remove(&callee).unwrap_or_default());
-            }
-        }
+        let throwing = CallGraph::new(interface, calls).reaching(throwers);
         let guarded = guarded.into_iter().filter(|(_, callee)| throwing.contains(callee));
         let mut catching: FxHashSet<_> = guarded.map(|(function, _)| function).collect();
         // Functions that make tail calls may become one, which catches for all of them or none.

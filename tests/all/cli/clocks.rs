@@ -1,6 +1,6 @@
 //! Time as a program sees it, and the parts of a run that can be counted.
 
-use crate::support::{Scratch, has_clang_for};
+use crate::support::Scratch;
 use serde_json::Value;
 
 /// Reads the clock twice with `ROUNDS` passes of a loop between, and returns the difference.
@@ -51,10 +51,8 @@ fn the_work_clock_counts_operators_on_every_machine() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn a_program_that_calibrates_itself_sees_its_cycles_and_does_the_same_work_in_a_sweep() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     scratch.file("c.c", CALIBRATING);
     for mhz in [500, 3000] {
@@ -79,10 +77,8 @@ fn a_program_that_calibrates_itself_sees_its_cycles_and_does_the_same_work_in_a_
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn sleeping_takes_time_and_no_cycles_and_the_cycle_counter_runs() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     let source = "#include <stdio.h>\n#include <time.h>\n#include <unistd.h>
         int main(void) { unsigned long long c = __builtin_readcyclecounter(); sleep(3); usleep(1000000);
@@ -147,10 +143,8 @@ fn intervals_add_up_to_the_totals() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn only_marked_regions_count_and_a_native_build_ignores_them() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     let source = r#"#include <beltsim.h>
         volatile int sink;

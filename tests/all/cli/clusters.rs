@@ -3,25 +3,22 @@
 
 use super::sweeps::GRID;
 use super::{SQUARES, programs};
-use crate::support::{Ran, Scratch, skip};
+use crate::support::{Ran, Scratch};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-fn on_cluster(mut command: Command) -> Option<Command> {
-    let Some(config) = std::env::var_os("BELTSIM_SLURM_CONF") else {
-        skip("the test cluster of BELTSIM_SLURM_CONF");
-        return None;
-    };
-    command.env("SLURM_CONF", config);
-    Some(command)
+fn on_cluster(mut command: Command) -> Command {
+    command
+        .env("SLURM_CONF", std::env::var_os("BELTSIM_SLURM_CONF").expect("it names the cluster"));
+    command
 }
 
 fn slurm(tool: &str, args: &[&str]) {
-    Ran::from(on_cluster(Command::new(tool)).unwrap().args(args)).exits(0);
+    Ran::from(on_cluster(Command::new(tool)).args(args)).exits(0);
 }
 
 /// Starts a sweep whose jobs wait for `scontrol release`, and gives the lines that it says.
-fn start_held(scratch: &Scratch) -> Option<(Child, impl Iterator<Item = String> + use<>)> {
+fn start_held(scratch: &Scratch) -> (Child, impl Iterator<Item = String> + use<>) {
     let sweep = scratch.command(&format!("sweep {GRID} -o out --slurm --sbatch=--hold"));
     // Each of these would hide the job from a sweep that let them through.
     let disturbing = [
@@ -30,14 +27,14 @@ fn start_held(scratch: &Scratch) -> Option<(Child, impl Iterator<Item = String> 
         ("SQUEUE_FORMAT2", "name"),
         ("SBATCH_WAIT", "1"),
     ];
-    let mut child = on_cluster(sweep)?
+    let mut child = on_cluster(sweep)
         .envs(disturbing)
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
     let lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-    Some((child, lines.skip(1)))
+    (child, lines.skip(1))
 }
 
 /// The job's number and the rest, from `submitted job 7: 32 points in 4 tasks`.
@@ -53,9 +50,10 @@ fn assert_same_as_local(scratch: &Scratch) {
 }
 
 #[test]
+#[ignore = "needs the cluster of .ci/slurm"]
 fn only_the_points_of_a_cancelled_task_are_submitted_again() {
     let scratch = programs();
-    let Some((mut sweep, mut lines)) = start_held(&scratch) else { return };
+    let (mut sweep, mut lines) = start_held(&scratch);
     let (job, size) = submission(lines.next());
     assert_eq!(size, "32 points in 4 tasks");
     slurm("scancel", &[&format!("{job}_2")]);
@@ -68,9 +66,10 @@ fn only_the_points_of_a_cancelled_task_are_submitted_again() {
 }
 
 #[test]
+#[ignore = "needs the cluster of .ci/slurm"]
 fn a_sweep_that_was_killed_waits_for_its_job_instead_of_submitting_another() {
     let scratch = programs();
-    let Some((mut sweep, mut lines)) = start_held(&scratch) else { return };
+    let (mut sweep, mut lines) = start_held(&scratch);
     let (job, _) = submission(lines.next());
     sweep.kill().unwrap();
     sweep.wait().unwrap();
@@ -83,11 +82,12 @@ fn a_sweep_that_was_killed_waits_for_its_job_instead_of_submitting_another() {
 }
 
 #[test]
+#[ignore = "needs the cluster of .ci/slurm"]
 fn odd_names_stay_text_and_sbatch_gets_the_users_options() {
     let scratch = Scratch::new();
     let (program, folder) = ("=a '$(touch ran)' <\"b\">.wat", "out 100%j '$(touch ran)'");
     scratch.file(program, SQUARES);
-    let Some(mut sweep) = on_cluster(scratch.command("sweep --slurm")) else { return };
+    let mut sweep = on_cluster(scratch.command("sweep --slurm"));
     Ran::from(sweep.args([program, "-o", folder])).exits(0).says("1 points in 1 tasks");
     let rows = scratch.csv(&format!("{folder}/results.csv"));
     assert_eq!((&*rows[0]["program"], &*rows[0]["status"]), ("'=a '$(touch ran)' <\"b\">", "ok"));
@@ -98,11 +98,10 @@ fn odd_names_stay_text_and_sbatch_gets_the_users_options() {
 }
 
 #[test]
+#[ignore = "needs the cluster of .ci/slurm"]
 fn an_exclusive_task_uses_the_whole_node() {
     let scratch = programs();
-    let Some(mut sweep) = on_cluster(scratch.command("sweep squares.wat -o out --slurm")) else {
-        return;
-    };
+    let mut sweep = on_cluster(scratch.command("sweep squares.wat -o out --slurm"));
     Ran::from(&mut sweep).exits(0);
     // The same script again, with a beltsim that only says how many jobs it was asked for.
     scratch.file("fake/slurm/inputs/beltsim", "#!/bin/sh\necho $1 $2");

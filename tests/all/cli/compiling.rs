@@ -1,6 +1,6 @@
 //! Programs that go through clang, and the folders that they read.
 
-use crate::support::{Ran, Scratch, has_clang_for, has_tool, skip};
+use crate::support::{Ran, Scratch};
 use std::process::Command;
 
 const SORTED: &str = r#"
@@ -43,10 +43,8 @@ int main(int argc, char **argv) {
 }"#;
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn c_with_printf_malloc_and_qsort_prints_what_its_native_build_prints() {
-    if !has_clang_for("c") || !has_tool("cc") {
-        return;
-    }
     let scratch = Scratch::new();
     scratch.file("sorted.c", SORTED);
     scratch.shell("cc -O2 sorted.c -o native").exits(0);
@@ -55,37 +53,35 @@ fn c_with_printf_malloc_and_qsort_prints_what_its_native_build_prints() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn cpp_runs_with_its_constructors_and_library() {
-    if has_clang_for("cpp") {
-        let scratch = Scratch::new();
-        scratch.file("words.cpp", WORDS);
-        scratch.beltsim("run words.cpp").exits(0).prints("constructed\na1b3c1");
-    }
+    let scratch = Scratch::new();
+    scratch.file("words.cpp", WORDS);
+    scratch.beltsim("run words.cpp").exits(0).prints("constructed\na1b3c1");
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn cpp_that_may_throw_runs_until_it_does() {
-    if has_clang_for("cpp") {
-        let scratch = Scratch::new();
-        let source = "#include <vector>
+    let scratch = Scratch::new();
+    let source = "#include <vector>
             int main(int n, char **) {
                 try { return std::vector<int>{4, 5}.at(n); } catch (...) { throw; }
             }";
-        scratch.file("at.cpp", source);
-        scratch.beltsim("specialize at.cpp -o at.wasm").exits(0);
-        scratch.beltsim("run at.wasm").exits(5);
-        scratch
-            .beltsim("run at.wasm -- more")
-            .exits(134)
-            .says("uncaught exception in main at at.cpp:3");
-    }
+    scratch.file("at.cpp", source);
+    scratch.beltsim("specialize at.cpp -o at.wasm").exits(0);
+    scratch.beltsim("run at.wasm").exits(5);
+    scratch
+        .beltsim("run at.wasm -- more")
+        .exits(134)
+        .says("uncaught exception in main at at.cpp:3");
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn a_benchmark_may_time_itself_and_catch_signals() {
-    if has_clang_for("c") {
-        let scratch = Scratch::new();
-        let source = "#include <signal.h>
+    let scratch = Scratch::new();
+    let source = "#include <signal.h>
             #include <sys/resource.h>
             #include <time.h>
             int main(void) {
@@ -93,12 +89,12 @@ fn a_benchmark_may_time_itself_and_catch_signals() {
                 clock_t start = clock();
                 return clock() > start;
             }";
-        scratch.file("timed.c", source);
-        scratch.beltsim("run timed.c").exits(1).says("timed on silver");
-    }
+    scratch.file("timed.c", source);
+    scratch.beltsim("run timed.c").exits(1).says("timed on silver");
 }
 
 #[test]
+#[ignore = "needs rustc for WebAssembly"]
 fn rust_gives_the_result_of_the_same_function_run_here() {
     let scratch = Scratch::new();
     let source = r#"#[no_mangle]
@@ -108,19 +104,15 @@ fn rust_gives_the_result_of_the_same_function_run_here() {
     scratch.file("lib.rs", source);
     // The toolchain in use may lack the target, and the system's own have it.
     let build = "-O --target wasm32-unknown-unknown --crate-type cdylib lib.rs";
-    if scratch.shell(&format!("rustc {build} || /usr/bin/rustc {build}")).status != Some(0) {
-        return skip("a rustc that builds for wasm32-unknown-unknown");
-    }
+    scratch.shell(&format!("rustc {build} || /usr/bin/rustc {build}")).exits(0);
     let digits: usize = (0..1234).map(|i| i.to_string().len()).sum();
     let ran = scratch.beltsim("run lib.wasm -m tin --entry digits -- 1234");
     ran.exits(0).prints(&format!("{digits}\n"));
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn several_files_includes_and_defines_make_one_program() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     scratch.file("inc/part.h", "int part(void);");
     scratch.file("Main.c", "#include \"part.h\"\nint main(void) { return part() + A; }");
@@ -148,23 +140,22 @@ fn a_missing_compiler_is_named_with_what_to_install() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn c_with_its_own_start_and_opaque_calls_has_nothing_added() {
-    if has_clang_for("c") {
-        let scratch = Scratch::new();
-        let source =
-            "int foo(); int bar(int); int _start(int argc, char **argv) { return bar(foo()); }";
-        scratch.file("start.c", source);
-        // Two calls and a return, on one flow slot.
-        let stats = scratch.stats("start.c --opaque foo --opaque bar -m tin --ideal");
-        assert_eq!((&stats["cycles"], &stats["opaque_calls"]), (&3.into(), &2.into()));
-    }
+    let scratch = Scratch::new();
+    let source =
+        "int foo(); int bar(int); int _start(int argc, char **argv) { return bar(foo()); }";
+    scratch.file("start.c", source);
+    // Two calls and a return, on one flow slot.
+    let stats = scratch.stats("start.c --opaque foo --opaque bar -m tin --ideal");
+    assert_eq!((&stats["cycles"], &stats["opaque_calls"]), (&3.into(), &2.into()));
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn an_entry_that_prints_is_flushed_and_a_large_local_leaves_globals_alone() {
-    if has_clang_for("c") {
-        let scratch = Scratch::new();
-        let source = r#"#include <stdio.h>
+    let scratch = Scratch::new();
+    let source = r#"#include <stdio.h>
             volatile int global = 7;
             int f(int n) {
                 volatile char local[80000];
@@ -172,32 +163,28 @@ fn an_entry_that_prints_is_flushed_and_a_large_local_leaves_globals_alone() {
                 printf("one\ntwo ");
                 return global;
             }"#;
-        scratch.file("f.c", source);
-        scratch.beltsim("run f.c --entry f -- 80000").exits(0).prints("one\ntwo 7\n");
-    }
+    scratch.file("f.c", source);
+    scratch.beltsim("run f.c --entry f -- 80000").exits(0).prints("one\ntwo 7\n");
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn a_measured_function_is_not_inlined_away() {
-    if has_clang_for("c") {
-        let scratch = Scratch::new();
-        let source = "static int next(int x) { return x + 1; } int main(int n, char **v) { return next(n) - 2; }";
-        scratch.file("next.c", source);
-        let stats = scratch.stats("next.c --measure next");
-        assert_eq!(stats["functions"][0]["name"], "next");
-        for parameters in ["void", "int n, char **v"] {
-            scratch.file("main.c", format!("int main({parameters}) {{ return 0; }}"));
-            let functions = scratch.stats("main.c --measure main")["functions"].clone();
-            assert_eq!(functions.as_array().unwrap().len(), 1, "{functions}");
-        }
+    let scratch = Scratch::new();
+    let source = "static int next(int x) { return x + 1; } int main(int n, char **v) { return next(n) - 2; }";
+    scratch.file("next.c", source);
+    let stats = scratch.stats("next.c --measure next");
+    assert_eq!(stats["functions"][0]["name"], "next");
+    for parameters in ["void", "int n, char **v"] {
+        scratch.file("main.c", format!("int main({parameters}) {{ return 0; }}"));
+        let functions = scratch.stats("main.c --measure main")["functions"].clone();
+        assert_eq!(functions.as_array().unwrap().len(), 1, "{functions}");
     }
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn a_granted_folder_can_be_read_and_the_host_stays_as_it_is() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     scratch.file("head.c", HEAD);
     scratch.file("data/deep/in.txt", "inside");
@@ -220,10 +207,8 @@ fn a_granted_folder_can_be_read_and_the_host_stays_as_it_is() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn a_baseline_of_c_moves_with_its_sources_and_tells_program_from_compiler() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     let source = "#include <stdio.h>\n#include <n.h>\nint main(void) { for (volatile int i = 0; i < N; i++); puts(__FILE__); }";
     scratch.file("old/src/count.c", source);

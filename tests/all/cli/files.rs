@@ -1,6 +1,6 @@
 //! A program's files. Expected values come from a native build on the host's own file system.
 
-use crate::support::{Scratch, has_clang_for};
+use crate::support::Scratch;
 
 /// Prints what each call on a path gives, with errors by name.
 const PROBE: &str = r#"#define _GNU_SOURCE
@@ -37,15 +37,16 @@ const PROBE: &str = r#"#define _GNU_SOURCE
         printf("%d names\n", names);
     }"#;
 
-fn with_source(source: &str) -> Option<Scratch> {
+fn with_source(source: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.file("p.c", source);
-    has_clang_for("c").then_some(scratch)
+    scratch
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn paths_and_errors_are_those_of_the_host_which_stays_untouched() {
-    let Some(scratch) = with_source(PROBE) else { return };
+    let scratch = with_source(PROBE);
     scratch.file("d/top", "outer");
     scratch.file("d/sub/top", "inner");
     scratch
@@ -58,6 +59,7 @@ fn paths_and_errors_are_those_of_the_host_which_stays_untouched() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn nothing_is_written_outside_the_folder_for_kept_files() {
     let source = r#"#include <stdio.h>
         #include <sys/stat.h>
@@ -66,7 +68,7 @@ fn nothing_is_written_outside_the_folder_for_kept_files() {
             symlink("../outside", "up"), symlink("/", "root"), mkdir("planted", 0700);
             for (int i = 1; i < argc; i++) { FILE *f = fopen(argv[i], "w"); if (f) fputs("new", f), fclose(f); }
         }"#;
-    let Some(scratch) = with_source(source) else { return };
+    let scratch = with_source(source);
     scratch.file("outside/old", "old");
     scratch.shell("mkdir -p a/kept b/kept; ln outside/old a/kept/twin; ln -s ../../outside b/kept/planted").exits(0);
     let absolute = scratch.path("outside/old").display().to_string();
@@ -88,6 +90,7 @@ fn nothing_is_written_outside_the_folder_for_kept_files() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn a_program_that_writes_without_end_runs_out_of_space() {
     let source = r#"#include <errno.h>
         #include <fcntl.h>
@@ -104,16 +107,17 @@ fn a_program_that_writes_without_end_runs_out_of_space() {
             close(file), unlink("/tmp/big");
             printf(" %d", mkdir("room", 0700));
         }"#;
-    let Some(scratch) = with_source(source) else { return };
+    let scratch = with_source(source);
     scratch.beltsim("run p.c --ideal").exits(0).prints("63 1 1 0");
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn what_a_program_wrote_is_part_of_its_result() {
     let source = r#"#include <stdio.h>
         #include <stdlib.h>
         int main(void) { fputs(getenv("TEXT"), fopen("out", "w")); }"#;
-    let Some(scratch) = with_source(source) else { return };
+    let scratch = with_source(source);
     scratch.beltsim("bless b.ron p.c -m tin -m gold --env TEXT=one").exits(0);
     scratch.edit("b.ron", "TEXT=one", "TEXT=two");
     scratch.beltsim("check b.ron").exits(1).says("it wrote other files");

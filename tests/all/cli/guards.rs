@@ -1,7 +1,7 @@
 //! No command replaces what it reads, a source, or another study's results.
 
 use super::{SQUARES, programs};
-use crate::support::{Scratch, has_clang_for};
+use crate::support::Scratch;
 
 const OUTPUTS: [&str; 7] = [
     "run --stats",
@@ -71,14 +71,13 @@ fn a_command_still_replaces_what_it_wrote_before() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn an_included_file_is_an_input_whatever_its_name() {
     let scratch = Scratch::new();
     scratch.file("my table.csv", "0");
     scratch.file("p.c", "int main(void) { return\n#include \"my table.csv\"\n; }");
-    if has_clang_for("c") {
-        assert_kept(&scratch, "my table.csv", "compare p.c -o 'my table.csv'");
-        assert_kept(&scratch, "p.c", "specialize p.c -o p.c");
-    }
+    assert_kept(&scratch, "my table.csv", "compare p.c -o 'my table.csv'");
+    assert_kept(&scratch, "p.c", "specialize p.c -o p.c");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! An option means what it says, or is refused.
 
 use super::programs;
-use crate::support::{Scratch, has_clang_for};
+use crate::support::Scratch;
 
 #[test]
 fn an_option_that_could_change_nothing_is_refused() {
@@ -131,10 +131,8 @@ fn entries(scratch: &Scratch, args: &str) -> u64 {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn measure_counts_every_execution_or_refuses() {
-    if !has_clang_for("cpp") {
-        return;
-    }
     let scratch = Scratch::new();
     let f = "int f(int x) { return 3 * x + 1; }";
     scratch.file("plain.cpp", format!("{f}\n{CALLER}"));
@@ -153,10 +151,8 @@ fn measure_counts_every_execution_or_refuses() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn what_clang_is_given_and_says_reaches_the_other_side() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     scratch.file("a b/seven.h", "#define SEVEN 7");
     scratch.file("p.c", "#include <seven.h>\nint main(void) { return SEVEN; }");

@@ -11,8 +11,9 @@ fn counts<const N: usize>(stats: &Value, names: [&str; N]) -> [u64; N] {
 const CONTRACT: [&str; 6] = ["cycles", "instructions", "operations", "spills", "fills", "rescues"];
 
 #[test]
-fn the_published_listings_give_the_published_counts() {
-    let Some(folder) = shared("published") else { return };
+#[ignore = "needs BELTSIM_SHARED"]
+fn outside_the_published_listings_give_the_published_counts() {
+    let folder = shared("published");
     let scratch = Scratch::new();
     for name in ["saturation-short-belt.conasm", "saturation-silver.conasm", "saturation.genasm"] {
         std::fs::copy(folder.join(name), scratch.path(name)).unwrap();

@@ -1,12 +1,10 @@
 //! C and C++ as people have it: old habits, non-local control, and projects with their own builds.
 
-use crate::support::{Scratch, has_clang_for, has_tool};
+use crate::support::Scratch;
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn old_c_builds_and_runs_as_it_stands() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     let main = r#"#include <malloc.h>
         #include <stdio.h>
@@ -30,10 +28,8 @@ fn old_c_builds_and_runs_as_it_stands() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn what_cannot_work_is_named_and_the_hosts_headers_stay_out() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     for (source, cause) in [
         ("#include <unistd.h>\nint main(void) { return fork(); }", "has no processes"),
@@ -51,10 +47,8 @@ fn what_cannot_work_is_named_and_the_hosts_headers_stay_out() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn longjmp_returns_to_the_right_setjmp_and_costs_by_the_frame() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     let source = r#"#include <setjmp.h>
         #include <stdio.h>
@@ -88,10 +82,8 @@ fn longjmp_returns_to_the_right_setjmp_and_costs_by_the_frame() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn cpp_exceptions_are_caught_as_a_native_build_catches_them() {
-    if !has_clang_for("cpp") || !has_tool("g++") {
-        return;
-    }
     let scratch = Scratch::new();
     let source = r#"#include <cstdio>
         #include <exception>
@@ -142,10 +134,8 @@ fn project() -> Scratch {
 }
 
 #[test]
+#[ignore = "needs clang for WASI and cmake"]
 fn a_projects_own_build_can_use_the_printed_flags() {
-    if !has_clang_for("c") || !has_tool("cmake") {
-        return;
-    }
     let scratch = project();
     let shell = |line: &str| scratch.shell(&format!("export XDG_CACHE_HOME=$PWD/cache; {line}"));
     scratch.file("Makefile", "main: main.o lib/jump.o");
@@ -164,6 +154,7 @@ fn a_projects_own_build_can_use_the_printed_flags() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn studies_take_patterns_and_commands_take_groups() {
     let scratch = super::programs();
     let names = |args: &str| {
@@ -175,10 +166,8 @@ fn studies_take_patterns_and_commands_take_groups() {
     assert_eq!(names("--study in/s.ron"), ["cat", "squares"]);
     scratch.file("in/s.ron", r#"(programs: [(each: "*.wat")])"#);
     scratch.beltsim("compare --study in/s.ron").exits(2).says("no file matches");
-    if has_clang_for("c") {
-        let scratch = project();
-        scratch.file("s.ron", r#"(programs: [(name: "p", sources: ["**/*.c"], status: 5)])"#);
-        scratch.beltsim("sweep --study s.ron -o out").exits(0);
-        scratch.beltsim("sweep --study out/study.ron -o out").exits(0).says("0 of 1 points");
-    }
+    let scratch = project();
+    scratch.file("s.ron", r#"(programs: [(name: "p", sources: ["**/*.c"], status: 5)])"#);
+    scratch.beltsim("sweep --study s.ron -o out").exits(0);
+    scratch.beltsim("sweep --study out/study.ron -o out").exits(0).says("0 of 1 points");
 }

@@ -1,14 +1,15 @@
 //! What `run` and `explain` say of where a program stopped, and of the lines that its cycles go to.
 
-use crate::support::{Scratch, has_clang_for};
+use crate::support::Scratch;
 
-fn with_source(source: &str) -> Option<Scratch> {
+fn with_source(source: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.file("p.c", source);
-    has_clang_for("c").then_some(scratch)
+    scratch
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn a_trap_names_its_line_and_its_callers_on_every_machine() {
     let source = "#include <stdio.h>
         int divisors[64], quotients[64];
@@ -25,7 +26,7 @@ fn a_trap_names_its_line_and_its_callers_on_every_machine() {
           all(63 + argc);
           return 0;
         }";
-    let Some(scratch) = with_source(source) else { return };
+    let scratch = with_source(source);
     for machine in ["tin", "gold", "vliw"] {
         let ran =
             scratch.beltsim(&format!("run p.c -m {machine}")).exits(134).prints("first\nlast 1");
@@ -36,9 +37,10 @@ fn a_trap_names_its_line_and_its_callers_on_every_machine() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn a_failed_assertion_is_quoted() {
     let source = "#include <assert.h>\nint main(int argc, char **argv) {\n assert(argc == 2); }";
-    let Some(scratch) = with_source(source) else { return };
+    let scratch = with_source(source);
     for command in ["run", "explain", "compare -m tin"] {
         let ran = scratch.beltsim(&format!("{command} p.c"));
         ran.says("Assertion failed: argc == 2").says("called from main at p.c:3");
@@ -46,6 +48,7 @@ fn a_failed_assertion_is_quoted() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn a_stack_overflow_is_called_one_and_has_no_bound() {
     let recursion = "int main(int argc, char **argv) { volatile char big[4096]; big[argc] = 1;
         return main(argc, argv) + big[2]; }";
@@ -53,7 +56,7 @@ fn a_stack_overflow_is_called_one_and_has_no_bound() {
         "int main(int argc, char **argv) { volatile char big[99000000]; return big[argc] = 0; }";
     let calls = "volatile int v; int main(int argc, char **argv) { return main(argc, argv) + v; }";
     for source in [recursion, leaf, calls] {
-        let Some(scratch) = with_source(source) else { return };
+        let scratch = with_source(source);
         for command in ["run", "explain"] {
             let ran = scratch.beltsim(&format!("{command} p.c")).exits(134).says("stack overflow");
             assert!(
@@ -62,14 +65,12 @@ fn a_stack_overflow_is_called_one_and_has_no_bound() {
             );
         }
     }
-    let Some(scratch) = with_source("int main(void) { return *(volatile int *)0xfffffff0; }")
-    else {
-        return;
-    };
+    let scratch = with_source("int main(void) { return *(volatile int *)0xfffffff0; }");
     scratch.beltsim("run p.c").exits(134).says("out of bounds");
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn waiting_is_charged_to_the_slow_operation_and_the_shares_add_up() {
     let source = "__attribute__((noinline)) unsigned chain(unsigned x, unsigned d, int n) {
           while (n--) {
@@ -79,7 +80,7 @@ fn waiting_is_charged_to_the_slow_operation_and_the_shares_add_up() {
           return x;
         }
         int main(int argc, char **argv) { return !chain(argc, argc + 10, 5000 + argc); }";
-    let Some(scratch) = with_source(source) else { return };
+    let scratch = with_source(source);
     let text = scratch.beltsim("explain p.c --ideal").exits(0).says("chain, p.c:2").stdout;
     let table = text.split("\n\n").find(|table| table.starts_with("line")).unwrap();
     let share = |row: &str| {
@@ -92,6 +93,7 @@ fn waiting_is_charged_to_the_slow_operation_and_the_shares_add_up() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn idle_slots_are_not_called_the_limit() {
     let source = "char text[9000];
         int main(int argc, char **argv) {
@@ -100,7 +102,7 @@ fn idle_slots_are_not_called_the_limit() {
           while (text[n] != 1) n++;
           return n != 8999;
         }";
-    let Some(scratch) = with_source(source) else { return };
+    let scratch = with_source(source);
     let text = scratch.beltsim("explain p.c -m gold --ideal").exits(0).stdout;
     assert!(!text.lines().next().unwrap().contains("slots"), "{text}");
 }

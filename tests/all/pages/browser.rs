@@ -1,6 +1,6 @@
 //! Opens a page in headless Chromium, and runs a script in it.
 
-use crate::support::{Ran, Scratch, has_tool};
+use crate::support::{Ran, Scratch};
 use serde_json::Value;
 use std::process::Command;
 
@@ -19,13 +19,10 @@ const FLAGS: [&str; 8] = [
     "--dump-dom",
 ];
 
-/// What the script returns, or `None` without Chromium. It fails if the page or the script throws,
+/// What the script returns. It fails if the page or the script throws,
 /// or if the page is wider than the window. The script may use the helpers of `harness.js`.
 #[track_caller]
-pub fn browse(scratch: &Scratch, page: &str, width: u32, script: &str) -> Option<Value> {
-    if !has_tool("chromium") {
-        return None;
-    }
+pub fn browse(scratch: &Scratch, page: &str, width: u32, script: &str) -> Value {
     let harness = format!("<script>{}</script></head>", include_str!("harness.js"));
     let test = format!("<script>runTest(() => {{ {script} }})</script></body>");
     let html = scratch.read(page).replacen("</head>", &harness, 1).replacen("</body>", &test, 1);
@@ -41,5 +38,5 @@ pub fn browse(scratch: &Scratch, page: &str, width: u32, script: &str) -> Option
     let json = dump.split_once("<output>").and_then(|(_, rest)| rest.split_once("</output>"));
     let mut outcome: Value = serde_json::from_str(json.expect(&dump).0).unwrap();
     assert_eq!(outcome["errors"], Value::Array(Vec::new()));
-    Some(outcome["result"].take())
+    outcome["result"].take()
 }

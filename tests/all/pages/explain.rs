@@ -2,7 +2,7 @@
 
 use super::browser::{NARROW, WIDE, browse};
 use super::{COUNTDOWN, HOSTILE};
-use crate::support::{Scratch, has_clang_for};
+use crate::support::Scratch;
 use serde_json::{Value, json};
 
 /// The data of the page that these arguments give.
@@ -131,10 +131,8 @@ fn an_outer_loop_does_not_count_the_cycles_of_an_inner_one() {
 }
 
 #[test]
+#[ignore = "needs clang for WASI"]
 fn hot_lines_come_from_dwarf_but_only_from_source_files_nearby() {
-    if !has_clang_for("c") {
-        return;
-    }
     let scratch = Scratch::new();
     scratch.file("divide.c", DIVIDING);
     let ran = scratch.beltsim("explain divide.c --ideal --no-what-ifs").exits(0);
@@ -151,6 +149,7 @@ fn hot_lines_come_from_dwarf_but_only_from_source_files_nearby() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn names_are_demangled_and_stay_text_on_two_machines_in_a_narrow_window() {
     let scratch = Scratch::new();
     let hostile = format!("{HOSTILE}</script>");
@@ -169,12 +168,13 @@ fn names_are_demangled_and_stay_text_on_two_machines_in_a_narrow_window() {
         all("#hot tbody button")[3].click();
         return [names, texts("#verdicts .tile .label"), cells("#code")[0].at(-1), one("#code select").value];
     "##;
-    let Some(found) = browse(&scratch, "page.html", NARROW, script) else { return };
+    let found = browse(&scratch, "page.html", NARROW, script);
     let shown = ["_start", "std::vector<int>::push(int)", "core::fmt::write", &hostile, " [2J"];
     assert_eq!(found, json!([shown, ["tin", "gold"], "retn()", hostile]));
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn the_page_of_a_large_program_stays_under_five_megabytes() {
     let scratch = Scratch::new();
     let name = |index| format!("f{index}{}", "_long".repeat(200));
@@ -185,9 +185,7 @@ fn the_page_of_a_large_program_stays_under_five_megabytes() {
     scratch.file("large.conasm", format!("F(\"_start\");\n{calls}retn();\n{bodies}"));
     explained(&scratch, "large.conasm -m gold -m gold:belt=256 --ideal --engine step --cycles 0..");
     assert!(scratch.read("page.html").len() < 5_000_000);
-    let Some(found) = browse(&scratch, "page.html", WIDE, r#"return all("*").length"#) else {
-        return;
-    };
+    let found = browse(&scratch, "page.html", WIDE, r#"return all("*").length"#);
     assert!(found.as_u64().unwrap() < 30_000, "{found} elements");
 }
 

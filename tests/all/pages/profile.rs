@@ -1,6 +1,6 @@
 //! `run --callgrind`.
 
-use crate::support::{Scratch, has_tool};
+use crate::support::Scratch;
 use serde_json::Value;
 
 /// In the order of the profile's events.
@@ -32,10 +32,8 @@ fn the_lines_of_each_function_add_up_to_its_counts() {
 }
 
 #[test]
+#[ignore = "needs valgrind"]
 fn callgrind_annotate_adds_up_the_same_totals() {
-    if !has_tool("callgrind_annotate") {
-        return;
-    }
     let scratch = Scratch::new();
     let stats = scratch.stats("fft --callgrind out");
     // Without the profile's own totals, it must work them out.

@@ -57,6 +57,7 @@ fn belt_by_exu() -> Results {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn the_report_opens_with_the_answer_and_draws_the_figures() {
     let script = r##"
         const sizes = () => cells("#front").map(([machine, size]) => `${machine}: ${size}`);
@@ -71,7 +72,7 @@ fn the_report_opens_with_the_answer_and_draws_the_figures() {
         enter(one("#toolbar select"), "p0");
         return { ...found, front: sizes(), chosen: texts("#tiles .tile")[0], p0: cells("#heat-map")[0] };
     "##;
-    let Some(found) = browse(&page(&belt_by_exu()), "report.html", WIDE, script) else { return };
+    let found = browse(&page(&belt_by_exu()), "report.html", WIDE, script);
     let expected = json!({
         "tiles": ["silver belt=32 slots.exu=4", "silver belt=16 slots.exu=4"],
         "findings": [
@@ -91,6 +92,7 @@ fn the_report_opens_with_the_answer_and_draws_the_figures() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn the_table_sorts_and_filters_in_a_narrow_window_and_names_stay_text() {
     let mut results = belt_by_exu();
     results.programs[1].name = format!("{HOSTILE}</script>");
@@ -106,7 +108,7 @@ fn the_table_sorts_and_filters_in_a_narrow_window_and_names_stay_text() {
         one("#theme").click();
         return { slowest, filtered: column(4), command: texts("#command"), themed: background() !== before };
     "##;
-    let Some(found) = browse(&page(&results), "report.html", NARROW, script) else { return };
+    let found = browse(&page(&results), "report.html", NARROW, script);
     let expected = json!({
         "slowest": [results.programs[1].name, "silver", "8", "2", "16,000"],
         "filtered": ["2,000", "1,020"],
@@ -117,6 +119,7 @@ fn the_table_sorts_and_filters_in_a_narrow_window_and_names_stay_text() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn a_belt_is_plotted_against_both_allocators() {
     let axes = ["operands=8,16,32", "allocator=reverse-scan,ssa-color"];
     let mut results = results(&["silver", "silver:belt=17"], &axes, |_, _| with_cycles(100));
@@ -129,12 +132,13 @@ fn a_belt_is_plotted_against_both_allocators() {
         texts("#operands h3").slice(0, 2),
         all(".points", one("#operands plot-box")).map((dots) => dots.getAttribute("d").split("M").length - 1),
     ]"##;
-    let Some(found) = browse(&page(&results), "report.html", WIDE, script) else { return };
+    let found = browse(&page(&results), "report.html", WIDE, script);
     let kinds = ["belt", "registers, reverse-scan", "registers, ssa-color"];
     assert_eq!(found, json!([kinds, ["Cycles", "Code bytes"], [3, 3, 3]]));
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn ten_thousand_points_make_a_small_page_with_few_elements() {
     let mut results =
         results(&["silver"], &["belt=8..17", "slots.exu=1..5"], |_, _| with_cycles(10));
@@ -144,11 +148,12 @@ fn ten_thousand_points_make_a_small_page_with_few_elements() {
     let scratch = page(&results);
     assert!(scratch.read("report.html").len() < 3_000_000);
     let script = r##"return [all("*").length < 10000, one("#points .more").firstChild.data]"##;
-    let Some(found) = browse(&scratch, "report.html", WIDE, script) else { return };
+    let found = browse(&scratch, "report.html", WIDE, script);
     assert_eq!(found, json!([true, "25 of 10,000 rows"]));
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn failed_points_are_named_and_leave_the_rest_of_the_page_working() {
     let scratch = Scratch::new();
     scratch.beltsim("sweep saturation -m tin --ideal --vary belt=2,8,16 -o some").exits(1);
@@ -156,13 +161,14 @@ fn failed_points_are_named_and_leave_the_rest_of_the_page_working() {
     scratch.beltsim("compare trap.wat -o none.html").exits(1);
     let script =
         r##"return [texts(".notice")[0].slice(0, 20), texts("#tiles .detail").slice(0, 1)]"##;
-    let Some(some) = browse(&scratch, "some/report.html", WIDE, script) else { return };
+    let some = browse(&scratch, "some/report.html", WIDE, script);
     assert_eq!(some, json!(["1 of 3 points failed", ["19, in a tie with tin belt=16"]]));
-    let none = browse(&scratch, "none.html", WIDE, script).unwrap();
+    let none = browse(&scratch, "none.html", WIDE, script);
     assert_eq!(none, json!(["4 of 4 points failed", []]));
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn a_failure_breaks_a_line_and_a_mean_of_zero_is_no_failure() {
     let mut results = belt_by_exu();
     results
@@ -175,7 +181,7 @@ fn a_failure_breaks_a_line_and_a_mean_of_zero_is_no_failure() {
         const strokes = all(".stroke", one("#axis-charts plot-box"));
         return [cells("#heat-map"), strokes.map((line) => line.getAttribute("d").replace(/[^ML]/g, ""))];
     "##;
-    let Some(found) = browse(&page(&results), "report.html", WIDE, script) else { return };
+    let found = browse(&page(&results), "report.html", WIDE, script);
     assert_eq!(
         found,
         json!([[["2", "0", "0", "0"], ["4", "0", "failed", "0"]], ["MM", "MLL", "MM"]])
@@ -183,13 +189,14 @@ fn a_failure_breaks_a_line_and_a_mean_of_zero_is_no_failure() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn the_toolbar_chooses_the_machines_that_set_a_belt_against_registers() {
     let results = results(&["silver", "vliw"], &["slots.exu=2,4"], |_, _| with_cycles(100));
     let script = r##"return ["2", "4"].map((slots) => {
         enter(all("#toolbar select")[2], slots);
         return one("#operand-family").textContent;
     })"##;
-    let Some(found) = browse(&page(&results), "report.html", WIDE, script) else { return };
+    let found = browse(&page(&results), "report.html", WIDE, script);
     let like = |slots| format!("The machines here are like silver slots.exu={slots}.");
     assert_eq!(found, json!([like(2), like(4)]));
 }

@@ -24,7 +24,7 @@ const WALK: &str = r##"
 fn assert_viewer_matches_trace(args: &str, width: u32) {
     let scratch = Scratch::new();
     scratch.beltsim(&format!("explain --no-what-ifs -o belt.html --ideal {args}")).exits(0);
-    let Some(walks) = browse(&scratch, "belt.html", width, WALK) else { return };
+    let walks = browse(&scratch, "belt.html", width, WALK);
 
     let held = |values: &Value| -> Value {
         let pair = |value: &Value| value.as_object().map(|v| json!([v["id"], v["value"]]));
@@ -44,17 +44,20 @@ fn assert_viewer_matches_trace(args: &str, width: u32) {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn each_belt_of_the_saturation_test_is_the_one_in_the_trace() {
     assert_viewer_matches_trace("saturation -m tin", NARROW);
 }
 
 #[test]
-fn so_is_each_belt_of_the_published_listing_with_its_rescues() {
-    let Some(listing) = shared("published/saturation-short-belt.conasm") else { return };
+#[ignore = "needs BELTSIM_SHARED and chromium"]
+fn outside_so_is_each_belt_of_the_published_listing_with_its_rescues() {
+    let listing = shared("published/saturation-short-belt.conasm");
     assert_viewer_matches_trace(&format!("{} -m tin:belt=13", listing.display()), WIDE);
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn values_fly_drop_and_fall_off_and_show_their_producers_and_uses() {
     let scratch = Scratch::new();
     let program = r#"
@@ -82,7 +85,7 @@ fn values_fly_drop_and_fall_off_and_show_their_producers_and_uses() {
         press("ArrowRight", true);
         return { ...found, next: texts("#clock")[0] };
     "##;
-    let Some(found) = browse(&scratch, "belt.html", WIDE, script) else { return };
+    let found = browse(&scratch, "belt.html", WIDE, script);
     // A multiplication takes 3 instructions. It retires with the addition, and drops before it.
     let expected = json!({
         "flight": ["drops in 2"],

@@ -1,4 +1,5 @@
-//! Small random blocks against an exhaustive search.
+//! Small random blocks against an exhaustive search. Each is the start of a larger function, and so
+//! gets the effort of any code that runs once in a call.
 
 use super::search::{Kind, Problem, Step};
 use super::target;
@@ -9,7 +10,7 @@ use std::fmt::Write;
 
 const BLOCKS: u64 = 400;
 /// What is left is scheduling alone.
-const AS_WRITTEN: &str = "reassociate=off reduce-strength=off fold-addresses=off simplify=off";
+const AS_WRITTEN: &str = "reassociate=off reduce-strength=off fold-addresses=off simplify=off pipeline=off duplicate-tails=off unroll=off version-loops=off";
 
 fn random_problem(rng: &mut Rng) -> Problem {
     loop {
@@ -35,13 +36,8 @@ fn random_problem(rng: &mut Rng) -> Problem {
 fn genasm_text(problem: &Problem) -> String {
     let list = |items: Vec<String>| items.join(", ");
     let values = |values: &[usize]| list(values.iter().map(|value| format!("%{value}")).collect());
-    let (params, results) =
-        (vec!["in w".into(); problem.params], vec!["w".into(); problem.results.len()]);
-    let mut text = format!(
-        "memory 1;\ndefine function @f ({}) ({}) {{\nlabel $0:\n",
-        list(results),
-        list(params)
-    );
+    let params = list(vec!["in w".into(); problem.params]);
+    let mut text = format!("memory 1;\ndefine function @f void ({params}) {{\nlabel $0:\n");
     for (step, value) in problem.steps.iter().zip(problem.params..) {
         let operands = values(&step.operands);
         let operation = match step.kind {
@@ -51,7 +47,13 @@ fn genasm_text(problem: &Problem) -> String {
         };
         writeln!(text, "%{value} = {operation};").unwrap();
     }
-    text + &format!("retn({});\n}}\n", values(&problem.results))
+    // The rest of the function is a loop that stores the results at once, and then has more to do.
+    let received: Vec<_> = (100..).take(problem.results.len()).collect();
+    let (results, params) = (values(&problem.results), values(&received));
+    writeln!(text, "br($1({results}));\nlabel $1({params}):").unwrap();
+    received.iter().for_each(|value| writeln!(text, "store([%100], %{value});").unwrap());
+    (200..240).for_each(|value| writeln!(text, "%{value} = load([%100]);").unwrap());
+    text + &format!("brtr(%239, $1({params}), $2);\nlabel $2:\nretn();\n}}\n")
 }
 
 #[test]

@@ -18,17 +18,20 @@ use wast::token::Id;
 use wast::{Wast, WastArg, WastDirective, WastExecute, WastRet};
 
 #[test]
-fn the_specification_holds_on_tin() {
+#[ignore = "needs BELTSIM_SHARED"]
+fn outside_the_specification_holds_on_tin() {
     specification_holds_on(Machine::preset("tin").unwrap());
 }
 
 #[test]
-fn the_specification_holds_on_gold() {
+#[ignore = "needs BELTSIM_SHARED"]
+fn outside_the_specification_holds_on_gold() {
     specification_holds_on(Machine::preset("gold").unwrap());
 }
 
 #[test]
-fn the_specification_holds_on_4_and_256_registers() {
+#[ignore = "needs BELTSIM_SHARED"]
+fn outside_the_specification_holds_on_4_and_256_registers() {
     // Each allocator takes one size, unless a long campaign is asked for.
     let count = if is_campaign() { 2 } else { 1 };
     let mut sizes = [("risc", 4), ("vliw", 256)];
@@ -41,16 +44,15 @@ fn the_specification_holds_on_4_and_256_registers() {
 }
 
 fn specification_holds_on(machine: Machine) {
-    if let Some(folder) = shared("wasm-spec") {
-        assert_eq!(run_folder(&folder, &machine, Scope::Lime1), 20_199);
-    }
+    assert_eq!(run_folder(&shared("wasm-spec"), &machine, Scope::Lime1), 20_199);
 }
 
 /// The files assert 70, 70 and 224 invocations. Those left out call an imported function that
 /// throws (3 and 2), or are of a module with typed references (5).
 #[test]
-fn exceptions_tail_calls_and_passive_data_follow_the_specification() {
-    let Some(more) = shared("wasm-spec-more") else { return };
+#[ignore = "needs BELTSIM_SHARED"]
+fn outside_exceptions_tail_calls_and_passive_data_follow_the_specification() {
+    let more = shared("wasm-spec-more");
     for preset in ["tin", "vliw"] {
         let run =
             |name| run_folder(&more.join(name), &Machine::preset(preset).unwrap(), Scope::Accepted);

@@ -118,7 +118,7 @@ impl Function<'_> {
         if !entry.arrivals.is_empty() {
             return site.fail(Rule::Convention, "nothing is in flight when a function starts");
         }
-        let riding = types.len().min(self.machine.riders());
+        let riding = self.machine.convention().riding(types).len();
         let argument = |&Param { place, ty, .. }| {
             if index(place) >= riding {
                 return site.fail(

@@ -4,7 +4,7 @@
 use super::{Checked, Function, Rule, Site};
 use crate::conasm::Label;
 use crate::conasm::resolved::{Event, Issue, ResolvedCode};
-use crate::ops::{Action, Storage, Type};
+use crate::ops::{Action, Party, Storage, Type};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -99,11 +99,6 @@ fn last_before<T: Copy>(entries: &[(Point, T)], point: Point) -> Option<(Point, 
 }
 
 impl<'a> Accesses<'a> {
-    /// The types past those that ride the belt.
-    fn extra(&self, types: &'a [Type]) -> &'a [Type] {
-        types.get(self.function.machine.riders()..).unwrap_or_default()
-    }
-
     fn collect(&mut self, resolved: &ResolvedCode) -> Checked<Vec<Read>> {
         let function = self.function;
         let (mut reads, mut named, mut outgoing) = (Vec::new(), Vec::new(), 0);
@@ -113,8 +108,9 @@ impl<'a> Accesses<'a> {
                 let Issue { instruction, operation, .. } = *issue;
                 let point = Point { block: label, event: index, instruction };
                 let site = point.site(function, operation);
-                let mut pass = |place: fn(u32) -> Storage, types: &[Type]| {
-                    let cells = (0..).map(place).zip(types.iter().copied());
+                let convention = function.machine.convention();
+                let mut pass = |party, types: &[Type]| {
+                    let cells = convention.places(party, types).map(|(_, place, ty)| (place, ty));
                     reads.extend(cells.map(|cell| Read {
                         cell,
                         point,
@@ -144,15 +140,11 @@ impl<'a> Accesses<'a> {
                             .interface()
                             .callee_signature(callee)
                             .expect("the call is replayed");
-                        let (params, results) =
-                            (self.extra(&signature.params), self.extra(&signature.results));
-                        pass(Storage::Outgoing, params);
-                        self.calls.push((point, results));
-                        outgoing = params.len().max(results.len()).max(outgoing);
+                        pass(Party::Caller, &signature.params);
+                        self.calls.push((point, convention.stored(&signature.results)));
+                        outgoing = convention.place_count(signature).max(outgoing);
                     }
-                    Action::Return { .. } => {
-                        pass(Storage::Incoming, self.extra(&function.signature().results))
-                    }
+                    Action::Return { .. } => pass(Party::Callee, &function.signature().results),
                     _ => issue
                         .edges
                         .iter()
@@ -167,8 +159,7 @@ impl<'a> Accesses<'a> {
     /// `outgoing` is how many places of `out` the function's calls use.
     fn check_exists(&self, (storage, ty): Cell, outgoing: usize, site: Site) -> Checked {
         let (code, signature) = (self.function.code, self.function.signature());
-        let incoming =
-            self.extra(&signature.params).len().max(self.extra(&signature.results).len());
+        let incoming = self.function.machine.convention().place_count(signature);
         let message = match storage {
             Storage::Scratch(at) | Storage::Frame(at) if at % ty.bytes() != 0 => {
                 format!("is not aligned for a `{ty}`")
@@ -241,7 +232,9 @@ impl<'a> Accesses<'a> {
                 sources.push(from);
                 continue;
             }
-            let passed = matches!(storage, Storage::Incoming(k) if holds(self.extra(&self.function.signature().params), k));
+            let stored =
+                self.function.machine.convention().stored(&self.function.signature().params);
+            let passed = matches!(storage, Storage::Incoming(k) if holds(stored, k));
             if point.block.as_u32() == 0 && !passed {
                 return fail("none has been spilled to it");
             }

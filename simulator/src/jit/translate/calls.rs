@@ -7,7 +7,7 @@ use crate::jit::runtime::Need;
 use crate::state::Progress;
 use beltsim_machine::conasm::resolved::Issue;
 use beltsim_machine::module::SignatureId;
-use beltsim_machine::ops::{Callee, Storage, Type};
+use beltsim_machine::ops::{Callee, Party, Type};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
@@ -17,7 +17,7 @@ impl Translator<'_, '_> {
         let signature = self.state.signature(callee);
         let mut arguments: Vec<_> = issue.operands.iter().map(|&value| self.plain(value)).collect();
         let index = matches!(callee, Callee::Indirect(_)).then(|| arguments.pop()).flatten();
-        self.collect_stored(&signature.params, Storage::Outgoing, &mut arguments);
+        self.collect_stored(&signature.params, Party::Caller, &mut arguments);
         self.settle(None);
         let function = match callee {
             Callee::Direct(function) => self.emit.ins().iconst(I64, i64::from(function.as_u32())),
@@ -48,7 +48,7 @@ impl Translator<'_, '_> {
             let bits = self.receive(index, ty);
             self.values.define(value, Known::plain(bits));
         }
-        self.receive_stored(&signature.results, Storage::Outgoing);
+        self.receive_stored(&signature.results, Party::Caller);
     }
 
     /// The number of the function that an indirect call reaches.
@@ -83,25 +83,18 @@ impl Translator<'_, '_> {
     }
 
     /// Adds those of a list of values that do not ride the belt.
-    pub(super) fn collect_stored(
-        &mut self,
-        types: &[Type],
-        place: fn(u32) -> Storage,
-        values: &mut Vec<Value>,
-    ) {
-        for (k, &ty) in (0..).zip(types.iter().skip(self.state.program.machine().riders())) {
-            let known = self.read_place(place(k), ty);
+    pub(super) fn collect_stored(&mut self, types: &[Type], party: Party, values: &mut Vec<Value>) {
+        for (_, place, ty) in self.state.program.machine().convention().places(party, types) {
+            let known = self.read_place(place, ty);
             self.fault_on(&known.tags);
             values.push(known.bits);
         }
     }
 
-    pub(super) fn receive_stored(&mut self, types: &[Type], place: fn(u32) -> Storage) {
-        for (k, (index, &ty)) in
-            (0..).zip(types.iter().enumerate().skip(self.state.program.machine().riders()))
-        {
+    pub(super) fn receive_stored(&mut self, types: &[Type], party: Party) {
+        for (index, place, ty) in self.state.program.machine().convention().places(party, types) {
             let bits = self.receive(index, ty);
-            self.write_place(place(k), Known::plain(bits));
+            self.write_place(place, Known::plain(bits));
         }
     }
 }

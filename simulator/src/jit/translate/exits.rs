@@ -6,7 +6,7 @@ use crate::jit::runtime::Need;
 use crate::state::Progress;
 use beltsim_machine::conasm::Label;
 use beltsim_machine::conasm::resolved::{Edge, Issue, ValueId};
-use beltsim_machine::ops::{Action, Storage};
+use beltsim_machine::ops::{Action, Party};
 use cranelift_codegen::ir::{InstBuilder, JumpTableData};
 use rustc_hash::FxHashMap;
 
@@ -68,7 +68,7 @@ impl<'t> Translator<'t, '_> {
         let results =
             &self.state.program.module().interface.signature_of(self.outline.function).results;
         let mut values: Vec<_> = riding.iter().map(|&value| self.plain(value)).collect();
-        self.collect_stored(results, Storage::Incoming, &mut values);
+        self.collect_stored(results, Party::Callee, &mut values);
         self.take(issue, None);
         self.pass(&values);
         self.emit.cursor.ins().return_(&[self.emit.position]);

@@ -25,7 +25,7 @@ use crate::state::{Halt, MAX_STACK_BYTES, Progress, State, Tag};
 use beltsim_machine::conasm::resolved::{Event, Issue, ResolvedCode, ValueId};
 use beltsim_machine::conasm::{Code, Label, Pending};
 use beltsim_machine::module::GlobalId;
-use beltsim_machine::ops::{Action, Constant, Storage};
+use beltsim_machine::ops::{Action, Constant, Party};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{Block, Function, InstBuilder, Signature, Value};
@@ -34,7 +34,7 @@ use emit::{Emitter, Region};
 use places::Places;
 use retreat::Rear;
 use tags::Tags;
-use values::{Flight, Known, Values};
+use values::{Known, Unretired, Values};
 
 /// What compiled code needs to know of its surroundings.
 pub struct Links {
@@ -198,7 +198,7 @@ impl<'t> Translator<'t, '_> {
     }
 
     fn retire(&mut self, value: ValueId, pending: Pending) {
-        let Flight { failure, .. } = self.values.flights[value];
+        let Unretired { failure, .. } = self.values.flights[value];
         if let Pending::Load { access, speculative } = pending {
             return self.retire_load(value, access, speculative);
         }
@@ -214,6 +214,6 @@ impl<'t> Translator<'t, '_> {
             let bits = self.receive(param, params[param]);
             self.values.define(ValueId::from_u32(index as u32), Known::plain(bits));
         }
-        self.receive_stored(params, Storage::Incoming);
+        self.receive_stored(params, Party::Callee);
     }
 }

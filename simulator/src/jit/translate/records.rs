@@ -65,7 +65,7 @@ impl Translator<'_, '_> {
         let recorder = &mut self.state.recorder;
         let distance = if recorder.keeps_records() {
             let Header(header) = Header::new(stretch, self.emit.reported);
- let header = self.emit.ins().iconst(I32, i64::from(header));
+            let header = self.emit.ins().iconst(I32, i64::from(header));
             self.emit.store_at(Region::Stream, header, (self.emit.position, 0));
             WORD_BYTES * (1 + std::mem::take(&mut self.emit.reported))
         } else {

@@ -52,7 +52,7 @@ pub enum Source<'t> {
 
 /// What a result in flight carries besides its value.
 #[derive(Clone, Default)]
-pub struct Flight<'t> {
+pub struct Unretired<'t> {
     /// For a load, which has no value until it retires.
     pub source: Option<Source<'t>>,
     /// The tag of the fault at its retirement, or zero.
@@ -70,7 +70,7 @@ pub struct Values<'t> {
     pub block: &'t ResolvedBlock,
     style: Style,
     pub held: SecondaryMap<ValueId, Held<'t>>,
-    pub flights: SecondaryMap<ValueId, Flight<'t>>,
+    pub flights: SecondaryMap<ValueId, Unretired<'t>>,
     /// The index of the event that is being translated.
     pub now: usize,
     /// The last event that may need each value.

@@ -3,10 +3,9 @@
 mod clues;
 
 use crate::analysis::Cfg;
+use crate::opt::tuning::MAX_COUNTED_TRIPS;
 use crate::ssa::{EdgeId, Exit, Function};
 use clues::{Clue, Evidence};
-
-const MAX_TRIPS: i64 = 1000;
 
 /// Leaves alone the exits that already have unequal likelihoods, as genAsm may give them.
 pub fn estimate(function: &mut Function) {
@@ -29,7 +28,7 @@ pub fn estimate(function: &mut Function) {
         }
         for index in 0..2 {
             if let Some(trips) = evidence.trip_count(EdgeId { from, index }) {
-                (odds[index], odds[1 - index]) = (1., (trips - 1).min(MAX_TRIPS) as f32);
+                (odds[index], odds[1 - index]) = (1., (trips - 1).min(MAX_COUNTED_TRIPS) as f32);
             }
         }
         let total: f32 = odds.iter().sum();

@@ -2,7 +2,7 @@
 
 use super::Simplifier;
 use super::conditions::inverse;
-use crate::analysis::Bits;
+use crate::analysis::KnownBits;
 use crate::ssa::Value;
 use beltsim_machine::ops::Opcode::{self, *};
 use beltsim_machine::ops::{Alu, Type};
@@ -14,7 +14,9 @@ impl Simplifier<'_> {
         if ty.is_float() {
             return None;
         }
-        if !opcode.can_fail() && Bits::of_alu(alu, self.bits.get(a), self.bits.get(b)).mask == 0 {
+        if !opcode.can_fail()
+            && KnownBits::of_alu(alu, self.bits.get(a), self.bits.get(b)).mask == 0
+        {
             return Some(self.constant(alu.result(), 0));
         }
         match self.value_of(b) {

@@ -6,15 +6,13 @@ mod conditions;
 mod identities;
 
 use crate::analysis::{Cfg, PossibleBits, use_counts};
+use crate::opt::tuning::{MAX_ADDED_CASES, MAX_REWRITE_DEPTH};
 use crate::ssa::{BlockId, Edge, Exit, Function, Inst, Replacements, Value};
 use beltsim_machine::conasm::Origin;
 use beltsim_machine::ops::{Action, Alu, Constant, Opcode, Type};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
-
-const MAX_DEPTH: u32 = 8;
-const MAX_ADDED_CASES: u32 = 48;
 
 pub fn run(function: &mut Function) {
     let cfg = Cfg::of(function);
@@ -157,7 +155,8 @@ impl Simplifier<'_> {
             (Some(_), None, Some(swapped)) => self.alu(swapped.on(alu.ty), b, a),
             _ => {
                 self.depth += 1;
-                let simpler = if self.depth > MAX_DEPTH { None } else { self.identity(alu, a, b) };
+                let simpler =
+                    if self.depth > MAX_REWRITE_DEPTH { None } else { self.identity(alu, a, b) };
                 self.depth -= 1;
                 simpler.unwrap_or_else(|| self.number(Expression::Alu(alu, a, b)))
             }
