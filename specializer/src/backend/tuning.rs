@@ -94,8 +94,9 @@ pub const OVERHEAD_COST: f32 = 0.02;
 
 // Effort
 
-/// No trace gets more strategies. Past the first eight they differ only by chance.
-pub const MOST_TRIES: usize = 32;
+/// No trace gets more strategies. Four times as many, in shuffled orders, saved real programs less
+/// than 1% of their cycles.
+pub const MOST_TRIES: usize = 8;
 
 /// The tries on one trace schedule about this many nodes at most.
 pub const MOST_NODES: usize = 8000;

@@ -73,7 +73,7 @@ fn a_sweep_that_was_killed_waits_for_its_job_instead_of_submitting_another() {
     let (job, _) = submission(lines.next());
     sweep.kill().unwrap();
     sweep.wait().unwrap();
-    let (mut sweep, mut lines) = start_held(&scratch).unwrap();
+    let (mut sweep, mut lines) = start_held(&scratch);
     assert!(lines.next().unwrap().starts_with(&format!("waiting for job {job},")));
     slurm("scontrol", &["release", &job]);
     assert_eq!(lines.next(), None);

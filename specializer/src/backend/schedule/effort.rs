@@ -1,10 +1,9 @@
-//! How many strategies a trace is given. They take most of the time of specializing.
+//! How many strategies a trace is given. They take most of the time of specializing, so they go
+//! where the cycles are: by how often the trace is expected to run, whatever its function's shape.
 
 use crate::backend::context::Context;
 use crate::backend::trace::Trace;
-use crate::backend::tuning::{
-    CLOSE_TO_BOUND, HOT_SHARE, MOST_NODES, MOST_TRIES, NEGLIGIBLE_CYCLES,
-};
+use crate::backend::tuning::{CLOSE_TO_BOUND, HOT_SHARE, MOST_NODES, NEGLIGIBLE_CYCLES};
 
 #[derive(Clone, Copy)]
 pub struct Effort {
@@ -34,9 +33,6 @@ impl Effort {
             0.2.. => (3, 1),
             _ => (1, 1),
         };
-        let k: f32 = std::env::var("K").map_or(0., |k| k.parse().unwrap());
-        let extra = (k * frequency.min(4.) / trace.nodes.len() as f32) as usize;
-        let for_cycles = if trace.is_kernel() { 1 } else { for_cycles.max(extra) };
         let for_cycles = for_cycles.min(1 + MOST_NODES / trace.nodes.len());
         Effort { for_success: 6, for_cycles, for_overhead }
     }

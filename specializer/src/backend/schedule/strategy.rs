@@ -2,7 +2,7 @@
 //! blind spot shows as a property of the machine.
 
 use crate::backend::trace::{Deadline, Packing};
-use crate::backend::tuning::OPERAND_ROOM;
+use crate::backend::tuning::{MOST_TRIES, OPERAND_ROOM};
 use beltsim_machine::config::Machine;
 
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +23,7 @@ pub struct Strategy {
 }
 
 impl Strategy {
-    /// The likeliest to win first, without end.
+    /// The likeliest to win first.
     pub fn all(machine: &Machine) -> impl Iterator<Item = Strategy> {
         let length = machine.operands();
         let all = machine.slots.exu as u8;
@@ -38,7 +38,7 @@ impl Strategy {
             prefetch: 2,
         };
         let eager = Strategy { lead: 64, pressure: length, ..usual };
-        let fixed = [
+        let all: [_; MOST_TRIES] = [
             usual,
             Strategy { horizon: 4, prefetch: 3, ..eager },
             Strategy { packing: Packing::None, slots: all, pressure: length - 1, ..eager },
@@ -48,13 +48,7 @@ impl Strategy {
             Strategy { packing: Packing::ByDepth, slots: all, width: all, ..eager },
             Strategy { lead: 0, horizon: 2, ..usual },
         ];
-        let shuffled = (0..).map(move |seed| Strategy {
-            packing: Packing::Shuffled(seed),
-            slots: all,
-            width: all,
-            ..fixed[seed as usize % fixed.len()]
-        });
-        fixed.into_iter().chain(shuffled)
+        all.into_iter()
     }
 
     /// For `Caution::Utmost`.

@@ -19,8 +19,6 @@ pub enum Packing {
     BySource,
     /// Nodes that cannot start early get the late slots.
     ByDepth,
-    /// Like `BySource`, in an order that this seed shuffles.
-    Shuffled(u32),
 }
 
 pub struct Priority {
@@ -83,10 +81,8 @@ impl Outlook {
 
     pub fn priority(&self, trace: &Trace, capacity: &Usage, packing: Packing) -> Priority {
         let mut order: Vec<NodeId> = trace.nodes.keys().collect();
-        match packing {
-            Packing::ByDepth => sort_by_depth(trace, &mut order, |_| 0),
-            Packing::Shuffled(seed) => sort_by_depth(trace, &mut order, |id| noise(id, seed)),
-            _ => {}
+        if packing == Packing::ByDepth {
+            sort_by_depth(trace, &mut order);
         }
         let end = order.iter().map(|&id| self.latest[id]).max().unwrap_or(0);
         let usage = Vec::with_capacity(end as usize + order.len());
@@ -122,22 +118,15 @@ impl Outlook {
     }
 }
 
-/// Sorts by the longest path to each node, where nodes and waits have the given lengths.
-fn sort_by_depth(trace: &Trace, order: &mut [NodeId], length: impl Fn(NodeId) -> u32) {
+/// Sorts by the longest path to each node.
+fn sort_by_depth(trace: &Trace, order: &mut [NodeId]) {
     let mut depth = table::<NodeId, u32>(order.len());
     for (id, node) in &trace.nodes {
-        depth[id] += length(id);
         for &(next, wait) in &node.successors {
             depth[next] = depth[next].max(depth[id] + wait);
         }
     }
     order.sort_by_key(|&id| depth[id]);
-}
-
-/// A small number that depends on nothing but its arguments.
-fn noise(id: NodeId, seed: u32) -> u32 {
-    let mixed = (id.as_u32() ^ seed << 16).wrapping_add(1).wrapping_mul(0x9e37_79b9);
-    (mixed ^ mixed >> 15).wrapping_mul(0x85eb_ca6b) >> 29
 }
 
 /// Slots reserved backward from the end of the trace.
