@@ -18,7 +18,7 @@ pub struct Batch {
     pub start: u64,
     /// Each list has room to spare after its length.
     visits: Vec<Visit>,
-    accesses: Accesses,
+    accesses: Accesses<Vec<u32>>,
     choices: Vec<Choice>,
     choosers: Vec<StretchId>,
     calling: Vec<u32>,
@@ -27,15 +27,28 @@ pub struct Batch {
     /// By stretch: what the loops need of the catalog.
     layouts: Vec<Layout>,
     endings: Vec<Ending>,
+    further: Vec<Layout>,
     /// The index of each visit that ends in an indirect call, and its callee.
     callees: Vec<(usize, u32)>,
 }
 
 #[derive(Default)]
-struct Accesses {
-    addresses: Vec<u32>,
-    stamps: Vec<u32>,
-    owners: Vec<u32>,
+struct Accesses<List> {
+    addresses: List,
+    stamps: List,
+    owners: List,
+}
+
+impl Accesses<&mut [u32]> {
+    /// Adds a record's accesses after the first `done`, and whatever else is in the lanes.
+    #[inline(always)]
+    fn spread(&mut self, layout: &Layout, reported: [u32; LANES], at: Cursor, done: usize) {
+        let (Layout { offsets, moments, .. }, first) = (*layout, at.access as usize + done);
+        *lanes_mut(self.addresses, first) = from_fn(|lane| address(reported[lane], offsets[lane]));
+        *lanes_mut(self.stamps, first) =
+            moments.map(|moment| u32::from(moment).wrapping_add(at.clock << 1));
+        *lanes_mut(self.owners, first) = [at.visit as u32; LANES];
+    }
 }
 
 /// One run through a stretch, and how far the lists had got before it.
@@ -47,7 +60,7 @@ pub struct Visit {
     pub choices: u32,
 }
 
-/// What a stretch's record lacks. It fills one line of the host's cache.
+/// What a stretch's record lacks, for so many of its accesses. It fills one line of the host's cache.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 struct Layout {
@@ -55,8 +68,18 @@ struct Layout {
     /// The stamps, as if the stretch started at clock 0.
     moments: [u16; LANES],
     instructions: u32,
-    /// Its accesses do not fit the lanes, or it has a callee.
-    is_irregular: bool,
+    accesses: u32,
+    /// Where the layouts of its further accesses start.
+    further: u32,
+    form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Short,
+    Long,
+    /// It has a callee, or moments that do not fit.
+    Irregular,
 }
 
 #[derive(Clone, Copy)]
@@ -67,18 +90,31 @@ struct Ending {
 }
 
 impl Layout {
-    fn of(stretch: &Stretch, catalog: &Catalog) -> Layout {
-        let (count, instructions) = (catalog.accesses_of(stretch).len(), stretch.issued().len());
-        let (mut offsets, mut moments) = ([0; LANES], [0; LANES]);
-        for (lane, (offset, moment)) in
-            offsets_and_moments(stretch, catalog).take(LANES).enumerate()
-        {
-            (offsets[lane], moments[lane]) = (offset, moment as u16);
-        }
-        let is_irregular = count > LANES
-            || instructions > i16::MAX as usize
-            || matches!(stretch.end, End::Call(CallKind::Indirect(_)));
-        Layout { offsets, moments, instructions: instructions as u32, is_irregular }
+    /// One for each [`LANES`] of its accesses, and at least one.
+    fn all_of(
+        stretch: &Stretch,
+        catalog: &Catalog,
+        further: usize,
+    ) -> impl Iterator<Item = Layout> {
+        let (accesses, instructions) = (catalog.accesses_of(stretch).len(), stretch.issued().len());
+        let form = match stretch.end {
+            End::Call(CallKind::Indirect(_)) => Form::Irregular,
+            _ if instructions > i16::MAX as usize => Form::Irregular,
+            _ if accesses > LANES => Form::Long,
+            _ => Form::Short,
+        };
+        let mut all = offsets_and_moments(stretch, catalog);
+        (0..accesses.div_ceil(LANES).max(1)).map(move |_| {
+            let lanes: [_; LANES] = from_fn(|_| all.next().unwrap_or_default());
+            Layout {
+                offsets: lanes.map(|(offset, _)| offset),
+                moments: lanes.map(|(_, moment)| moment as u16),
+                instructions: instructions as u32,
+                accesses: accesses as u32,
+                further: further as u32,
+                form,
+            }
+        })
     }
 }
 
@@ -129,7 +165,11 @@ impl Batch {
 
     fn prepare(&mut self, catalog: &Catalog, room: usize) {
         let new = &catalog.stretches.values().as_slice()[self.layouts.len()..];
-        self.layouts.extend(new.iter().map(|stretch| Layout::of(stretch, catalog)));
+        for stretch in new {
+            let mut layouts = Layout::all_of(stretch, catalog, self.further.len());
+            self.layouts.extend(layouts.next());
+            self.further.extend(layouts);
+        }
         self.endings.extend(new.iter().map(Ending::of));
         if self.visits.len() < room {
             self.visits.resize(room, Visit::default());
@@ -146,22 +186,32 @@ impl Batch {
     #[inline(never)]
     fn read_regular(&mut self, words: &[u32], cursor: &mut Cursor) -> bool {
         let (Accesses { addresses, stamps, owners }, room) = (&mut self.accesses, words.len());
-        let (addresses, stamps, owners) =
-            (&mut addresses[..room], &mut stamps[..room], &mut owners[..room]);
+        let mut lists = Accesses {
+            addresses: &mut addresses[..room],
+            stamps: &mut stamps[..room],
+            owners: &mut owners[..room],
+        };
         let (layouts, mut at) = (&self.layouts[..], *cursor);
         let mut visits = self.visits[at.visit..].iter_mut();
         while at.word as usize + Batch::OVERREAD < room {
-            let (header, reported) =
-                (Header(words[at.word as usize]), lanes(words, at.word as usize + 1));
+            let header = Header(words[at.word as usize]);
             let layout = &layouts[header.stretch().index()];
-            let (false, Some(visit)) = (layout.is_irregular, visits.next()) else { break };
-            *visit = at.visit_to(header.stretch());
-            let (offsets, moments, first) = (layout.offsets, layout.moments, at.access as usize);
-            *lanes_mut(addresses, first) = from_fn(|lane| address(reported[lane], offsets[lane]));
-            *lanes_mut(stamps, first) =
-                moments.map(|moment| u32::from(moment).wrapping_add(at.clock << 1));
-            *lanes_mut(owners, first) = [at.visit as u32; LANES];
-            at.pass(header.few_words(), header.few_words(), layout.instructions);
+            lists.spread(layout, lanes(words, at.word as usize + 1), at, 0);
+            let mut count = header.few_words();
+            if layout.form != Form::Short {
+                if layout.form == Form::Irregular {
+                    break;
+                }
+                count = layout.accesses;
+                for (done, layout) in (LANES..count as usize)
+                    .step_by(LANES)
+                    .zip(&self.further[layout.further as usize..])
+                {
+                    lists.spread(layout, lanes(words, at.word as usize + 1 + done), at, done);
+                }
+            }
+            *visits.next().expect("there is room") = at.visit_to(header.stretch());
+            at.pass(count, count, layout.instructions);
         }
         *cursor = at;
         at.word as usize + Batch::OVERREAD < room

@@ -5,7 +5,7 @@ use super::{CallKind, Choice, End, Exit, MEMORY_START, Outline, Point, Stretch, 
 use crate::host::Service;
 use crate::state::{FrameLayout, dataflow};
 use beltsim_machine::conasm::resolved::{Issue, ValueId};
-use beltsim_machine::conasm::{Label, Verified};
+use beltsim_machine::conasm::{Label, Pending, Verified};
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::{Action, Callee, Limit, Width};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
@@ -20,6 +20,8 @@ pub struct Catalog<'a> {
     pub stretches: PrimaryMap<StretchId, Stretch>,
     /// Block by block, each in the order in which they happen.
     pub accesses: Vec<Access>,
+    /// By the stretch that ends at an exit: the loads that go on, and what they become.
+    handed_on: SecondaryMap<StretchId, Box<[(ValueId, PendingLoad)]>>,
     /// The stretches that were made by cutting others.
     pieces: FxHashMap<Stretch, StretchId>,
     instructions: u32,
@@ -53,6 +55,7 @@ impl<'a> Catalog<'a> {
             functions: Vec::new(),
             stretches: PrimaryMap::new(),
             accesses: Vec::new(),
+            handed_on: SecondaryMap::new(),
             pieces: FxHashMap::default(),
             instructions: 0,
         }
@@ -78,7 +81,15 @@ impl<'a> Catalog<'a> {
 
     /// The number of a stretch that may be of no usual kind.
     pub fn piece(&mut self, stretch: Stretch) -> StretchId {
-        *self.pieces.entry(stretch).or_insert_with(|| self.stretches.push(stretch))
+        *self.pieces.entry(stretch).or_insert_with(|| {
+            if let (End::Exit(exit, _), Some(outline)) =
+                (stretch.end, &self.outlines[stretch.function])
+            {
+                self.handed_on[self.stretches.next_key()] =
+                    self.handed_on[outline.up_to_exit(exit as usize)].clone();
+            }
+            self.stretches.push(stretch)
+        })
     }
 
     /// The empty stretch at the start of a block, or at the return of the last of so many calls.
@@ -89,22 +100,13 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    /// What a flight is to the block that an exit leads to. `None` if the exit discards it.
-    pub fn hand_on(
-        &self,
-        function: FunctionId,
-        exit: u32,
-        flight: PendingLoad,
-    ) -> Option<PendingLoad> {
-        let outline = self.outline(function);
-        let index =
-            outline.handed_on[exit as usize].iter().position(|&value| value == flight.value)?;
-        let code = self.program.module().bodies[function].code()?;
-        let block = &code.blocks[outline.exits[exit as usize].target?];
-        Some(PendingLoad {
-            value: ValueId::new(block.params.len() + index),
-            due: block.arrivals[index].due,
-        })
+    /// What a load is to the block that a stretch's exit leads to. `None` if the exit discards it.
+    #[inline(always)]
+    pub fn hand_on(&self, exit: StretchId, load: PendingLoad) -> Option<PendingLoad> {
+        self.handed_on[exit]
+            .iter()
+            .find(|(value, _)| *value == load.value)
+            .map(|&(_, onward)| onward)
     }
 
     fn list(&mut self, function: FunctionId) -> Outline {
@@ -118,7 +120,6 @@ impl<'a> Catalog<'a> {
             resolved: Default::default(),
             blocks: PrimaryMap::new(),
             exits: Vec::new(),
-            handed_on: Vec::new(),
             instructions: self.instructions..self.instructions,
             stretches: self.stretches.len() as u32..0,
             frame,
@@ -135,7 +136,6 @@ impl<'a> Catalog<'a> {
             });
             outline.instructions.end += block.instructions.len() as u32;
             outline.exits.extend(&exits);
-            outline.handed_on.resize_with(outline.exits.len(), Box::default);
 
             let (mut start, mut exits) =
                 (at_label(&outline, label), exits.iter().enumerate().peekable());
@@ -154,8 +154,17 @@ impl<'a> Catalog<'a> {
                             operation: issue.operation,
                             target: Some(edge.target),
                         };
-                        let index = outline.find(label, exit);
-                        outline.handed_on[index] = edge.arrivals[..].into();
+                        let target = &code.blocks[edge.target];
+                        let arrivals =
+                            edge.arrivals.iter().zip(&target.arrivals).zip(target.params.len()..);
+                        let loads = arrivals.filter(|((_, arrival), _)| {
+                            !matches!(arrival.pending, Pending::Value { .. })
+                        });
+                        let loads = loads.map(|((&value, arrival), index)| {
+                            (value, PendingLoad { value: ValueId::new(index), due: arrival.due })
+                        });
+                        self.handed_on[outline.up_to_exit(outline.find(label, exit))] =
+                            loads.collect();
                     }
                     let Action::Call(callee) = *action else { continue };
                     let kind = match callee {

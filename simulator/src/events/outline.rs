@@ -2,7 +2,7 @@
 
 use super::StretchId;
 use crate::state::FrameLayout;
-use beltsim_machine::conasm::resolved::{ResolvedCode, ValueId};
+use beltsim_machine::conasm::resolved::ResolvedCode;
 use beltsim_machine::conasm::{Block, Label};
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Action;
@@ -16,8 +16,6 @@ pub struct Outline {
     pub blocks: PrimaryMap<Label, BlockOutline>,
     /// Block by block, and sorted within each.
     pub exits: Vec<Exit>,
-    /// For each exit, the values in flight that it hands on.
-    pub handed_on: Vec<Box<[ValueId]>>,
     /// The numbers of its instructions in the catalog.
     pub instructions: Range<u32>,
     /// One for each exit, in the same order, and then one for each call.

@@ -50,27 +50,52 @@ pub struct Event {
 pub enum What {
     /// The first level lacks this line of code.
     Fetch(Line),
-    /// A load retires, whose data arrives in this cycle.
-    Retire { ready: u64 },
     /// The spiller saves or restores what it has no room for.
     Transfer { bytes: u64 },
     /// The address has dropped off the return stack.
     ForgottenReturn,
 }
 
-#[derive(Default)]
+/// A load retires whose data may be late.
+#[derive(Clone, Copy)]
+pub struct Retirement {
+    pub when: When,
+    pub instruction: u32,
+    /// The machine waits until it has stalled this long in all, apart from the batch's mistakes.
+    pub stalled: u64,
+}
+
+impl Retirement {
+    /// Comes after all the others, so that none need ask whether there is another.
+    const NEVER: Retirement = Retirement { when: When::END, instruction: 0, stalled: 0 };
+}
+
 pub struct Agenda {
     /// Known before the pass over the data. The first `done` have happened.
     planned: Vec<Event>,
     done: usize,
-    /// Found during that pass. There are few at any time, and the earliest is last.
-    added: Vec<Event>,
+    /// That of the next.
+    pub next: When,
+    /// Found during that pass, in order. The first `retired` have happened.
+    retirements: Vec<Retirement>,
+    retired: usize,
 }
 
 impl Agenda {
+    pub fn new() -> Agenda {
+        Agenda {
+            planned: Vec::new(),
+            done: 0,
+            next: When::END,
+            retirements: vec![Retirement::NEVER],
+            retired: 0,
+        }
+    }
+
     pub fn clear(&mut self) {
         self.planned.clear();
-        self.done = 0;
+        self.retirements.drain(..self.retired);
+        (self.done, self.retired) = (0, 0);
     }
 
     pub fn plan(&mut self, event: Event) {
@@ -80,29 +105,39 @@ impl Agenda {
     /// Events of one moment stay in the order in which they were planned.
     pub fn sort(&mut self) {
         self.planned.sort_by_key(|event| event.when);
+        self.next = self.planned.first().map_or(When::END, |event| event.when);
     }
 
-    #[inline]
-    pub fn add(&mut self, event: Event) {
-        let mut index = self.added.len();
-        self.added.push(event);
-        while index > 0 && self.added[index - 1].when < event.when {
-            self.added.swap(index - 1, index);
+    /// There must be one.
+    pub fn take_next(&mut self) -> Event {
+        self.done += 1;
+        self.next = self.planned.get(self.done).map_or(When::END, |event| event.when);
+        self.planned[self.done - 1]
+    }
+
+    /// It must not lie before one that has happened.
+    #[inline(always)]
+    pub fn add(&mut self, retirement: Retirement) {
+        let mut index = self.retirements.len() - 1;
+        self.retirements.push(Retirement::NEVER);
+        while index > self.retired && self.retirements[index - 1].when > retirement.when {
+            self.retirements[index] = self.retirements[index - 1];
             index -= 1;
         }
+        self.retirements[index] = retirement;
     }
 
     #[inline(always)]
-    pub fn next_before(&mut self, until: When) -> Option<Event> {
-        let when = |event: Option<&Event>| event.map_or(When::END, |event| event.when);
-        let (planned, added) = (when(self.planned.get(self.done)), when(self.added.last()));
-        if planned.min(added) >= until {
-            None
-        } else if added < planned {
-            self.added.pop()
-        } else {
-            self.done += 1;
-            Some(self.planned[self.done - 1])
-        }
+    pub fn has_retirement_before(&self, until: When) -> bool {
+        self.retirements[self.retired].when < until
+    }
+
+    /// If there is none, it gives one that stalls nothing. That takes no branch.
+    #[inline(always)]
+    pub fn retire_before(&mut self, until: When) -> Retirement {
+        let next = self.retirements[self.retired];
+        let is_due = next.when < until;
+        self.retired += usize::from(is_due);
+        Retirement { stalled: std::hint::select_unpredictable(is_due, next.stalled, 0), ..next }
     }
 }

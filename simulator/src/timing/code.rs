@@ -5,7 +5,7 @@
 
 use super::agenda::{Agenda, Event, Step, What, When};
 use super::sets::{Line, NO_LINE, Sets, oldest};
-use crate::events::{Batch, Catalog, Stretch, Visit};
+use crate::events::{Batch, Catalog, Stretch, StretchId, Visit};
 use beltsim_machine::conasm::Verified;
 use beltsim_machine::conasm::size::{function_bytes, instruction_bytes};
 use beltsim_machine::config::Machine;
@@ -19,6 +19,7 @@ use std::ops::Range;
 const CODE_START: u64 = 1 << 32;
 /// No instruction has this clock.
 const ABSENT: u64 = 0;
+const UNLISTED: u64 = u64::MAX;
 
 pub struct CodeCache {
     /// By line: the clock of the last instruction that used it, or [`ABSENT`]. One more line is
@@ -35,6 +36,10 @@ pub struct CodeCache {
     functions: usize,
     /// By stretch.
     sweeps: Vec<Sweep>,
+    /// By stretch: the clock before its last visit, if it is among `resident`, and else [`UNLISTED`].
+    latest: Vec<u64>,
+    /// The stretches that have run since the last miss. Their lines do not show those uses yet.
+    resident: Vec<StretchId>,
 }
 
 /// Few stretches fetch more lines than this.
@@ -64,6 +69,8 @@ impl CodeCache {
         CodeCache {
             used,
             sweeps: Vec::new(),
+            latest: Vec::new(),
+            resident: Vec::new(),
             sets: Sets::new(machine.l1i.into()),
             shift: machine.l1i.line.ilog2(),
             addresses,
@@ -97,6 +104,7 @@ impl CodeCache {
             }
         }
         self.functions = catalog.functions.len();
+        self.latest.resize(catalog.stretches.len(), UNLISTED);
         for stretch in &catalog.stretches.values().as_slice()[self.sweeps.len()..] {
             let fetches = &self.fetches[self.fetched_by(stretch)];
             self.sweeps.push(std::array::from_fn(|lane| {
@@ -130,11 +138,22 @@ impl CodeCache {
         (CODE_START + (u64::from(line) << self.shift), 1 << self.shift)
     }
 
-    /// Plans the misses.
+    /// Plans the misses. Up to the first, only the last visit to each stretch matters.
     #[inline(never)]
     pub fn fetch_all(&mut self, batch: &Batch, catalog: &Catalog, agenda: &mut Agenda) {
         let (_, visits) = batch.visits().split_last().expect("one marks the end");
-        let mut next = 0;
+        let mut next = self.note_resident(visits, batch.start, catalog);
+        if next == visits.len() {
+            return;
+        }
+        for id in std::mem::take(&mut self.resident) {
+            let (stretch, before) =
+                (&catalog.stretches[id], replace(&mut self.latest[id.index()], UNLISTED));
+            for &Fetch { line, instruction } in &self.fetches[self.fetched_by(stretch)] {
+                let used = &mut self.used[line as usize];
+                *used = (before + u64::from(instruction + 1 - stretch.from.issued)).max(*used);
+            }
+        }
         loop {
             next += self.hit_all(&visits[next..], batch.start);
             let Some(visit) = visits.get(next) else { return };
@@ -151,6 +170,22 @@ impl CodeCache {
             }
             next += 1;
         }
+    }
+
+    /// Takes the visits up to the first that misses, and says how many those are.
+    #[inline(never)]
+    fn note_resident(&mut self, visits: &[Visit], start: u64, catalog: &Catalog) -> usize {
+        for (index, visit) in visits.iter().enumerate() {
+            if self.latest[visit.stretch.index()] == UNLISTED {
+                let fetches = &self.fetches[self.fetched_by(&catalog.stretches[visit.stretch])];
+                if fetches.iter().any(|fetch| self.used[fetch.line as usize] == ABSENT) {
+                    return index;
+                }
+                self.resident.push(visit.stretch);
+            }
+            self.latest[visit.stretch.index()] = start + u64::from(visit.clock);
+        }
+        visits.len()
     }
 
     /// Takes the visits up to the first whose sweep has a line that is absent, and says how many

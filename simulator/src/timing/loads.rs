@@ -1,6 +1,6 @@
 //! The pass over a batch's data accesses, and what becomes of the loads that may be late.
 
-use super::agenda::{Event, Step, What, When};
+use super::agenda::{Retirement, Step, When};
 use super::data::DataCache;
 use super::hierarchy::OuterLevels;
 use super::sets::Line;
@@ -113,16 +113,15 @@ impl Timing<'_> {
                         When::within(index, due, Step::Retire),
                         visit.clock + due + 1 - stretch.from.issued,
                     );
-                    self.agenda.add(Event {
-                        when,
-                        clock,
-                        instruction: stretch.block + due,
-                        what: What::Retire { ready: load.ready },
-                    });
-                    return Some(batch.start + u64::from(clock));
+                    let (clock, mistakes) =
+                        (batch.start + u64::from(clock), self.mistakes.before(visit.choices));
+                    let stalled =
+                        load.ready.saturating_sub(clock + self.books.penalty * u64::from(mistakes));
+                    self.agenda.add(Retirement { when, instruction: stretch.block + due, stalled });
+                    return Some(clock);
                 }
-                End::Exit(exit, _) if load.depth == 0 => {
-                    load.flight = catalog.hand_on(stretch.function, exit, load.flight)?
+                End::Exit(..) if load.depth == 0 => {
+                    load.flight = catalog.hand_on(visit.stretch, load.flight)?
                 }
                 End::Call(_) => load.depth += 1,
                 End::Exit(..) | End::Cut => {}

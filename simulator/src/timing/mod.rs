@@ -30,7 +30,7 @@ pub use prefetcher::{DataMiss, Prefetcher};
 
 use crate::events::{Batch, Catalog};
 use crate::{CacheCounts, Error, Stalls};
-use agenda::{Agenda, Event, What, When};
+use agenda::{Agenda, Event, Retirement, What, When};
 use beltsim_machine::config::Machine;
 use calls::Calls;
 use code::CodeCache;
@@ -103,6 +103,12 @@ impl Tick<'_> {
 }
 
 impl Books {
+    #[inline(always)]
+    fn wait(&mut self, Retirement { instruction, stalled, .. }: Retirement) {
+        let tick = &mut self.tick(instruction, 0, 0);
+        tick.stall_until(stalled, |stalls| &mut stalls.load);
+    }
+
     /// `mistakes` counts the batch's mispredicted choices before it.
     #[inline(always)]
     fn tick(&mut self, instruction: u32, clock: u64, mistakes: u32) -> Tick<'_> {
@@ -138,7 +144,7 @@ impl<'a> Timing<'a> {
             predictor: Box::new(predictor::Table::new(machine.predictor)),
             prefetcher: None,
             mistakes: Mistakes::default(),
-            agenda: Agenda::default(),
+            agenda: Agenda::new(),
             late: Vec::new(),
             books: Books {
                 costs: Vec::new(),
@@ -175,24 +181,45 @@ impl<'a> Timing<'a> {
     /// Works off what is on the agenda before that moment.
     #[inline(always)]
     fn catch_up(&mut self, batch: &Batch, until: When) {
-        while let Some(Event { when, clock, instruction, what }) = self.agenda.next_before(until) {
-            let (penalty, mistakes) =
-                (self.books.penalty, self.mistakes.before(batch.visits()[when.visit()].choices));
-            let tick = &mut self.books.tick(instruction, batch.start + u64::from(clock), mistakes);
-            match what {
-                What::Retire { ready } => tick.stall_until(ready, |stalls| &mut stalls.load),
-                What::Fetch(line) => {
-                    tick.costs.caches.code_misses += 1;
-                    let (address, bytes) = self.code.span(line);
-                    let ready = self.outer.read(tick, address, bytes);
-                    tick.stall_until(ready + 1, |stalls| &mut stalls.fetch);
-                }
-                What::Transfer { bytes } => {
-                    let start = self.calls.channel.transfer(tick.now, bytes);
-                    tick.stall_until(start, |stalls| &mut stalls.spiller);
-                }
-                What::ForgottenReturn => tick.mispredict(penalty),
+        while self.agenda.next < until {
+            self.take_planned(batch);
+        }
+        self.retire(until);
+    }
+
+    #[inline(always)]
+    fn retire(&mut self, until: When) {
+        // Between two misses there are nearly always two at most.
+        self.books.wait(self.agenda.retire_before(until));
+        loop {
+            self.books.wait(self.agenda.retire_before(until));
+            if !self.agenda.has_retirement_before(until) {
+                break;
             }
+        }
+    }
+
+    #[inline(never)]
+    fn take_planned(&mut self, batch: &Batch) {
+        let Event { when, clock, instruction, what } = self.agenda.take_next();
+        if self.agenda.has_retirement_before(when) {
+            self.retire(when);
+        }
+        let (penalty, mistakes) =
+            (self.books.penalty, self.mistakes.before(batch.visits()[when.visit()].choices));
+        let tick = &mut self.books.tick(instruction, batch.start + u64::from(clock), mistakes);
+        match what {
+            What::Fetch(line) => {
+                tick.costs.caches.code_misses += 1;
+                let (address, bytes) = self.code.span(line);
+                let ready = self.outer.read(tick, address, bytes);
+                tick.stall_until(ready + 1, |stalls| &mut stalls.fetch);
+            }
+            What::Transfer { bytes } => {
+                let start = self.calls.channel.transfer(tick.now, bytes);
+                tick.stall_until(start, |stalls| &mut stalls.spiller);
+            }
+            What::ForgottenReturn => tick.mispredict(penalty),
         }
     }
 
