@@ -63,24 +63,21 @@ impl OuterLevels {
     #[inline(always)]
     pub fn read(&mut self, tick: &mut Tick, address: u64, bytes: u64) -> u64 {
         let Some(l2) = &mut self.l2 else { return self.memory.read(tick, bytes) };
-        let (line, mut arrival) = (1 << l2.shift, tick.now + l2.latency - 1);
-        for part in parts(address, bytes, l2.shift) {
-            tick.costs.caches.l2_accesses += 1;
-            let ready = if let Some(way) = l2.sets.find(l2.line(part)) {
-                l2.used[way] = tick.clock;
-                l2.ready[way]
-            } else {
-                tick.costs.caches.l2_misses += 1;
-                let miss = l2.allocate(tick.clock, l2.line(part));
-                l2.ready[miss.way] = self.memory.read(tick, line);
-                if miss.dirty {
-                    self.memory.write(tick, line);
-                }
-                l2.ready[miss.way]
-            };
-            arrival = arrival.max(ready);
+        let arrival =
+            (tick.now + l2.latency - 1).max(read_part(l2, &mut self.memory, tick, address));
+        if bytes >> l2.shift > 1 {
+            arrival.max(self.read_rest(tick, address, bytes))
+        } else {
+            arrival
         }
-        arrival
+    }
+
+    /// For a first level whose lines are longer than the second's.
+    #[cold]
+    fn read_rest(&mut self, tick: &mut Tick, address: u64, bytes: u64) -> u64 {
+        let Some(l2) = &mut self.l2 else { return 0 };
+        let rest = parts(address, bytes, l2.shift).skip(1);
+        rest.map(|part| read_part(l2, &mut self.memory, tick, part)).max().unwrap_or(0)
     }
 
     /// A first level evicts a dirty line. What the second level doesn't hold goes on to memory.
@@ -102,6 +99,26 @@ impl OuterLevels {
     pub fn queue_has_room(&self) -> u64 {
         self.memory.channel.free_at.saturating_sub(self.queue_cycles)
     }
+}
+
+/// Returns the cycle in which the second level has the line.
+#[inline(always)]
+fn read_part(l2: &mut Cache, memory: &mut MainMemory, tick: &mut Tick, address: u64) -> u64 {
+    tick.costs.caches.l2_accesses += 1;
+    let Some(way) = l2.sets.find(l2.line(address)) else { return fetch(l2, memory, tick, address) };
+    l2.used[way] = tick.clock;
+    l2.ready[way]
+}
+
+#[inline(never)]
+fn fetch(l2: &mut Cache, memory: &mut MainMemory, tick: &mut Tick, address: u64) -> u64 {
+    tick.costs.caches.l2_misses += 1;
+    let (miss, bytes) = (l2.allocate(tick.clock, l2.line(address)), 1 << l2.shift);
+    l2.ready[miss.way] = memory.read(tick, bytes);
+    if miss.dirty {
+        memory.write(tick, bytes);
+    }
+    l2.ready[miss.way]
 }
 
 /// An address in each line of the second level that a line of the first overlaps.

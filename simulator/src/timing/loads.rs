@@ -5,7 +5,7 @@ use super::data::DataCache;
 use super::hierarchy::OuterLevels;
 use super::sets::Line;
 use super::{DataMiss, Tick, Timing};
-use crate::events::{Batch, Catalog, End, PendingLoad};
+use crate::events::{Batch, Catalog, End, PendingLoad, Stretch};
 
 /// A load whose data may not be there when it retires.
 #[derive(Clone, Copy)]
@@ -76,7 +76,12 @@ impl Timing<'_> {
             .result
             .filter(|flight| ready > issued + u64::from(flight.due - access.instruction));
         let retired = late.and_then(|flight| {
-            self.follow(batch, catalog, LateLoad { flight, ready, depth: 0 }, owner, true)
+            let load = LateLoad { flight, ready, depth: 0 };
+            if flight.due < stretch.to.retired {
+                Some(self.retire_in(batch, owner, stretch, load))
+            } else {
+                self.follow(batch, catalog, load, owner, true)
+            }
         });
         self.data.open(way, stalled, retired);
         if held.is_none() && self.prefetcher.is_some() {
@@ -87,7 +92,7 @@ impl Timing<'_> {
 
     /// Follows a load from a visit on, to put its retirement on the agenda, and gives the clock of
     /// that. It is dropped if a branch discards it, or as soon as it can no longer be late.
-    #[inline(always)]
+    #[inline(never)]
     fn follow(
         &mut self,
         batch: &Batch,
@@ -106,19 +111,9 @@ impl Timing<'_> {
                 // Its own frame has been unwound, if that was not waiting.
                 load.depth = load.depth.checked_sub(1)?;
             }
-            let due = load.flight.due;
             match stretch.end {
-                _ if load.depth == 0 && due < stretch.to.retired => {
-                    let (when, clock) = (
-                        When::within(index, due, Step::Retire),
-                        visit.clock + due + 1 - stretch.from.issued,
-                    );
-                    let (clock, mistakes) =
-                        (batch.start + u64::from(clock), self.mistakes.before(visit.choices));
-                    let stalled =
-                        load.ready.saturating_sub(clock + self.books.penalty * u64::from(mistakes));
-                    self.agenda.add(Retirement { when, instruction: stretch.block + due, stalled });
-                    return Some(clock);
+                _ if load.depth == 0 && load.flight.due < stretch.to.retired => {
+                    return Some(self.retire_in(batch, index, stretch, load));
                 }
                 End::Exit(..) if load.depth == 0 => {
                     load.flight = catalog.hand_on(visit.stretch, load.flight)?
@@ -129,6 +124,20 @@ impl Timing<'_> {
         }
         self.late.push(load);
         None
+    }
+
+    /// Puts a retirement within a visit on the agenda, and gives its clock.
+    #[inline(always)]
+    fn retire_in(&mut self, batch: &Batch, index: usize, stretch: &Stretch, load: LateLoad) -> u64 {
+        let (visit, due) = (batch.visits()[index], load.flight.due);
+        let clock = batch.start + u64::from(visit.clock + due + 1 - stretch.from.issued);
+        let penalties = self.books.penalty * u64::from(self.mistakes.before(visit.choices));
+        self.agenda.add(Retirement {
+            when: When::within(index, due, Step::Retire),
+            instruction: stretch.block + due,
+            stalled: load.ready.saturating_sub(clock + penalties),
+        });
+        clock
     }
 
     #[cold]

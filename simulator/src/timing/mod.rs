@@ -66,10 +66,11 @@ pub struct Costs {
 struct Books {
     /// By the catalog's numbers.
     costs: Vec<Costs>,
-    /// Of the instructions that are not counted.
-    uncounted: Costs,
+    /// The same for the instructions that are not counted. The two change places while none is.
+    aside: Vec<Costs>,
     is_counting: bool,
-    /// Counted or not. Within a batch, it lacks that batch's mispredicted choices.
+    /// Counted or not, and without those of loads, which are the rest of `stalled`. Within a batch,
+    /// both lack that batch's mispredicted choices.
     stalls: Stalls,
     stalled: u64,
     penalty: u64,
@@ -105,8 +106,9 @@ impl Tick<'_> {
 impl Books {
     #[inline(always)]
     fn wait(&mut self, Retirement { instruction, stalled, .. }: Retirement) {
-        let tick = &mut self.tick(instruction, 0, 0);
-        tick.stall_until(stalled, |stalls| &mut stalls.load);
+        let cycles = stalled.saturating_sub(self.stalled);
+        self.costs[instruction as usize].stalls.load += cycles;
+        self.stalled += cycles;
     }
 
     /// `mistakes` counts the batch's mispredicted choices before it.
@@ -115,11 +117,7 @@ impl Books {
         Tick {
             clock,
             now: clock + self.stalled + self.penalty * u64::from(mistakes),
-            costs: if self.is_counting {
-                &mut self.costs[instruction as usize]
-            } else {
-                &mut self.uncounted
-            },
+            costs: &mut self.costs[instruction as usize],
             stalls: &mut self.stalls,
             stalled: &mut self.stalled,
         }
@@ -148,7 +146,7 @@ impl<'a> Timing<'a> {
             late: Vec::new(),
             books: Books {
                 costs: Vec::new(),
-                uncounted: Costs::default(),
+                aside: Vec::new(),
                 is_counting: true,
                 stalls: Stalls::default(),
                 stalled: 0,
@@ -160,8 +158,10 @@ impl<'a> Timing<'a> {
     /// Times a batch, and charges its instructions if they are counted.
     pub fn read(&mut self, batch: &Batch, catalog: &Catalog, is_counting: bool) {
         self.code.cover(catalog);
+        if std::mem::replace(&mut self.books.is_counting, is_counting) != is_counting {
+            std::mem::swap(&mut self.books.costs, &mut self.books.aside);
+        }
         self.books.costs.resize(self.code.instructions(), Costs::default());
-        self.books.is_counting = is_counting;
 
         self.predictor.learn_all(batch.choices(), &mut self.mistakes);
         self.agenda.clear();
@@ -189,8 +189,7 @@ impl<'a> Timing<'a> {
 
     #[inline(always)]
     fn retire(&mut self, until: When) {
-        // Between two misses there are nearly always two at most.
-        self.books.wait(self.agenda.retire_before(until));
+        // Between two misses there is mostly one or none, which then takes no branch.
         loop {
             self.books.wait(self.agenda.retire_before(until));
             if !self.agenda.has_retirement_before(until) {
@@ -236,7 +235,7 @@ impl<'a> Timing<'a> {
 
     /// All so far, counted or not.
     pub fn stalls(&self) -> Stalls {
-        self.books.stalls
+        Stalls { load: self.books.stalled - self.books.stalls.total(), ..self.books.stalls }
     }
 
     /// The latest cycle in which so many more instructions can end, if this is the cycle now.
@@ -247,8 +246,12 @@ impl<'a> Timing<'a> {
 
     /// What an instruction has cost, by its number in the catalog, and how many lines it fetches.
     pub fn costs(&self, instruction: u32) -> (Costs, u64) {
+        let Books { costs, aside, is_counting, .. } = &self.books;
         (
-            self.books.costs.get(instruction as usize).copied().unwrap_or_default(),
+            if *is_counting { costs } else { aside }
+                .get(instruction as usize)
+                .copied()
+                .unwrap_or_default(),
             self.code.lines_of(instruction),
         )
     }

@@ -48,10 +48,12 @@ impl Sets {
 #[inline(always)]
 pub fn oldest<T>(set: &[T], used: impl Fn(&T) -> u64) -> usize {
     unrolled(set, |set| {
-        let ways = set.iter().map(&used).enumerate();
-        let older =
-            |a: (usize, u64), b: (usize, u64)| std::hint::select_unpredictable(b.1 < a.1, b, a);
-        ways.reduce(older).map_or(0, |(index, _)| index)
+        if set.len() > 8 {
+            return (0..set.len()).min_by_key(|&way| used(&set[way])).unwrap_or(0);
+        }
+        // No clock has 61 bits, so the way can ride along in the key.
+        let keys = set.iter().zip(0..).map(|(way, index)| used(way) << 3 | index);
+        keys.min().map_or(0, |key| key as usize % 8)
     })
 }
 
