@@ -30,6 +30,9 @@ SWEEP = {
     "slots.reader": [2, 4],
 }
 
+TIMINGS = {"l1d.bytes": ["8K", "16K", "32K", "64K"], "l2.bytes": ["256K", "1M"], "predictor.entries": ["1K", "2K", "4K", "8K"]}
+CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--branch-sim=yes", "--cachegrind-out-file=/dev/null"]
+
 
 @dataclass
 class Program:
@@ -94,12 +97,15 @@ class Bench:
         self.options = options
 
     def beltsim(self, *arguments, expected=None):
+        return self.command(self.options.beltsim, *arguments, expected=expected)
+
+    def command(self, *arguments, expected=None):
         """The least processor time of one command over the repeats."""
         times = []
         for _ in range(self.options.repeat):
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
             done = subprocess.run(
-                [self.options.beltsim, *map(str, arguments)],
+                list(map(str, arguments)),
                 capture_output=True,
                 stdin=subprocess.DEVNULL,
                 env={**os.environ, "RAYON_NUM_THREADS": "1"},
@@ -149,13 +155,39 @@ class Bench:
             table.row(program.name, compiling + running, times)
         table.means()
 
+    def real_programs(self):
+        """Whole commands. Each FILE.wasm has its native build beside it, as FILE."""
+        table = Table("real", "wasmtime s", ["ideal", "stalls", "Cachegrind", "times as fast"])
+        for program in programs(self.options.programs):
+            compiling, running, output = self.wasmtime(program.path, program.arguments)
+            run, reference = ["run", program.path, *NO_LIMIT], compiling + running
+            ideal, stalls = (self.beltsim(*run, *mode, "--", *program.arguments, expected=output) for mode in MODES)
+            native = program.path.resolve().with_suffix("")
+            cachegrind = self.command(*CACHEGRIND, native, *program.arguments, expected=output)
+            table.row(program.name, reference, [ideal, stalls, cachegrind, reference * cachegrind / stalls])
+        table.means()
+
+    def variants(self):
+        """A sweep over timing alone against as many runs, and `explain` against one."""
+        table = Table("in runs", "run s", ["a variant", "explain"])
+        for program in programs(self.options.programs):
+            arguments, once = ["--", *program.arguments], self.once()
+            with tempfile.TemporaryDirectory() as folder:
+                sweep = once.beltsim("sweep", program.path, *vary(TIMINGS), "-j", 1, "-o", folder, *arguments)
+            run, explain = (self.beltsim(command, program.path, *arguments) for command in ("run", "explain"))
+            table.row(program.name, run, [sweep / math.prod(map(len, TIMINGS.values())), explain])
+        table.means()
+
+    def once(self):
+        """For sweeps, since a repeat would find its points finished."""
+        return Bench(argparse.Namespace(**{**vars(self.options), "repeat": 1}))
+
     def sweeps(self):
         """Each point of a sweep on one thread, against wasmtime's compile and run."""
         table = Table("sweep point", "wasmtime s", ["ideal", "stalls"])
         for program in programs(self.options.programs):
             compiling, running, _ = self.wasmtime(program.path, [])
-            # A repeat would find its points finished.
-            once = Bench(argparse.Namespace(**{**vars(self.options), "repeat": 1}))
+            once = self.once()
             times = []
             for mode in MODES:
                 with tempfile.TemporaryDirectory() as folder:
@@ -192,17 +224,17 @@ class Table:
 
 def main():
     parts = {"long": Bench.long_runs, "short": Bench.short_runs, "sweep": Bench.sweeps, "start": Bench.start}
+    named = {"real": Bench.real_programs, "variants": Bench.variants}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=parts, help="default: all of them")
-    parser.add_argument("programs", nargs="*", help="workloads or .wasm files, for `long` and `short` also FILE.wasm:SIZE; default: the suite")
+    parser.add_argument("part", nargs="?", choices=parts | named, help="default: all but `real` and `variants`")
+    parser.add_argument("programs", nargs="*", help="workloads or .wasm files, also FILE.wasm:SIZE; default: the suite")
     parser.add_argument("-m", "--machine", action="append", help="for `long`; default: silver")
     parser.add_argument("--scale", type=float, default=1, help="of the long sizes in workloads/suite.ron")
     parser.add_argument("--repeat", type=int, default=1, help="take the best of so many runs")
     parser.add_argument("--beltsim", default=ROOT / "target" / "release" / "beltsim")
     options = parser.parse_args()
-    for name, part in parts.items():
-        if options.part in (None, name):
-            part(Bench(options))
+    for part in [(parts | named)[options.part]] if options.part else parts.values():
+        part(Bench(options))
 
 
 if __name__ == "__main__":

@@ -116,6 +116,10 @@ pub const NEGLIGIBLE_CYCLES: f32 = 0.025;
 /// many paths that never fill them.
 pub const SPILL_HISTORY: u32 = 12;
 
+/// So many of the values that a branch needs saved are tried in each instruction. Only generated
+/// code has more, and to try them all would be quadratic.
+pub const SAVES_IN_VIEW: usize = 256;
+
 /// How many instructions back a rescue may be written. An older one closes few gaps.
 pub const RESCUE_WINDOW: u32 = 16;
 

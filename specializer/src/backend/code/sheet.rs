@@ -2,6 +2,8 @@
 
 use super::Op;
 use super::usage::{Cost, Usage};
+use std::cell::Cell;
+use std::ops::Range;
 
 /// An instruction's distance from the root of its tree of blocks.
 pub type Time = u32;
@@ -19,6 +21,9 @@ pub struct Sheet {
     now: Time,
     usage: Vec<Usage>,
     capacity: Usage,
+    /// A run of instructions that is known to have no room for this cost. Where every slot goes to
+    /// spills, each search for one more would otherwise pass all of them again.
+    full: Cell<(Cost, Time, Time)>,
 }
 
 impl Sheet {
@@ -28,7 +33,7 @@ impl Sheet {
         usage.extend_from_slice(history);
         usage.push(Usage::default());
         let (first, ops) = (start - history.len() as Time, Vec::with_capacity(nodes * 2 + 4));
-        Sheet { start, first, cooler_from: start, ops, now: start, usage, capacity }
+        Sheet { start, first, cooler_from: start, ops, now: start, usage, capacity, full: Cell::new((Cost::FLOW, 0, 0)) }
     }
 
     pub fn limit_exu(&mut self, most: u8) {
@@ -53,6 +58,19 @@ impl Sheet {
         self.usage[(time - self.first) as usize].room(cost, &self.capacity)
     }
 
+    /// The last of these instructions that has room.
+    pub fn last_with_room(&self, times: Range<Time>, cost: Cost) -> Option<Time> {
+        let (known, low, high) = self.full.get();
+        let mut end = times.end;
+        while end > times.start && self.room(end - 1, cost) == 0 {
+            end = if known == cost && (low..high).contains(&(end - 1)) { low } else { end - 1 };
+        }
+        if times.end.saturating_sub(end) > high.saturating_sub(low) {
+            self.full.set((cost, end, times.end));
+        }
+        (end > times.start).then(|| end - 1)
+    }
+
     /// How many operations an instruction has.
     pub fn count(&self, time: Time) -> usize {
         self.usage[(time - self.first) as usize].operations()
@@ -67,6 +85,8 @@ impl Sheet {
     }
 
     pub fn release(&mut self, time: Time, cost: Cost) {
+ let (_, _, high) = self.full.get_mut();
+ *high = time.min(*high);
         self.usage[(time - self.first) as usize].remove(cost);
     }
 

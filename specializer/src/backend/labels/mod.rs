@@ -71,6 +71,8 @@ pub enum Goal<'a> {
 pub struct Needs {
     pub riders: Values,
     pub saved: Vec<(Value, Home)>,
+    /// How many of those homes are shared.
+    pub copies: usize,
     /// Riders into a loop. If these are spilled before it, none is spilled in every iteration.
     pub better_saved: Vec<Value>,
     /// Results that must be in flight.
@@ -166,7 +168,8 @@ impl Labels {
                     self.home(v) == Home::own(v) && !self.homes.in_frame(Home::own(v))
                 });
                 let handed = cx.arrivals(edge.target).map(|a| (supplier(a.param), a)).collect();
-                Needs { riders: riders.collect(), saved: saved.collect(), better_saved, handed }
+                let copies = saved.clone().filter(|(_, home)| home.is_shared()).count();
+Needs { riders: riders.collect(), saved: saved.collect(), copies, better_saved, handed }
             }
             Goal::Return(values) => Needs { riders: values.into(), ..Needs::default() },
             Goal::Fault(_) => Needs::default(),

@@ -44,6 +44,8 @@ pub struct Spilled {
     pub(super) destined: FxHashMap<Value, Home>,
     /// A shared home is written only after the last exit, which may rely on what it held.
     pub(super) shared_from: Time,
+    /// An index into what a branch needs saved.
+    pub(super) last_unsaved: std::cell::Cell<usize>,
 }
 
 impl Whereabouts<'_> {

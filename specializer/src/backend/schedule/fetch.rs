@@ -54,7 +54,7 @@ impl Scheduler<'_, '_> {
             }
         }
         let next = &self.trace.exits[self.departures.len()];
-        let copies = next.needs.saved.iter().filter(|(_, home)| home.is_shared()).count();
+        let copies = next.needs.copies;
         let near = self.priority.deadline[next.node] - self.front <= 2 + far + copies as Deadline;
         if copies > 0 && near && matches!(next.route, Route::Direct(_)) {
             self.placer.save(&next.needs, &self.demand, Manner::Polite);
