@@ -51,6 +51,10 @@ pub const MOST_HOISTED: usize = 12;
 /// Bounds the time spent on what each exit leaves undone.
 pub const MOST_EXITS: usize = 48;
 
+/// A trace that inherits more work than this does it before its first exit. Each side exit has its own
+/// copy of what is undone, so without a limit the code could be quadratic.
+pub const MOST_UNDONE: usize = 128;
+
 /// What an exit at least this likely will need is worth keeping on the belt.
 pub const WORTH_KEEPING: f32 = 0.2;
 

@@ -2,7 +2,9 @@
 //! copy of the code that follows.
 
 use crate::analysis::{Cfg, Loops, frequencies};
-use crate::opt::tuning::{COPIES_PER_CALL, COPIES_PER_ITERATION, WORTH_COPYING};
+use crate::opt::tuning::{
+    COPIES_PER_CALL, COPIES_PER_ITERATION, GROWTH_FLOOR, MAX_GROWTH, WORTH_COPYING,
+};
 use crate::ssa::{BlockId, EdgeId, Exit, Function};
 use cranelift_entity::SecondaryMap;
 
@@ -11,8 +13,13 @@ pub fn duplicate(function: &mut Function) -> bool {
     let cfg = Cfg::of(function);
     let loops = Loops::of(&cfg);
     let frequency = frequencies(function, &cfg, &loops);
-    let mut copier =
-        Copier { function, incoming: SecondaryMap::new(), frequency: frequency.clone() };
+    let size: usize = function.blocks.values().map(|block| block.insts.len() + 1).sum();
+    let mut copier = Copier {
+        budget: MAX_GROWTH * size + GROWTH_FLOOR,
+        function,
+        incoming: SecondaryMap::new(),
+        frequency: frequency.clone(),
+    };
     for &block in cfg.order() {
         copier.incoming[block] = cfg.incoming(block).to_vec();
     }
@@ -38,6 +45,8 @@ struct Copier<'a> {
     function: &'a mut Function,
     incoming: SecondaryMap<BlockId, Vec<EdgeId>>,
     frequency: SecondaryMap<BlockId, f32>,
+    /// How many more operations may be copied.
+    budget: usize,
 }
 
 impl Copier<'_> {
@@ -54,6 +63,8 @@ impl Copier<'_> {
             size <= 2 || size as f32 <= allowance * self.weight(edge)
         };
         let copies = edges[..edges.len() - 1].iter().take_while(is_worth).count();
+        let copies = copies.min(self.budget / size);
+        self.budget -= copies * size;
         self.incoming[join] = edges.split_off(copies);
         for edge in edges {
             self.copy(&tail, edge);

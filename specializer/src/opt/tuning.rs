@@ -29,6 +29,13 @@ pub const COPIES_PER_ITERATION: f32 = 70.0;
 /// The same for an edge that every call takes, which is less likely to be hot.
 pub const COPIES_PER_CALL: f32 = 30.0;
 
+/// Copied tails may add up to so many times the function. Along a chain of small joins, each copy
+/// would otherwise be copied again at the next.
+pub const MAX_GROWTH: usize = 3;
+
+/// And so many operations more, since a small function can afford to grow.
+pub const GROWTH_FLOOR: usize = 1000;
+
 /// Blocks that the join leads to less often than this are shared by all the copies.
 pub const WORTH_COPYING: f32 = 0.15;
 

@@ -33,7 +33,16 @@ impl Sheet {
         usage.extend_from_slice(history);
         usage.push(Usage::default());
         let (first, ops) = (start - history.len() as Time, Vec::with_capacity(nodes * 2 + 4));
-        Sheet { start, first, cooler_from: start, ops, now: start, usage, capacity, full: Cell::new((Cost::FLOW, 0, 0)) }
+        Sheet {
+            start,
+            first,
+            cooler_from: start,
+            ops,
+            now: start,
+            usage,
+            capacity,
+            full: Cell::new((Cost::FLOW, 0, 0)),
+        }
     }
 
     pub fn limit_exu(&mut self, most: u8) {
@@ -85,8 +94,8 @@ impl Sheet {
     }
 
     pub fn release(&mut self, time: Time, cost: Cost) {
- let (_, _, high) = self.full.get_mut();
- *high = time.min(*high);
+        let (_, _, high) = self.full.get_mut();
+        *high = time.min(*high);
         self.usage[(time - self.first) as usize].remove(cost);
     }
 

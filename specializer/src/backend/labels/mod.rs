@@ -169,7 +169,13 @@ impl Labels {
                 });
                 let handed = cx.arrivals(edge.target).map(|a| (supplier(a.param), a)).collect();
                 let copies = saved.clone().filter(|(_, home)| home.is_shared()).count();
-Needs { riders: riders.collect(), saved: saved.collect(), copies, better_saved, handed }
+                Needs {
+                    riders: riders.collect(),
+                    saved: saved.collect(),
+                    copies,
+                    better_saved,
+                    handed,
+                }
             }
             Goal::Return(values) => Needs { riders: values.into(), ..Needs::default() },
             Goal::Fault(_) => Needs::default(),

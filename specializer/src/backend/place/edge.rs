@@ -3,10 +3,10 @@
 use super::draft::Rank;
 use super::placer::{Manner, Placer};
 use super::whereabouts::{Entry, Spilled};
-use crate::backend::tuning::SAVES_IN_VIEW;
 use crate::backend::code::{Home, Op};
 use crate::backend::labels::Needs;
 use crate::backend::trace::Demand;
+use crate::backend::tuning::SAVES_IN_VIEW;
 use crate::ssa::{BlockId, Value, Values};
 use beltsim_machine::conasm::Reason;
 use beltsim_machine::ops::Action;
@@ -31,7 +31,10 @@ impl Placer<'_> {
         let Spilled { stored, last_unsaved, .. } = &self.state.spilled;
         let start = last_unsaved.get().min(needs.saved.len());
         let is_unsaved = |&index: &usize| !stored.holds(needs.saved[index].1, needs.saved[index].0);
-        (start..needs.saved.len()).chain(0..start).find(is_unsaved).inspect(|&index| last_unsaved.set(index))
+        (start..needs.saved.len())
+            .chain(0..start)
+            .find(is_unsaved)
+            .inspect(|&index| last_unsaved.set(index))
     }
 
     /// Whether a branch in this instruction would let the label fill when it wants to.
@@ -48,7 +51,11 @@ impl Placer<'_> {
     /// values are still live.
     pub fn save(&mut self, needs: &Needs, demand: &Demand, manner: Manner) {
         let mut blocked = false;
-        let first = if needs.saved.len() > SAVES_IN_VIEW { self.first_unsaved(needs).unwrap_or(0) } else { 0 };
+        let first = if needs.saved.len() > SAVES_IN_VIEW {
+            self.first_unsaved(needs).unwrap_or(0)
+        } else {
+            0
+        };
         for &(value, home) in needs.saved[first..].iter().take(SAVES_IN_VIEW) {
             if self.state.spilled.stored.holds(home, value) || self.state.draft.awaits_spill(value)
             {

@@ -68,7 +68,8 @@ impl<'c> Placer<'c> {
             stored,
             writes: Vec::new(),
             destined: FxHashMap::default(),
-            last_unsaved: Default::default(), shared_from: sheet.start,
+            last_unsaved: Default::default(),
+            shared_from: sheet.start,
         };
         let mut placer = Placer {
             next_order: flights.iter().map(|flight| flight.order + 1).max().unwrap_or(0),

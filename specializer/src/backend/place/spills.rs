@@ -72,7 +72,9 @@ impl Whereabouts<'_> {
         let split =
             (now + 1).saturating_sub(self.cx.machine.latency.spill).clamp(from.min(now), now);
         let before = |&end: &Time| self.sheet.last_with_room(from..end, cost);
-let time = std::iter::successors(before(&split), before).find(has_room).or_else(|| (split..now).find(has_room))?;
+        let time = std::iter::successors(before(&split), before)
+            .find(has_room)
+            .or_else(|| (split..now).find(has_room))?;
         Some(Spill { time, value, home })
     }
 

@@ -53,6 +53,7 @@ impl<'a> Graph<'_, 'a> {
             _ if item.aside => false,
             Work::Inst(Inst { action, .. }) => {
                 has_effect(action)
+                    || item.is_overdue
                     || action.faults_on_retiring()
                     || !self.cx.allows(Transform::Simplify) && item.timing == Timing::Free
             }

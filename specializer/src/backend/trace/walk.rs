@@ -5,7 +5,9 @@ use super::{Entrance, Exit, NodeId, Route, Start, Timing, Work};
 use crate::Transform;
 use crate::backend::context::Context;
 use crate::backend::labels::{Goal, Labels};
-use crate::backend::tuning::{MOST_EXITS, MOST_HOISTED, WORTH_HOISTING, WORTH_WAITING};
+use crate::backend::tuning::{
+    MOST_EXITS, MOST_HOISTED, MOST_UNDONE, WORTH_HOISTING, WORTH_WAITING,
+};
 use crate::ssa::{self, BlockId, Edge, Inst, Value, Values};
 use beltsim_machine::conasm::Origin;
 use beltsim_machine::ops::Action;
@@ -16,6 +18,8 @@ use std::cell::LazyCell;
 pub struct Item<'a> {
     pub work: Work<'a>,
     pub aside: bool,
+    /// It has been put off with so much else that it may not pass another exit.
+    pub is_overdue: bool,
     pub timing: Timing,
 }
 
@@ -41,6 +45,8 @@ pub fn walk<'a>(cx: &Context<'a>, labels: &Labels, start: &Start<'a>) -> Path<'a
         (walk.timetable, walk.untimed) = (kernel.timetable.iter(), Timing::From(kernel.interval));
     }
     start.undone.iter().for_each(|&work| walk.push(work));
+    let is_overdue = start.undone.len() > MOST_UNDONE;
+    walk.path.items.iter_mut().for_each(|item| item.is_overdue = is_overdue);
     let mut next = match start.from {
         Entrance::Root(block) => Some(block),
         Entrance::Edge(edge) => walk.follow(edge),
@@ -67,7 +73,7 @@ struct Walk<'c, 'a> {
 impl<'a> Walk<'_, 'a> {
     fn push(&mut self, work: Work<'a>) {
         let timing = self.timetable.next().map_or(self.untimed, |&time| Timing::At(time));
-        self.path.items.push(Item { work, aside: false, timing });
+        self.path.items.push(Item { work, aside: false, is_overdue: false, timing });
     }
 
     fn add_insts(&mut self, id: BlockId, hoisted: &[Value]) {
@@ -176,6 +182,7 @@ impl<'a> Walk<'_, 'a> {
                 self.path.items.push(Item {
                     work: Work::Inst(inst),
                     aside: true,
+                    is_overdue: false,
                     timing: self.untimed,
                 });
             } else {
