@@ -5,6 +5,7 @@ Needs `cargo build --release` and `pip install wasmtime`. docs/performance.md ha
 """
 
 import argparse
+import itertools
 import math
 import os
 import re
@@ -163,19 +164,21 @@ class Bench:
             run, reference = ["run", program.path, *NO_LIMIT], compiling + running
             ideal, stalls = (self.beltsim(*run, *mode, "--", *program.arguments, expected=output) for mode in MODES)
             native = program.path.resolve().with_suffix("")
-            cachegrind = self.command(*CACHEGRIND, native, *program.arguments, expected=output)
+            cachegrind = self.command(*CACHEGRIND, native, *program.arguments)
             table.row(program.name, reference, [ideal, stalls, cachegrind, reference * cachegrind / stalls])
         table.means()
 
     def variants(self):
         """A sweep over timing alone against as many runs, and `explain` against one."""
-        table = Table("in runs", "run s", ["a variant", "explain"])
+        table = Table("in runs", "run s", ["sweep / runs", "explain"])
         for program in programs(self.options.programs):
             arguments, once = ["--", *program.arguments], self.once()
             with tempfile.TemporaryDirectory() as folder:
                 sweep = once.beltsim("sweep", program.path, *vary(TIMINGS), "-j", 1, "-o", folder, *arguments)
+            settings = itertools.product(*([f"--set={key}={value}" for value in values] for key, values in TIMINGS.items()))
+            runs = sum(self.beltsim("run", program.path, *setting, *arguments) for setting in settings)
             run, explain = (self.beltsim(command, program.path, *arguments) for command in ("run", "explain"))
-            table.row(program.name, run, [sweep / math.prod(map(len, TIMINGS.values())), explain])
+            table.row(program.name, run, [run * sweep / runs, explain])
         table.means()
 
     def once(self):

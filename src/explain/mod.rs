@@ -236,7 +236,8 @@ impl Question<'_> {
         };
         if sides.iter().zip(runs).any(is_estimate) {
             let note = "The program is large, so a what-if that needs a new schedule counts its \
-                instructions anew and keeps this run's stalls.";
+                instructions anew and keeps this run's stalls, and none is tried for a part of less than \
+                4% of the cycles.";
             notes.push(note.into());
         }
         notes

@@ -1,5 +1,6 @@
 //! What a little more of each resource would gain, measured by running the program again.
 
+use super::breakdown;
 use super::changes::{Change, core_changes, timing_changes};
 use crate::point::Recorder;
 use crate::program::Format;
@@ -15,6 +16,8 @@ use serde::Serialize;
 /// In more code than this, where the functions happen to lie in the caches moves the stalls by as
 /// much as a slot saves. So the changes that need a new schedule are run without stalls.
 const LARGE_BYTES: u64 = 128 << 10;
+/// Nor is a change tried on such a program if all that it relieves is one in so many cycles.
+const SMALL_PART: u64 = 25;
 
 /// A run, with the code that ran and what it computed, if it finished.
 pub struct Measured {
@@ -80,19 +83,37 @@ impl Measured {
         if self.run.ending.is_complete() && !options.ideal {
             changes.extend(timing_changes(&target.machine, &self.run));
         }
+        if self.keeps_stalls(program) {
+            let parts = breakdown::parts(&self.run);
+            changes.retain(|change| {
+                let relieved = parts.iter().filter(|part| change.relieves.contains(&part.name));
+                relieved.map(|part| part.cycles).sum::<u64>() * SMALL_PART
+                    > self.run.totals.counts.cycles
+            });
+        }
         let possible = changes.into_iter().filter_map(|change| {
             let mut target = target.clone();
             target.set_all(&change.settings).ok()?;
             target.machine.validate().is_ok().then_some((change, target))
         });
-        let possible: Vec<_> = possible.collect();
-        progress.set_length(progress.length().unwrap_or(0) + possible.len() as u64);
-        let trial = Trial::new(self, program, target, options)?;
-        let measure = |(change, target): (Change, Target)| {
-            trial.measure(change, &target).inspect(|_| progress.inc(1))
+        let is_timing = |target: &Target| {
+            target.machine.without_timing() == self.code.machine().without_timing()
         };
-        let all: Vec<_> = possible.into_par_iter().with_max_len(1).map(measure).collect();
-        let mut all = all.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
+        let (timed, mut alone): (Vec<_>, Vec<_>) =
+            possible.partition(|(_, target)| is_timing(target));
+        progress.set_length(progress.length().unwrap_or(0) + (timed.len() + alone.len()) as u64);
+        let trial = Trial::new(self, program, target, options)?;
+        let measure = |changes: Vec<(Change, Target)>| -> Result<Vec<_>> {
+            let all = changes.into_par_iter().with_max_len(1).map(|(change, target)| {
+                trial.measure(change, &target).inspect(|_| progress.inc(1))
+            });
+            all.collect::<Vec<_>>().into_iter().filter_map(Result::transpose).collect()
+        };
+        let (apart, together) =
+            rayon::join(|| measure(std::mem::take(&mut alone)), || trial.measure_together(&timed));
+        let together = together?.inspect(|all| progress.inc(all.len() as u64));
+        let mut all = apart?;
+        all.extend(together.map_or_else(|| measure(timed), Ok)?);
         all.sort_by_key(|what_if| what_if.cycles);
         Ok(all)
     }
@@ -127,12 +148,25 @@ impl<'a> Trial<'a> {
         Ok(Trial { base, program, options, executed })
     }
 
+    /// Changes of timing alone, in one execution. `None` if timing may decide the course of that.
+    fn measure_together(&self, changes: &[(Change, Target)]) -> Result<Option<Vec<WhatIf>>> {
+        let Trial { base, program, options, .. } = *self;
+        let machines: Vec<_> = changes.iter().map(|(_, target)| target.machine.clone()).collect();
+        let (Some((first, others)), Some(_)) = (machines.split_first(), &base.answer) else {
+            return Ok(None);
+        };
+        let code = base.code.retimed(first).expect("it differs only in timing");
+        let (run, profiles) =
+            program.run_on_each(&code, others, options, program.quiet_streams(), |_| {})?;
+        let counts = [&run.profile].into_iter().chain(&profiles).map(|profile| profile.total());
+        let all = changes.iter().zip(counts).map(|((change, _), counts)| {
+            self.what_if(change.clone(), counts.instructions, counts.cycles)
+        });
+        Ok(run.ending.is_complete().then(|| all.collect()))
+    }
+
     /// `None` if the change pushed the run past the cycle limit.
-    fn measure(
-        &self,
-        Change { words, settings, relieves }: Change,
-        target: &Target,
-    ) -> Result<Option<WhatIf>> {
+    fn measure(&self, change: Change, target: &Target) -> Result<Option<WhatIf>> {
         let Trial { base, program, options, .. } = *self;
         let is_timing = target.machine.without_timing() == base.code.machine().without_timing();
         let module = match &self.executed {
@@ -146,15 +180,26 @@ impl<'a> Trial<'a> {
         if let Ending::CycleLimit(..) = changed.run.ending {
             return Ok(None);
         }
+        ensure!(
+            changed.answer == base.answer,
+            "with {}, the program's result is another",
+            change.words
+        );
+        let kept = if keeps_stalls { base.run.totals.counts.stalls.total() } else { 0 };
+        let counts = changed.run.totals.counts;
+        Ok(Some(self.what_if(change, counts.instructions, counts.cycles + kept)))
+    }
+
+    fn what_if(
+        &self,
+        Change { words, settings, relieves }: Change,
+        instructions: u64,
+        cycles: u64,
+    ) -> WhatIf {
         let setting = settings.iter().map(Setting::to_string).collect::<Vec<_>>().join(",");
-        ensure!(changed.answer == base.answer, "with {setting}, the program's result is another");
-        let before = base.run.totals.counts;
-        let kept = if keeps_stalls { before.stalls.total() } else { 0 };
-        let cycles = changed.run.totals.counts.cycles + kept;
-        let gain = 1.0 - cycles as f64 / before.cycles.max(1) as f64;
-        let instructions = changed.run.totals.counts.instructions;
+        let gain = 1.0 - cycles as f64 / self.base.run.totals.counts.cycles.max(1) as f64;
         let stalls = cycles - instructions;
-        Ok(Some(WhatIf {
+        WhatIf {
             change: words,
             setting,
             relieves,
@@ -163,7 +208,7 @@ impl<'a> Trial<'a> {
             stalls,
             gain,
             saving: saving(gain),
-        }))
+        }
     }
 }
 

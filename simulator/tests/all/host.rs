@@ -22,6 +22,7 @@ fn program() -> Verified {
         "fd_readdir (w, w, w, d, w)",
         "path_open (w, w, w, w, w, d, d, w, w)",
         "path_unlink_file (w, w, w)",
+        "poll_oneoff (w, w, w, w)",
         "sock_shutdown (w, w)",
     ];
     let imports = calls.map(|call| call.split_once(' ').unwrap()).map(|(name, params)| {
@@ -29,6 +30,7 @@ fn program() -> Verified {
     });
     let data = r#"memory 1; data 0 "\10\00\00\00\05"; data 16 "hello";
         data 32 "sub/../a.txt"; data 48 "../a.txt"; data 64 "/a.txt"; data 80 "new";
+        data 408 "\01"; data 416 "\63";
         import "proc_exit" (w) from "wasi_snapshot_preview1" "proc_exit";
         F("main"); con(3), call0("proc_exit", b0), retn();"#;
     load(&(imports.concat() + data), &silver(""))
@@ -208,4 +210,11 @@ fn no_path_leaves_the_folder() {
     let mut process = Process::new(&program, granted());
     assert_eq!([process.open((48, 8), 0, 2), process.open((64, 6), 0, 2)], [76, 76], "notcapable");
     assert_eq!(process.open((80, 3), 0, 2), 44, "noent");
+}
+
+#[test]
+fn waiting_for_a_descriptor_that_is_not_open_is_ebadf() {
+    // At 400 lies a subscription to read descriptor 99.
+    let program = program();
+    assert_eq!(Process::new(&program, Host::default()).call("poll_oneoff", &[400, 500, 1, 600]), 8);
 }

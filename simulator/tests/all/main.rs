@@ -4,6 +4,7 @@ mod arithmetic;
 mod handover;
 mod host;
 mod limits;
+mod models;
 mod probes;
 mod semantics;
 mod support;

@@ -51,7 +51,7 @@ pub fn specialize(program: &Program, machine: &Machine, options: &Options) -> Mo
 /// then replaced or withdrawn, and the function scheduled again. Without plans nothing can fail.
 pub(crate) fn specialize_function(function: &Function, machine: &Machine, passes: &Passes) -> Code {
     let (mut function, options) = (function.clone(), passes.options);
-    opt::tune(&mut function, &usable(machine), passes);
+    opt::tune_function(&mut function, &usable(machine), passes);
     let selected = select(function, machine, options);
     passes.show(Pass::Select, &selected.function);
     let plain = Context::new(&selected, machine, options);

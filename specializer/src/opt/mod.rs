@@ -65,7 +65,15 @@ pub(crate) fn optimize_function(original: &Function, passes: &Passes) -> Functio
 
 /// Runs the passes whose profit depends on the machine. If-conversion adds speculative operations,
 /// None and `check`, which the passes before it do not take.
-pub(crate) fn tune(f: &mut Function, machine: &Machine, passes: &Passes) {
+pub fn tune(program: &Program, machine: &Machine, options: &Options) -> Program {
+    program.map(|id, function| {
+        let mut function = function.clone();
+        tune_function(&mut function, machine, &Passes::new(program, id, options));
+        function
+    })
+}
+
+pub(crate) fn tune_function(f: &mut Function, machine: &Machine, passes: &Passes) {
     let (memory, has_loops) = (&passes.interface.memory, may_loop(f));
     let mut changed = passes.run(Pass::DivideByConstants, Switch::DivideByConstants, f, |f| {
         divide::by_constants(f, machine)

@@ -46,7 +46,7 @@ fn each_what_if_is_what_a_run_with_that_change_takes() {
 fn the_what_ifs_of_a_large_program_count_instructions_and_keep_the_stalls() {
     let scratch = Scratch::new();
     let call = "(call $f (i32.const 123456) (i32.const 654321))";
-    let (idle, calls) = (call.repeat(25_000), call.repeat(9));
+    let (idle, calls) = (call.repeat(25_000), call.repeat(90));
     let functions = format!(r#"(func (export "idle") {idle}) (func (export "_start") {calls})"#);
     scratch.file("large.wat", format!("(module (func $f (param i32 i32)) {functions})"));
     let data = explained(&scratch, "large.wat -m tin");

@@ -102,3 +102,28 @@ fn values_fly_drop_and_fall_off_and_show_their_producers_and_uses() {
     });
     assert_eq!(found, expected);
 }
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_viewer_opens_at_a_trap_and_knows_the_makers_of_older_values() {
+    let scratch = Scratch::new();
+    let body = r#"F("main"); con(77); nop; nop; nop; rd(0), divs(b1, b0); nop; retn();"#;
+    scratch.file("p.conasm", body);
+    scratch.beltsim("explain p.conasm --ideal --set latency.divide=2 -o stop.html").exits(134);
+    assert_eq!(browse(&scratch, "stop.html", WIDE, r##"return one("#next").disabled;"##), true);
+
+    scratch
+        .beltsim("explain p.conasm --ideal --set latency.divide=2 --cycles 2..4 -o late.html")
+        .exits(134);
+    let script = r##"one("#belt .chip").click(); return texts("#selection div");"##;
+    assert_eq!(
+        browse(&scratch, "late.html", WIDE, script)[1],
+        "Made by con(77) before this window"
+    );
+}
+
+#[test]
+fn a_window_that_is_cut_short_says_so() {
+    let ran = Scratch::new().beltsim("explain lz --no-what-ifs --cycles 0..900000 -o p.html");
+    assert!(ran.exits(0).stderr.contains("The viewer has room only for cycles 0 to"));
+}

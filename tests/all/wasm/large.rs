@@ -64,3 +64,34 @@ fn a_megabyte_with_a_function_of_20000_operations_runs_on_tin() {
     let most = functions.map(|function| function["operations"].as_u64().unwrap()).max();
     assert!(most >= Some(20_000), "the optimiser left only {most:?} operations");
 }
+
+/// Each exit needs a longer part of one chain of sums, and the ends are a chain of small joins.
+#[test]
+fn the_code_of_nested_blocks_grows_in_step_with_their_depth() {
+    let code_bytes = |depth: usize| {
+        let enter = |i| {
+            format!(
+                "block local.get 0 i32.const {i} i32.eq br_if 0 local.get 1 local.get 0 i32.add local.set 1 "
+            )
+        };
+        let leave = |i| format!("end i32.const {i} local.get 1 i32.store ");
+        let body: String = (0..depth).map(enter).chain((0..depth).map(leave)).collect();
+        let scratch = Scratch::new();
+        scratch.file(
+            "deep.wat",
+            format!(r#"(module (memory 1) (func (export "f") (param i32 i32) {body}))"#),
+        );
+        scratch.stats("deep.wat --ideal --entry f -- 7 7")["code_bytes"].as_u64().unwrap()
+    };
+    assert!(code_bytes(2000) < 6 * code_bytes(500));
+}
+
+#[test]
+fn a_module_with_a_data_count_section_runs() {
+    // `data.drop` makes the encoder write that section.
+    let text = r#"(module (memory 1) (data (i32.const 0) "*")
+        (func (export "f") (result i32) (i32.load8_u (i32.const 0))) (func (data.drop 0)))"#;
+    let scratch = Scratch::new();
+    scratch.file("counted", wat::parse_str(text).unwrap());
+    scratch.beltsim("run counted --entry f").exits(0).prints("42\n");
+}

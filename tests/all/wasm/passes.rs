@@ -5,7 +5,7 @@ use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Constant, Opcode, Trap, Type, Unit};
 use beltsim_simulator::Cause;
 use beltsim_specializer::ssa::{Block, Function, Inst};
-use beltsim_specializer::{Options, Pass, Transform, dump_after, genasm, opt, wasm};
+use beltsim_specializer::{Options, Transform, opt, wasm};
 
 /// A function `f` of three `i32` parameters, `$a`, `$b` and `$n`, with locals `$i` and `$x`.
 fn module(body: &str) -> String {
@@ -18,9 +18,8 @@ fn module(body: &str) -> String {
 
 fn tuned(text: &str, preset: &str, options: &Options) -> Function {
     let program = opt::optimize(&wasm::read(text.as_bytes(), &[]).unwrap(), options);
-    let text =
-        dump_after(Pass::DuplicateTails, &program, &Machine::preset(preset).unwrap(), options);
-    genasm::parse(&format!("memory 1;\n{text}")).unwrap().code().next().unwrap().1.clone()
+    let tuned = opt::tune(&program, &Machine::preset(preset).unwrap(), options);
+    tuned.code().next().unwrap().1.clone()
 }
 
 fn count(function: &Function, test: impl Fn(&Inst) -> bool) -> usize {
