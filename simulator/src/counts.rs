@@ -1,7 +1,7 @@
 //! What a run costs.
 
 use beltsim_machine::conasm::Operation;
-use beltsim_machine::ops::{Action, Limit, Slot};
+use beltsim_machine::ops::{Action, Slot};
 use serde::{Deserialize, Serialize};
 use std::iter::Sum;
 use std::ops::{AddAssign, Sub};
@@ -44,6 +44,7 @@ counters! {
     Counts {
         /// Exactly `instructions` plus the stalls.
         cycles: u64,
+        /// On a dynamic core, the cycles in which something commits.
         instructions: u64,
         operations: u64,
         /// To the scratchpad or to frame memory.
@@ -82,6 +83,10 @@ counters! {
         fetch: u64,
         mispredict: u64,
         spiller: u64,
+        /// A dynamic core waited for the result of arithmetic, or of a load that hit.
+        operands: u64,
+        /// It waited for a functional unit.
+        units: u64,
     }
 
     /// Operations by the kind of slot that they take.
@@ -117,15 +122,24 @@ counters! {
 
 impl Stalls {
     /// Each cause, under the name of its field.
-    pub fn by_cause(&self) -> [(&'static str, u64); 5] {
-        let Stalls { load, store, fetch, mispredict, spiller } = *self;
+    pub fn by_cause(&self) -> [(&'static str, u64); 7] {
+        let Stalls { load, store, fetch, mispredict, spiller, operands, units } = *self;
         [
             ("load", load),
             ("store", store),
             ("fetch", fetch),
             ("mispredict", mispredict),
             ("spiller", spiller),
+            ("operands", operands),
+            ("units", units),
         ]
+    }
+
+    #[inline]
+    pub(crate) fn times(self, factor: u64) -> Stalls {
+        let [load, store, fetch, mispredict, spiller, operands, units] =
+            self.by_cause().map(|(_, cycles)| cycles * factor);
+        Stalls { load, store, fetch, mispredict, spiller, operands, units }
     }
 
     pub fn total(&self) -> u64 {
@@ -153,15 +167,15 @@ impl Counts {
     /// Counts an operation that was issued so many times.
     pub fn add_operation(&mut self, operation: &Operation, times: u64) {
         let action = &operation.action;
-        let times_in_memory = if action.limit() == Some(Limit::Memory) { times } else { 0 };
+        let times_in_memory = if action.reaches_memory() { times } else { 0 };
         self.operations += times;
         *self.slots.field(action.slot()) += times;
         match action {
-            Action::Spill(_) => {
+            Action::Spill(_) | Action::Save(_) => {
                 self.spills += times;
                 self.frame_spills += times_in_memory;
             }
-            Action::Fill { .. } => {
+            Action::Fill { .. } | Action::Restore(_) => {
                 self.fills += times;
                 self.frame_fills += times_in_memory;
             }

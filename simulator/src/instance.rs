@@ -4,6 +4,7 @@ use crate::interpreter::{Accelerator, Interpreter, Start};
 use crate::jit::Jit;
 use crate::state::{Stack, State};
 use crate::step::{Step, Tracer};
+use crate::timing::{Guesses, PipelineWatcher};
 use crate::trace::{Observer, Window};
 use crate::{
     Counts, Engine, Error, Host, Location, Options, Predictor, Prefetcher, Profile, Stop, Watcher,
@@ -53,15 +54,26 @@ impl<'a> Instance<'a> {
 
     /// Replaces the machine's predictor of exits and indirect calls, unless the run is ideal.
     pub fn use_predictor(&mut self, predictor: Box<dyn Predictor + 'a>) {
-        if let Some(timing) = self.state.recorder.timings.first_mut() {
-            timing.predictor = predictor;
+        if let Some(guesses) = self.guesses() {
+            guesses.predictor = predictor;
         }
     }
 
     /// Gives the first-level data cache a prefetcher, unless the run is ideal.
     pub fn use_prefetcher(&mut self, prefetcher: Box<dyn Prefetcher + 'a>) {
+        if let Some(guesses) = self.guesses() {
+            guesses.prefetcher = Some(prefetcher);
+        }
+    }
+
+    fn guesses(&mut self) -> Option<&mut Guesses<'a>> {
+        self.state.recorder.timings.first_mut()?.guesses()
+    }
+
+    /// Shows later invocations to the watcher, if the machine is a dynamic core.
+    pub fn watch_pipeline(&mut self, watcher: PipelineWatcher<'a>) {
         if let Some(timing) = self.state.recorder.timings.first_mut() {
-            timing.prefetcher = Some(prefetcher);
+            timing.watch_pipeline(watcher);
         }
     }
 
@@ -119,7 +131,7 @@ impl<'a> Instance<'a> {
             self.state.program.machine().convention(),
         );
         let state = &mut self.state;
-        state.begin_invocation(self.options.max_cycles);
+        state.begin_invocation(self.options.max_cycles, stack);
         let outcome = if state.code(function).is_none() {
             state.call_host(function, None, values)
         } else if self.options.engine == Engine::Step || self.step.tracer.is_some() {
@@ -171,6 +183,11 @@ impl<'a> Instance<'a> {
     /// The cycles of all invocations so far, counted or not.
     pub fn elapsed(&self) -> u64 {
         self.state.recorder.elapsed()
+    }
+
+    /// The instructions of conAsm that they have issued.
+    pub fn issued(&self) -> u64 {
+        self.state.recorder.instructions()
     }
 
     /// Of all invocations so far.

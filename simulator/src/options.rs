@@ -33,11 +33,28 @@ pub enum Engine {
     Step,
 }
 
+/// What times the code of a dynamic core.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sequential {
+    /// The core itself.
+    #[default]
+    Core,
+    /// The same with perfect memory and prediction, where only work takes time: see
+    /// [`Action::is_work`](beltsim_machine::ops::Action::is_work).
+    Oracle,
+    /// The oracle, over samples once it has counted [`EXACT_OPERATIONS`](crate::EXACT_OPERATIONS).
+    /// Only the profile's cycles are then of the whole run.
+    SampledOracle,
+    /// Nothing: each operation takes a cycle.
+    Untimed,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Options {
     pub engine: Engine,
-    /// Perfect memory and prediction, so that nothing stalls.
+    /// Perfect memory and prediction, so that a static machine never stalls.
     pub ideal: bool,
+    pub sequential: Sequential,
     /// For each invocation, warm-up included. It is tested at backward branches and calls,
     /// so a run that is stopped has gone a little past it.
     pub max_cycles: u64,
@@ -67,6 +84,7 @@ impl Default for Options {
         Options {
             engine: Engine::default(),
             ideal: false,
+            sequential: Sequential::default(),
             max_cycles: Options::DEFAULT_MAX_CYCLES,
             measure: Vec::new(),
             regions: Vec::new(),

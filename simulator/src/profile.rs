@@ -22,8 +22,12 @@ pub struct FunctionProfile {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct BlockProfile {
-    /// One for each instruction. Its `instructions` is how often that was issued.
+    /// One for each instruction.
     pub instructions: Vec<Counts>,
+    /// How often each was issued. On a static machine, that is its count of `instructions`.
+    pub issued: Vec<u64>,
+    /// Under the oracle: the instructions that store what is loaded within a few passes.
+    pub reread: Vec<u32>,
     /// In written order, with one for each distinct target of a table.
     pub exits: Vec<ExitProfile>,
 }
@@ -103,18 +107,20 @@ impl FunctionProfile {
 impl BlockProfile {
     /// A counted region may begin in the middle of a block, and so count it without an entry.
     pub fn has_run(&self) -> bool {
-        self.instructions.iter().any(|counts| counts.cycles > 0)
+        self.instructions
+            .iter()
+            .zip(&self.issued)
+            .any(|(counts, issued)| counts.cycles + issued > 0)
     }
 
     pub fn entries(&self) -> u64 {
-        self.instructions.first().map_or(0, |first| first.instructions)
+        self.issued.first().copied().unwrap_or(0)
     }
 
     /// The instructions of the visits that took no exit, since the run stopped. No bound covers them.
     pub fn unfinished(&self) -> u64 {
         let finished = self.exits.iter().map(|exit| exit.taken * u64::from(exit.instruction + 1));
-        let issued: u64 = self.instructions.iter().map(|counts| counts.instructions).sum();
-        issued.saturating_sub(finished.sum())
+        self.issued.iter().sum::<u64>().saturating_sub(finished.sum())
     }
 
     pub fn total(&self) -> Counts {

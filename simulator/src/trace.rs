@@ -51,7 +51,8 @@ pub enum Stage {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {
-    /// The cycles before this instruction issued, counted from the start of the instance.
+    /// The cycles before this instruction issued, counted from the start of the instance. On a
+    /// dynamic core, those before the operation before it committed.
     pub cycle: u64,
     pub location: Location,
     pub stage: Stage,

@@ -43,7 +43,7 @@ fn by_operation<'a>(
     let (mut issuing, mut retiring) = (vec![Vec::new(); length], vec![Vec::new(); length]);
     for (index, instruction) in block.instructions.iter().enumerate() {
         for operation in &instruction.operations {
-            let latency = operation.action.latency(machine) as usize;
+            let latency = operation.action.exposed_latency(machine) as usize;
             if latency > 1 || operation.action.holds_station() {
                 // What is in flight at the end of a loop retires in its next pass.
                 retiring[(index + latency - 1) % length].push(shares.len());

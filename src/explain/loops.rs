@@ -152,7 +152,7 @@ fn body(graph: &DiGraph<Label, Edge>, header: Label, latches: &[Edge]) -> Body {
     body
 }
 
-pub fn describe(LoopNote { minimum, interval, pipelining }: LoopNote) -> String {
+pub fn describe(LoopNote { minimum, interval, pipelining, .. }: LoopNote) -> String {
     format!(
         "{}; interval {interval}, minimum {}, set by {}",
         words::pipelining(pipelining),

@@ -237,7 +237,7 @@ impl Replay {
                     let latency = || {
                         operation_at(context.code, at, operation)
                             .action
-                            .latency(context.code.machine())
+                            .exposed_latency(context.code.machine())
                     };
                     is_here && has_issued && latency() == due_in + 1
                 },

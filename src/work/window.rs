@@ -11,7 +11,7 @@ use crate::table::grouped;
 use crate::{Program, ProgramSpec};
 use anyhow::{Result, bail, ensure};
 use beltsim_machine::conasm::Verified;
-use beltsim_simulator::{Cause, Host, Options, Probed, Stop};
+use beltsim_simulator::{Cause, Host, Options, Probed, Sequential, Stop};
 use beltsim_specializer::wasm::Site;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -101,9 +101,12 @@ impl Window {
         // The anchor after a boundary may lie far past it, and so past the limit.
         let reach =
             self.end.iter().chain(&self.start).map(|end| end.anchors[1].work / end.work + 1).max();
+        // A fused compare and a jump that falls through come with a branch.
+        let most_per_cycle = code.machine().width.map_or(1, |width| 3 * u64::from(width));
         let options = Options {
             ideal: true,
-            max_cycles: max_cycles.saturating_mul(reach.unwrap_or(1)),
+            sequential: Sequential::Untimed,
+            max_cycles: max_cycles.saturating_mul(reach.unwrap_or(1) * most_per_cycle),
             ..Options::default()
         };
         let failure = RefCell::new(None);
@@ -115,7 +118,7 @@ impl Window {
             execution.invoke(),
             Err(Stop { cause: Cause::CycleLimit | Cause::WindowEnded, .. })
         ) {
-            met.borrow_mut().insert(Event::End, execution.instance.elapsed());
+            met.borrow_mut().insert(Event::End, execution.instance.issued());
         }
         failure.take().map_or(Ok(()), Err)?;
         let instruction =

@@ -28,6 +28,28 @@ pub struct Code {
     pub frame_bytes: u32,
 }
 
+impl Code {
+    /// Whether a block ends in a jump to the next. On a dynamic core that stands for no instruction.
+    pub fn falls_through(&self, label: Label) -> bool {
+        let last = self.blocks[label].instructions.last().map(|last| &last.operations[..]);
+        let next = Action::Branch { when: None, target: Label(label.0 + 1) };
+        matches!(last, Some([only]) if only.action == next)
+    }
+
+    /// The registers that it saves anywhere, sorted.
+    pub fn saved_registers(&self) -> Vec<u16> {
+        let instructions = self.blocks.values().flat_map(|block| &block.instructions);
+        let saves =
+            instructions.flat_map(|each| &each.operations).filter_map(|operation| match operation
+                .action
+            {
+                Action::Save(register) => Some(register),
+                _ => None,
+            });
+        saves.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+}
+
 /// An extended basic block. Its last instruction always exits.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Block {

@@ -76,6 +76,8 @@ pub struct LoopNote {
     /// The instructions from the label to the branch back.
     pub interval: u32,
     pub pipelining: Pipelining,
+    /// The origin of a store that may overlap later loads, if the minimum would be lower without that.
+    pub waits_for: Option<Origin>,
 }
 
 #[derive(

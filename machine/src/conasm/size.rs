@@ -1,6 +1,6 @@
 //! The size of code in an encoding of our own, whose fields are as wide as the machine needs.
 
-use super::{Code, Instruction, Module, Operation};
+use super::{Code, Instruction, Label, Module, Operation};
 use crate::config::Machine;
 use crate::ops::{Action, Address, Base, Callee, Constant, Slot, Storage, Type};
 use cranelift_entity::EntityRef;
@@ -17,12 +17,33 @@ pub fn module_bytes(module: &Module, machine: &Machine) -> u64 {
 }
 
 pub fn function_bytes(code: &Code, machine: &Machine) -> u64 {
-    let instructions = code.blocks.values().flat_map(|block| &block.instructions);
-    instructions.map(|instruction| u64::from(instruction_bytes(instruction, machine))).sum()
+    code.blocks.keys().flat_map(|label| block_bytes(code, label, machine)).map(u64::from).sum()
+}
+
+/// The size of each instruction of a block.
+pub fn block_bytes(code: &Code, label: Label, machine: &Machine) -> impl Iterator<Item = u32> {
+    let instructions = &code.blocks[label].instructions;
+    let encoded =
+        instructions.len() - usize::from(machine.is_dynamic() && code.falls_through(label));
+    instructions.iter().enumerate().map(move |(index, each)| {
+        if index < encoded { instruction_bytes(each, machine) } else { 0 }
+    })
+}
+
+/// One word, and more for a constant past 32 bits or for a table's targets.
+fn sequential_bytes(action: &Action) -> u32 {
+    4 + match action {
+        Action::Constant(constant) if i32::try_from(constant.signed()).is_err() => 4,
+        Action::Table(targets) => 2 * (targets.len() as u32).next_multiple_of(2),
+        _ => 0,
+    }
 }
 
 /// A header with the number of operations of each kind of slot, then those operations.
 pub fn instruction_bytes(instruction: &Instruction, machine: &Machine) -> u32 {
+    if machine.is_dynamic() {
+        return instruction.operations.iter().map(|op| sequential_bytes(&op.action)).sum();
+    }
     let header: u32 = Slot::iter().map(|slot| bits_for(machine.slots.count(slot) + 1)).sum();
     let operations = instruction.operations.iter().map(|op| operation_bits(op, machine));
     (header + operations.sum::<u32>()).div_ceil(8)

@@ -11,7 +11,8 @@ macro_rules! presets {
     };
 }
 
-const PRESETS: [(&str, &str); 6] = presets!["tin", "copper", "silver", "gold", "risc", "vliw"];
+const PRESETS: [(&str, &str); 9] =
+    presets!["tin", "copper", "silver", "gold", "risc", "vliw", "inorder", "ooo", "ooo-wide"];
 
 /// The version of the file format. Reading refuses one that this release doesn't know.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -36,7 +37,7 @@ impl TryFrom<u32> for FileVersion {
 }
 
 impl Machine {
-    /// The belt machines from narrow to wide, then the register machines.
+    /// The belt machines from narrow to wide, the register machines, and the dynamic cores.
     pub fn preset_names() -> impl Iterator<Item = &'static str> {
         PRESETS.into_iter().map(|(name, _)| name)
     }

@@ -22,11 +22,13 @@ impl Machine {
         let (part, field) = key.split_once('.').unwrap_or(("", key));
         match (part, field) {
             ("latency", _) | (_, "latency" | "penalty" | "min") => Some(Direction::Down),
-            ("slots", _) | ("", "belt" | "registers" | "retire_stations") => Some(Direction::Up),
+            ("slots", _) | ("", "belt" | "registers" | "retire_stations" | "width" | "window") => {
+                Some(Direction::Up)
+            }
             (
                 _,
                 "bytes" | "ways" | "entries" | "bandwidth" | "queue" | "return_stack" | "max"
-                | "mhz",
+                | "mhz" | "load_queue" | "store_queue" | "misses",
             ) => Some(Direction::Up),
             _ => None,
         }
@@ -77,6 +79,9 @@ impl Machine {
             _ => value.into(),
         };
         *self = serde_json::from_value(fields).map_err(|error| bad_value(error.to_string()))?;
+        if key == "window" {
+            self.follow_window();
+        }
         Ok(())
     }
 
@@ -89,8 +94,8 @@ impl Machine {
 
 /// A machine that has every field that can be set.
 static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
-    let machine = Machine::default();
-    Machine { registers: machine.belt, ..machine }.fields()
+    let machine = Machine::preset("ooo").expect("ooo is a preset");
+    Machine { belt: machine.registers, ..machine }.fields()
 });
 
 /// The fields of a machine or a part that hold one value, with their dotted names.

@@ -1,10 +1,12 @@
 //! A machine's configuration.
 
+mod dynamic;
 mod file;
 mod keys;
 mod timing;
 mod validate;
 
+pub use dynamic::{Core, Dynamic, IssueOrder};
 pub use file::FileVersion;
 pub use keys::Direction;
 pub use timing::{Cache, Clock, CodeCache, MainMemory, Predictor, Spiller};
@@ -41,6 +43,14 @@ pub struct Machine {
     pub registers: Option<u32>,
     #[serde(default)]
     pub allocator: Allocator,
+    /// How many operations a dynamic core dispatches and commits in a cycle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub width: Option<u32>,
+    /// How many it holds between the two. A machine that has this issues dynamically.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub core: Option<Core>,
     pub slots: Slots,
     pub latency: Latency,
     pub immediates: Immediates,
@@ -143,14 +153,18 @@ impl Machine {
     }
 
     pub fn rules(&self) -> Rules {
-        Rules::MILL
+        if self.is_dynamic() { Rules::SEQUENTIAL } else { Rules::MILL }
     }
 
     pub fn convention(&self) -> Convention {
-        Convention { riders: self.riders() }
+        if self.is_dynamic() {
+            Convention::of_registers(self.operands())
+        } else {
+            Convention::of_frames(self.riders())
+        }
     }
 
-    /// How many arguments, results or branch arguments ride the belt.
+    /// How many of a branch's arguments ride the belt.
     pub fn riders(&self) -> usize {
         self.operands().saturating_sub(1)
     }

@@ -1,6 +1,6 @@
 //! The parts of a machine that cause stalls. None of them can change a schedule.
 
-use super::Machine;
+use super::{Core, Machine};
 use serde::{Deserialize, Serialize};
 
 /// A write-back cache that evicts the line used longest ago.
@@ -117,6 +117,10 @@ impl Machine {
             predictor: default::predictor(),
             spiller: default::spiller(),
             clock: default::clock(),
+            // A dynamic core's sizes change no code.
+            width: self.width.map(|_| 1),
+            window: self.window.map(|_| 1),
+            core: self.core.map(|core| Core { load_queue: 1, store_queue: 1, misses: 1, ..core }),
             ..self.clone()
         }
     }

@@ -9,6 +9,9 @@ const MAX_CYCLES: i64 = 100_000;
 const RANGES: &[(&str, RangeInclusive<i64>)] = &[
     ("belt", 4..=256),
     ("registers", 4..=256),
+    ("width", 1..=4096),
+    ("window", 1..=4096),
+    ("core.*", 1..=4096),
     ("slots.*", 1..=32),
     ("latency.*", 1..=255),
     ("immediates.*", i32::MIN as i64..=i32::MAX as i64),
@@ -39,6 +42,7 @@ impl Machine {
             return Err("it needs exactly one of `belt` and `registers`".into());
         }
         self.numbers().try_for_each(|(key, value)| check_range(&key, value))?;
+        self.check_dynamic()?;
         let (min, max) = (self.immediates.min, self.immediates.max);
         if min > max {
             return Err(format!("`immediates.min` is {min}, above `immediates.max`, {max}"));
@@ -46,6 +50,23 @@ impl Machine {
         check_cache("l1d", self.l1d)?;
         check_cache("l1i", self.l1i.into())?;
         self.l2.map_or(Ok(()), |l2| check_cache("l2", l2))
+    }
+
+    fn check_dynamic(&self) -> Result<(), String> {
+        let parts = [self.width.is_some(), self.window.is_some(), self.core.is_some()];
+        Err(match parts {
+            [false, false, false] => return Ok(()),
+            [_, false, _] => "`width` and `core` belong to a dynamic core, which has a `window`",
+            _ if parts.contains(&false) => {
+                "a machine with a `window` needs a `width` and a `core` too"
+            }
+            _ if self.registers.is_none_or(|count| count < 8) => {
+                "a machine with a `window` needs 8 `registers` or more, and no belt"
+            }
+            _ if self.scratchpad.bytes > 0 => "a machine with a `window` has no scratchpad",
+            _ => return Ok(()),
+        }
+        .into())
     }
 }
 

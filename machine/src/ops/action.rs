@@ -57,6 +57,10 @@ pub enum Action {
         address: Address,
     },
     Rescue,
+    /// On a dynamic core: stores the caller's value of a preserved register in the frame.
+    Save(u16),
+    /// Loads it back. The program can read neither value, so these two change no result.
+    Restore(u16),
     /// Taken if the predicate's truth is `when`, and always without one. Operands: the predicate,
     /// if any; the arguments, if any; the in-flight results that the label receives.
     Branch {
@@ -88,7 +92,9 @@ impl Action {
             Fill { .. } | Alu { .. } | Load { .. } => Phase::Op,
             Call(_) => Phase::Call,
             Pick => Phase::Pick,
-            Spill(_) | Check | SetGlobal(_) | Store { .. } | Rescue => Phase::Writer,
+            Spill(_) | Check | SetGlobal(_) | Store { .. } | Rescue | Save(_) | Restore(_) => {
+                Phase::Writer
+            }
             Branch { .. } | Table(_) | Return { .. } | Fault(_) => Phase::Writer,
         }
     }
@@ -104,6 +110,7 @@ impl Action {
             Pick => Slot::Pick,
             Spill(Storage::Scratch(_)) | Check | SetGlobal(_) => Slot::Writer,
             Fill { .. } | Spill(_) | Load { .. } | Store { .. } | Call(_) | Rescue => Slot::Flow,
+            Save(_) | Restore(_) => Slot::Flow,
             Branch { .. } | Table(_) | Return { .. } | Fault(_) => Slot::Flow,
         }
     }
@@ -132,6 +139,11 @@ impl Action {
         }
     }
 
+    /// The same as the code sees it. A dynamic core waits for operands, so its code sees none.
+    pub fn exposed_latency(&self, machine: &Machine) -> u32 {
+        if machine.is_dynamic() { 1 } else { self.latency(machine) }
+    }
+
     /// Whether it holds a retire station, from its issue to its retirement inclusive.
     pub fn holds_station(&self) -> bool {
         matches!(self, Action::Load { .. } | Action::Fill { .. }) && self.phase() == Phase::Op
@@ -142,6 +154,50 @@ impl Action {
     pub fn is_exit(&self) -> bool {
         use Action::*;
         matches!(self, Branch { .. } | Table(_) | Return { .. } | Fault(_))
+    }
+
+    /// Whether it goes through the data cache.
+    pub fn reaches_memory(&self) -> bool {
+        self.limit() == Some(Limit::Memory) || matches!(self, Action::Save(_) | Action::Restore(_))
+    }
+
+    /// Whether the program itself asks for it. Constants, copies, spills, jumps and calls are only
+    /// how some machine gets the work done, and cost the oracle nothing.
+    pub fn is_work(&self) -> bool {
+        use Action::*;
+        matches!(
+            self,
+            Alu { .. }
+                | Load { .. }
+                | Store { .. }
+                | Pick
+                | Branch { when: Some(_), .. }
+                | Table(_)
+        )
+    }
+
+    /// Whether a dynamic core takes it and a branch on its result as one operation: an integer
+    /// compare, or a test of bits.
+    pub fn is_fusible(&self) -> bool {
+        use super::Opcode::*;
+        matches!(self, Action::Alu { alu, .. } if matches!(alu.opcode, Eq | Ne | LtS | LtU | LeS | LeU | GtS | GtU | GeS | GeU | And))
+    }
+
+    /// The labels that it may lead to.
+    pub fn targets(&self) -> &[Label] {
+        match self {
+            Action::Branch { target, .. } => std::slice::from_ref(target),
+            Action::Table(targets) => targets,
+            _ => &[],
+        }
+    }
+
+    pub fn targets_mut(&mut self) -> &mut [Label] {
+        match self {
+            Action::Branch { target, .. } => std::slice::from_mut(target),
+            Action::Table(targets) => targets,
+            _ => &mut [],
+        }
     }
 
     /// Whether it is an exit that is always taken.

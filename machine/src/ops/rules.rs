@@ -28,6 +28,10 @@ impl Rules {
         deferred_loads: true,
     };
 
+    /// Sequential code is planned in wide instructions too, and then written out in order.
+    pub const SEQUENTIAL: Rules =
+        Rules { speculation: false, deferred_loads: false, ..Rules::MILL };
+
     /// How many instructions after the one in which a result drops it can first be read: 0 or 1.
     #[inline]
     pub fn gap(&self, drop: Phase, read: Phase) -> u32 {

@@ -86,7 +86,7 @@ impl Action {
                 (when.map(|_| W).into_iter().collect(), smallvec![])
             }
             Action::Table(_) => takes(W),
-            Action::Fault(_) => Default::default(),
+            Action::Fault(_) | Action::Save(_) | Action::Restore(_) => Default::default(),
         };
         Ok(Typing { operands, results })
     }

@@ -215,7 +215,7 @@ impl<'a> Catalog<'a> {
             _ if action.limit() == Some(Limit::Memory) => (0, Width::One),
             _ => return None,
         };
-        let due = issue.instruction + action.latency(self.program.machine()) - 1;
+        let due = issue.instruction + action.exposed_latency(self.program.machine()) - 1;
         let result = issue.results.first().map(|&value| PendingLoad { value, due });
         Some(Access { instruction: issue.instruction, offset, width, result })
     }

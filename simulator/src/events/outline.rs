@@ -81,12 +81,8 @@ impl Exit {
 
     /// Where an operation may lead, once for each entry of a table.
     pub fn targets(action: &Action) -> impl Iterator<Item = Option<Label>> {
-        let labels = match action {
-            Action::Branch { target, .. } => std::slice::from_ref(target),
-            Action::Table(targets) => targets,
-            _ => &[],
-        };
-        labels
+        action
+            .targets()
             .iter()
             .copied()
             .map(Some)

@@ -153,7 +153,7 @@ impl Lowering<'_, '_> {
                 }
             }
             Action::Fault(kind) => Op::Fault(kind),
-            Action::Move | Action::Rescue => return,
+            Action::Move | Action::Rescue | Action::Save(_) | Action::Restore(_) => return,
         };
         self.push(op);
     }

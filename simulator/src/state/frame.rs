@@ -47,11 +47,14 @@ impl Stack {
     }
 }
 
-/// A frame's memory is its overflow area, then what it passes to callees, the first at the top.
+/// A frame's memory is its overflow area, the registers that it saves, then what it passes to callees, the first at the top.
 pub struct FrameLayout {
     /// Every place that the function uses, sorted. An engine keeps a value for each.
     pub places: Vec<Storage>,
-    memory_bytes: u64,
+    pub memory_bytes: u64,
+    /// On a dynamic core, sorted. They follow the overflow area.
+    saved_registers: Vec<u16>,
+    overflow_bytes: u64,
     /// Against [`MAX_STACK_BYTES`]. Its minimum makes the one limit bound the depth too.
     pub charge: u64,
     /// What the spiller saves when this function calls.
@@ -80,13 +83,18 @@ impl FrameLayout {
         places.dedup();
 
         let overflow = u64::from(code.frame_bytes).next_multiple_of(PASSED_BYTES);
-        let memory_bytes = overflow + u64::from(outgoing) * PASSED_BYTES;
+        let saved_registers =
+            if machine.is_dynamic() { code.saved_registers() } else { Vec::new() };
+        let memory_bytes =
+            overflow + (saved_registers.len() as u64 + u64::from(outgoing)) * PASSED_BYTES;
         let scratch_bytes = u64::from(code.scratch_bytes);
         // A frame that is too large by itself need only stay so.
         let charge = (memory_bytes + scratch_bytes)
             .clamp(MAX_STACK_BYTES / MAX_CALL_DEPTH, MAX_STACK_BYTES + 1);
         FrameLayout {
             places,
+            saved_registers,
+            overflow_bytes: overflow,
             memory_bytes: memory_bytes.min(charge),
             charge,
             saved_bytes: 8 * machine.operands() as u64 + scratch_bytes,
@@ -100,6 +108,12 @@ impl FrameLayout {
 
     pub fn index(&self, place: Storage) -> usize {
         self.places.binary_search(&place).expect("every place is listed")
+    }
+
+    /// How far from the start of the frame's memory a register is saved.
+    pub fn saved_at(&self, register: u16) -> u32 {
+        let index = self.saved_registers.partition_point(|&other| other < register);
+        (self.overflow_bytes + index as u64 * PASSED_BYTES) as u32
     }
 
     /// How far below [`Stack::top`] a place lies. `None` for the scratchpad.

@@ -3,9 +3,9 @@
 use crate::events::{Catalog, End, Outline, StretchId};
 use crate::timing::Timing;
 use crate::{BlockProfile, Counts, ExitProfile, FunctionProfile, Profile};
-use beltsim_machine::conasm::{Block, Label, Module, Operation, Place};
+use beltsim_machine::conasm::{Code, Label, Module, Operation, Place};
 use beltsim_machine::module::{Body, FunctionId};
-use beltsim_machine::ops::{Action, Callee, Limit};
+use beltsim_machine::ops::{Action, Callee};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 #[derive(Default)]
@@ -19,9 +19,9 @@ pub struct Ledger {
 }
 
 /// The sums that a profile is made from, by the catalog's numbers of instructions.
-struct Sums<'a> {
+struct Sums<'a, 'm> {
     catalog: &'a Catalog<'a>,
-    timing: Option<&'a Timing<'a>>,
+    timing: Option<&'a Timing<'m>>,
     issued: Vec<u64>,
     outside_calls: Vec<[u64; 2]>,
     /// By the usual stretch that ends at the exit.
@@ -50,7 +50,7 @@ impl Ledger {
         self.outside_calls[caller][usize::from(matches!(callee, Body::Opaque))] += 1;
     }
 
-    /// Without a timing model, the run was ideal.
+    /// Without a timing model, each instruction has taken one cycle.
     pub fn profile(&self, catalog: &Catalog, timing: Option<&Timing>) -> Profile {
         let count = catalog
             .functions
@@ -82,27 +82,40 @@ impl Ledger {
         }
         let mut functions: Vec<_> =
             catalog.functions.iter().map(|&function| sums.function(function)).collect();
-        functions.retain(|function| function.counts.cycles > 0);
+        functions.retain(|function| function.blocks.values().any(BlockProfile::has_run));
         functions.sort_unstable_by_key(|function| function.function);
         Profile { functions }
     }
 }
 
-impl Sums<'_> {
+impl Sums<'_, '_> {
     fn function(&self, function: FunctionId) -> FunctionProfile {
         let (module, outline) = (self.catalog.program.module(), self.catalog.outline(function));
         let code = module.bodies[function].code().expect("only code has an outline");
         let blocks: PrimaryMap<_, _> =
-            code.blocks.iter().map(|(label, block)| self.block(outline, label, block)).collect();
+            code.blocks.keys().map(|label| self.block(outline, code, label)).collect();
         FunctionProfile { function, counts: blocks.values().map(BlockProfile::total).sum(), blocks }
     }
 
-    fn block(&self, outline: &Outline, label: Label, block: &Block) -> BlockProfile {
-        let own = &outline.blocks[label];
-        let numbered =
-            (outline.instructions.start + own.instructions.start..).zip(&block.instructions);
-        let mut instructions: Vec<_> = numbered
-            .map(|(number, written)| self.instruction(number, &written.operations))
+    fn is_predicted(&self) -> bool {
+        self.timing.is_some_and(|timing| !timing.is_ideal())
+    }
+
+    fn block(&self, outline: &Outline, code: &Code, label: Label) -> BlockProfile {
+        let (own, block) = (&outline.blocks[label], &code.blocks[label]);
+        let first = outline.instructions.start + own.instructions.start;
+        let numbers = first..first + block.instructions.len() as u32;
+        let unwritten = (self.catalog.program.machine().is_dynamic() && code.falls_through(label))
+            .then_some(numbers.end - 1);
+        let mut instructions: Vec<_> = numbers
+            .clone()
+            .zip(&block.instructions)
+            .map(|(number, written)| {
+                self.instruction(
+                    number,
+                    if Some(number) == unwritten { &[] } else { &written.operations },
+                )
+            })
             .collect();
         let exits = own.exits.clone().map(|index| {
             let (exit, taken) = (outline.exits[index], self.taken[outline.up_to_exit(index)]);
@@ -111,11 +124,21 @@ impl Sums<'_> {
             let counts = &mut instructions[exit.instruction as usize];
             counts.branch_values += taken * branch_arguments(written);
             counts.predictor.predictions +=
-                taken * u64::from(self.timing.is_some() && own.exits.len() > 1);
+                taken * u64::from(self.is_predicted() && own.exits.len() > 1);
             let (instruction, operation, target) = (exit.instruction, exit.operation, exit.target);
             ExitProfile { instruction, operation, target, bound: written.note.bound, taken }
         });
-        BlockProfile { exits: exits.collect(), instructions }
+        let exits = exits.collect();
+        let reread = numbers
+            .clone()
+            .filter(|&number| self.timing.is_some_and(|timing| timing.is_reread(number)));
+        let issued = self.issued[numbers.start as usize..numbers.end as usize].into();
+        BlockProfile {
+            exits,
+            instructions,
+            issued,
+            reread: reread.map(|number| number - first).collect(),
+        }
     }
 
     fn instruction(&self, number: u32, operations: &[Operation]) -> Counts {
@@ -125,18 +148,13 @@ impl Sums<'_> {
             Counts { instructions: issued, host_calls, opaque_calls, ..Counts::default() };
         let operations = if issued > 0 { operations } else { &[] };
         operations.iter().for_each(|operation| counts.add_operation(operation, issued));
-        if let Some((costs, lines)) = self.timing.map(|timing| timing.costs(number)) {
-            (counts.stalls, counts.caches) = (costs.stalls, costs.caches);
-            (counts.predictor.mispredictions, counts.caches.code_accesses) =
-                (costs.mispredictions, issued * lines);
-            for Operation { action, .. } in operations {
-                counts.caches.data_accesses +=
-                    issued * u64::from(action.limit() == Some(Limit::Memory));
-                counts.predictor.predictions +=
-                    issued * predictions(self.catalog.program.module(), action);
-            }
+        for Operation { action, .. } in operations.iter().filter(|_| self.is_predicted()) {
+            counts.caches.data_accesses += issued * u64::from(action.reaches_memory());
+            counts.predictor.predictions +=
+                issued * predictions(self.catalog.program.module(), action);
         }
-        Counts { cycles: issued + counts.stalls.total(), ..counts }
+        self.timing.into_iter().for_each(|timing| timing.charge(number, &mut counts));
+        Counts { cycles: counts.instructions + counts.stalls.total(), ..counts }
     }
 }
 

@@ -52,11 +52,9 @@ impl<'a> State<'a> {
         let module = program.module();
         let host = HostFunctions::link(module, host)?;
         let memory = Memory::new(module)?;
-        let machines = [program.machine()].into_iter().chain(&options.also_timed);
-        let machines: Vec<_> = machines.filter(|_| !options.ideal).collect();
         Ok(State {
             program,
-            recorder: Recorder::new(program, &machines, &memory)?,
+            recorder: Recorder::new(program, options, &memory)?,
             memory,
             globals: module.interface.globals.values().map(|global| global.bits).collect(),
             focus: Focus::new(module, options),
@@ -69,10 +67,10 @@ impl<'a> State<'a> {
         })
     }
 
-    pub fn begin_invocation(&mut self, max_cycles: u64) {
+    pub fn begin_invocation(&mut self, max_cycles: u64, stack: Stack) {
         self.cycle_limit = self.recorder.slowest().saturating_add(max_cycles);
         self.stopped_in.clear();
-        self.recorder.timings.iter_mut().for_each(|timing| timing.forget_frames());
+        self.recorder.timings.iter_mut().for_each(|timing| timing.begin(stack.top()));
         self.plan();
     }
 

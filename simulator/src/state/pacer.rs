@@ -23,7 +23,7 @@ impl Pacer {
         if let Some(timing) = recorder.timings.first() {
             let (elapsed, pending) = (recorder.elapsed(), clock - recorder.instructions());
             let is_past = elapsed > window.cycles.end && !window.stop_after;
-            if !is_past && timing.horizon(elapsed, pending) >= window.cycles.start {
+            if !is_past && timing.horizon(pending) >= window.cycles.start {
                 cut(recorder);
                 recorder.flush();
             }

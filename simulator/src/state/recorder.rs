@@ -2,15 +2,14 @@
 //!
 //! An engine tells it each access and the end of each stretch, and *polls* now and then: if the
 //! `position` is past the `deadline`, it lets the state pause. In a run with stalls the position is
-//! the address at which the next record goes. An ideal run keeps no records but only counts its
+//! the address at which the next record goes. A run without a timing model only counts its
 //! stretches, and its position is the number of instructions so far.
 
 use super::{Ledger, Memory};
 use crate::events::{Batch, Catalog, End, Header, Outline, Point, Stretch, StretchId, Tally};
-use crate::timing::Timing;
-use crate::{Error, Profile};
+use crate::timing::{self, Timing};
+use crate::{Error, Options, Profile};
 use beltsim_machine::conasm::{Label, Verified};
-use beltsim_machine::config::Machine;
 use beltsim_machine::module::FunctionId;
 use cranelift_entity::EntityRef;
 use std::rc::Rc;
@@ -30,7 +29,7 @@ pub struct Recorder<'a> {
     pub weight: u64,
     pub catalog: Catalog<'a>,
     pub ledger: Ledger,
-    /// The first is the one that the program sees. An ideal run has none.
+    /// The first is the one that the program sees. An ideal run of a static machine has none.
     pub timings: Vec<Timing<'a>>,
     /// How many words the open record has after its first.
     pub reported: u32,
@@ -56,13 +55,13 @@ impl<'a> Recorder<'a> {
     /// With a timing model for each machine.
     pub fn new(
         program: &'a Verified,
-        machines: &[&Machine],
+        options: &Options,
         memory: &Memory,
     ) -> Result<Recorder<'a>, Error> {
         let catalog = Catalog::new(program);
+        let machines = [program.machine()].into_iter().chain(&options.also_timed);
         let timings = machines
-            .iter()
-            .map(|machine| Timing::new(machine, &catalog, (memory.len(), memory.max_len())));
+            .filter_map(|machine| timing::model(machine, options, &catalog, memory).transpose());
         let timings = timings.collect::<Result<Vec<_>, _>>()?;
         // Between two polls a frame only goes forwards, and so passes no operation twice.
         let sizes = program.module().code().filter(|_| !timings.is_empty()).map(|(_, code)| {
@@ -86,8 +85,7 @@ impl<'a> Recorder<'a> {
             records: vec![0; words].into(),
             batch: Batch::default(),
             batch_words: BATCH_WORDS.min(BATCH_INSTRUCTIONS / largest as u64),
-            cycles_per_word: CYCLES_PER_WORD
-                + machines.first().map_or(0, |first| u64::from(first.memory.latency)),
+            cycles_per_word: CYCLES_PER_WORD + u64::from(program.machine().memory.latency),
             instructions: 0,
             catalog,
             timings,
@@ -231,13 +229,12 @@ impl<'a> Recorder<'a> {
 
     /// The cycles under the first timing model.
     pub fn elapsed(&self) -> u64 {
-        self.instructions + self.timings.first().map_or(0, |timing| timing.stalls().total())
+        self.timings.first().map_or(self.instructions, |timing| timing.elapsed())
     }
 
     /// The most cycles under any.
     pub fn slowest(&self) -> u64 {
-        self.instructions
-            + self.timings.iter().map(|timing| timing.stalls().total()).max().unwrap_or(0)
+        self.timings.iter().map(|timing| timing.elapsed()).max().unwrap_or(self.instructions)
     }
 
     /// Under the timing model with this index, as of the last flush.

@@ -101,7 +101,7 @@ impl Decoded {
         outline: &Outline,
         machine: &Machine,
     ) -> Decoded {
-        let (action, latency) = (&operation.action, operation.action.latency(machine));
+        let (action, latency) = (&operation.action, operation.action.exposed_latency(machine));
         let (mut operands, mut handed_on) = (Vec::new(), Vec::new());
         for operand in &operation.operands {
             match operand.place {

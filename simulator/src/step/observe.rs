@@ -44,7 +44,7 @@ impl Run<'_, '_> {
 
     #[cold]
     pub(super) fn note_issue(&mut self) {
-        self.frame.cycle = self.keep_pace(false) - 1;
+        self.frame.cycle = self.keep_pace(false).saturating_sub(1);
     }
 
     #[cold]

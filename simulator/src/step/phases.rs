@@ -140,6 +140,8 @@ impl Run<'_, '_> {
         for op in writers {
             match op.action {
                 Action::Rescue => self.frame.operands.drop_list(&op.operands, &[]),
+                // Each frame has registers of its own here.
+                Action::Save(_) | Action::Restore(_) => {}
                 _ => self.write(op)?,
             }
         }

@@ -1,4 +1,4 @@
-//! A set-associative cache behind the first level.
+//! A plain set-associative cache.
 
 use super::sets::{Line, Sets, oldest};
 use beltsim_machine::config;
@@ -7,8 +7,8 @@ use beltsim_machine::config;
 #[derive(Clone, Copy)]
 pub struct Miss {
     pub way: usize,
-    /// Whether the line that it held must be written back.
-    pub dirty: bool,
+    /// The line that it held, if that must be written back.
+    pub dirty: Option<Line>,
 }
 
 /// Each vector has an element for each way. They lie apart so that a search reads little.
@@ -48,9 +48,8 @@ impl Cache {
         let set = self.sets.of(line);
         let way = set.start + oldest(&self.used[set], |&used| used);
         self.used[way] = clock;
-        let dirty = std::mem::take(&mut self.dirty[way]);
-        self.sets.lines[way] = line;
-        Miss { way, dirty }
+        let evicted = std::mem::replace(&mut self.sets.lines[way], line);
+        Miss { way, dirty: std::mem::take(&mut self.dirty[way]).then_some(evicted) }
     }
 
     /// Takes a write from the level above if it holds the line.

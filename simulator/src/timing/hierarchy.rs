@@ -1,22 +1,36 @@
 //! What lies behind the two first-level caches: the second level, if any, and the memory.
 
-use super::Tick;
 use super::cache::Cache;
+use crate::CacheCounts;
 use beltsim_machine::config::Machine;
 
-pub struct OuterLevels {
+/// A first level turns to the others.
+pub struct Request<'a> {
+    pub now: u64,
+    /// Never 0, and never less than an earlier request's.
+    pub clock: u64,
+    pub counts: &'a mut CacheCounts,
+}
+
+/// Carries one transfer at a time.
+pub trait Bus {
+    /// Returns the cycle in which the transfer starts.
+    fn transfer(&mut self, now: u64, bytes: u64) -> u64;
+}
+
+pub struct OuterLevels<B> {
     l2: Option<Cache>,
-    memory: MainMemory,
+    memory: MainMemory<B>,
     /// The cycles that it takes to transfer a full queue of lines.
     queue_cycles: u64,
 }
 
-struct MainMemory {
-    channel: Channel,
+struct MainMemory<B> {
+    channel: B,
     latency: u64,
 }
 
-/// Carries one transfer at a time, in the order of their requests.
+/// A bus whose requests come in the order of their cycles.
 pub struct Channel {
     bandwidth: u64,
     pub free_at: u64,
@@ -26,47 +40,45 @@ impl Channel {
     pub fn new(bandwidth: u32) -> Channel {
         Channel { bandwidth: bandwidth.into(), free_at: 0 }
     }
+}
 
-    /// Returns the cycle in which the transfer starts.
-    pub fn transfer(&mut self, now: u64, bytes: u64) -> u64 {
+impl Bus for Channel {
+    fn transfer(&mut self, now: u64, bytes: u64) -> u64 {
         let start = now.max(self.free_at);
         self.free_at = start + bytes.div_ceil(self.bandwidth);
         start
     }
 }
 
-impl MainMemory {
-    fn read(&mut self, tick: &Tick, bytes: u64) -> u64 {
-        self.channel.transfer(tick.now, bytes) + self.latency - 1
+impl<B: Bus> MainMemory<B> {
+    fn read(&mut self, request: &Request, bytes: u64) -> u64 {
+        self.channel.transfer(request.now, bytes) + self.latency - 1
     }
 
-    fn write(&mut self, tick: &mut Tick, bytes: u64) {
-        tick.costs.caches.writebacks += 1;
-        self.channel.transfer(tick.now, bytes);
+    fn write(&mut self, request: &mut Request, bytes: u64) {
+        request.counts.writebacks += 1;
+        self.channel.transfer(request.now, bytes);
     }
 }
 
-impl OuterLevels {
-    pub fn new(machine: &Machine) -> OuterLevels {
+impl<B: Bus> OuterLevels<B> {
+    pub fn new(machine: &Machine, channel: B) -> Self {
         let (memory, line) = (machine.memory, machine.l2.unwrap_or(machine.l1d).line);
         OuterLevels {
             l2: machine.l2.map(Cache::new),
-            memory: MainMemory {
-                channel: Channel::new(memory.bandwidth),
-                latency: memory.latency.into(),
-            },
+            memory: MainMemory { channel, latency: memory.latency.into() },
             queue_cycles: u64::from(memory.queue) * u64::from(line.div_ceil(memory.bandwidth)),
         }
     }
 
     /// Returns the cycle in which a line of a first level arrives.
     #[inline(always)]
-    pub fn read(&mut self, tick: &mut Tick, address: u64, bytes: u64) -> u64 {
-        let Some(l2) = &mut self.l2 else { return self.memory.read(tick, bytes) };
+    pub fn read(&mut self, request: &mut Request, address: u64, bytes: u64) -> u64 {
+        let Some(l2) = &mut self.l2 else { return self.memory.read(request, bytes) };
         let arrival =
-            (tick.now + l2.latency - 1).max(read_part(l2, &mut self.memory, tick, address));
+            (request.now + l2.latency - 1).max(read_part(l2, &mut self.memory, request, address));
         if bytes >> l2.shift > 1 {
-            arrival.max(self.read_rest(tick, address, bytes))
+            arrival.max(self.read_rest(request, address, bytes))
         } else {
             arrival
         }
@@ -74,27 +86,32 @@ impl OuterLevels {
 
     /// For a first level whose lines are longer than the second's.
     #[cold]
-    fn read_rest(&mut self, tick: &mut Tick, address: u64, bytes: u64) -> u64 {
+    fn read_rest(&mut self, request: &mut Request, address: u64, bytes: u64) -> u64 {
         let Some(l2) = &mut self.l2 else { return 0 };
         let rest = parts(address, bytes, l2.shift).skip(1);
-        rest.map(|part| read_part(l2, &mut self.memory, tick, part)).max().unwrap_or(0)
+        rest.map(|part| read_part(l2, &mut self.memory, request, part)).max().unwrap_or(0)
     }
 
     /// A first level evicts a dirty line. What the second level doesn't hold goes on to memory.
-    pub fn write_back(&mut self, tick: &mut Tick, address: u64, bytes: u64) {
-        let Some(l2) = &mut self.l2 else { return self.memory.write(tick, bytes) };
+    pub fn write_back(&mut self, request: &mut Request, address: u64, bytes: u64) {
+        let Some(l2) = &mut self.l2 else { return self.memory.write(request, bytes) };
         for part in parts(address, bytes, l2.shift) {
             if !l2.absorb(l2.line(part)) {
-                self.memory.write(tick, bytes.min(1 << l2.shift));
+                self.memory.write(request, bytes.min(1 << l2.shift));
             }
         }
     }
 
-    /// The cycle in which the memory has done all that it has been asked.
-    pub fn free_at(&self) -> u64 {
-        self.memory.channel.free_at
+    pub fn bus(&self) -> &B {
+        &self.memory.channel
     }
 
+    pub fn bus_mut(&mut self) -> &mut B {
+        &mut self.memory.channel
+    }
+}
+
+impl OuterLevels<Channel> {
     /// The first cycle in which no more lines wait than the memory's queue holds.
     pub fn queue_has_room(&self) -> u64 {
         self.memory.channel.free_at.saturating_sub(self.queue_cycles)
@@ -103,20 +120,32 @@ impl OuterLevels {
 
 /// Returns the cycle in which the second level has the line.
 #[inline(always)]
-fn read_part(l2: &mut Cache, memory: &mut MainMemory, tick: &mut Tick, address: u64) -> u64 {
-    tick.costs.caches.l2_accesses += 1;
-    let Some(way) = l2.sets.find(l2.line(address)) else { return fetch(l2, memory, tick, address) };
-    l2.used[way] = tick.clock;
+fn read_part(
+    l2: &mut Cache,
+    memory: &mut MainMemory<impl Bus>,
+    request: &mut Request,
+    address: u64,
+) -> u64 {
+    request.counts.l2_accesses += 1;
+    let Some(way) = l2.sets.find(l2.line(address)) else {
+        return fetch(l2, memory, request, address);
+    };
+    l2.used[way] = request.clock;
     l2.ready[way]
 }
 
 #[inline(never)]
-fn fetch(l2: &mut Cache, memory: &mut MainMemory, tick: &mut Tick, address: u64) -> u64 {
-    tick.costs.caches.l2_misses += 1;
-    let (miss, bytes) = (l2.allocate(tick.clock, l2.line(address)), 1 << l2.shift);
-    l2.ready[miss.way] = memory.read(tick, bytes);
-    if miss.dirty {
-        memory.write(tick, bytes);
+fn fetch(
+    l2: &mut Cache,
+    memory: &mut MainMemory<impl Bus>,
+    request: &mut Request,
+    address: u64,
+) -> u64 {
+    request.counts.l2_misses += 1;
+    let (miss, bytes) = (l2.allocate(request.clock, l2.line(address)), 1 << l2.shift);
+    l2.ready[miss.way] = memory.read(request, bytes);
+    if miss.dirty.is_some() {
+        memory.write(request, bytes);
     }
     l2.ready[miss.way]
 }

@@ -10,6 +10,8 @@
 //! | [`allocate`] | all those instructions | an address for each spilled value |
 //! | [`emit`] | the same | conAsm, with belt positions or, through [`registers`], registers |
 //!
+//! For a dynamic core, [`sequential`] takes the place of `pipeline` and `emit`.
+//!
 //! [`context`] holds the facts about a function that the stages read, and [`code`] the form of
 //! scheduled code. No two of these modules import each other.
 
@@ -23,6 +25,7 @@ mod place;
 mod registers;
 mod schedule;
 mod select;
+mod sequential;
 mod trace;
 mod tuning;
 
@@ -54,6 +57,9 @@ pub(crate) fn specialize_function(function: &Function, machine: &Machine, passes
     opt::tune_function(&mut function, &usable(machine), passes);
     let selected = select(function, machine, options);
     passes.show(Pass::Select, &selected.function);
+    if machine.is_dynamic() {
+        return sequential::code(&selected, machine, passes);
+    }
     let plain = Context::new(&selected, machine, options);
     let mut verdicts = pipeline::plan(&plain);
     // Spills to frame memory take flow slots, so a loop's last plan counts on them.

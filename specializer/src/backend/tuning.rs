@@ -158,3 +158,9 @@ pub const MODULO_RETRIES: usize = 8;
 /// How often a plan that does not hold among the rest of the function is replaced by another.
 /// Each time, the whole function is scheduled again.
 pub const REPLANS: u32 = 2;
+
+// Sequential code
+
+/// A value gets a preserved register if it is live across more calls than this for each call of its
+/// function. It is below 1, since one save serves all the values that use the register in turn.
+pub const WORTH_PRESERVING: f64 = 0.4;

@@ -76,7 +76,12 @@ impl Converter<'_> {
         let block = &mut self.function.blocks[edge.target];
         let is_small = block.params.is_empty() && block.insts.len() <= MAX_ARM;
         let is_own = self.entries[edge.target] == 1;
-        (is_own && is_small && block.insts.iter().all(predicate::is_possible)).then(|| {
+        // Without NaR and None, only what can neither fail nor be noticed may run on the other path.
+        let is_harmless = |inst: &Inst| !inst.is_store() && !self.bits.may_fail(inst, self.memory);
+        let is_possible = |inst| {
+            predicate::is_possible(inst) && (self.machine.rules().speculation || is_harmless(inst))
+        };
+        (is_own && is_small && block.insts.iter().all(is_possible)).then(|| {
             block.replace_uses(|value| self.replacements.resolve(value));
             edge.target
         })

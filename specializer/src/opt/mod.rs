@@ -79,7 +79,7 @@ pub(crate) fn tune_function(f: &mut Function, machine: &Machine, passes: &Passes
         divide::by_constants(f, machine)
     });
     changed |= passes.run(Pass::VersionLoops, Switch::VersionLoops, f, |f| {
-        has_loops && version::loops(f, machine)
+        has_loops && machine.rules().speculation && version::loops(f, machine)
     });
     changed |= passes.run(Pass::ReduceStrength, Switch::ReduceStrength, f, |f| {
         (has_loops && induction::share_counters(f)) | multiply::by_constants(f, machine)
@@ -97,9 +97,9 @@ pub(crate) fn tune_function(f: &mut Function, machine: &Machine, passes: &Passes
     }) {
         flow::tidy(f);
     }
-    if passes.run(Pass::IfConvert, Switch::IfConvert, f, |f| {
-        machine.rules().speculation && if_convert::hammocks(f, memory, machine)
-    }) {
+    if passes
+        .run(Pass::IfConvert, Switch::IfConvert, f, |f| if_convert::hammocks(f, memory, machine))
+    {
         flow::tidy(f);
     }
     let extends = passes.options.allows(Switch::ExtendBlocks);

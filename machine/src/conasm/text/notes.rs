@@ -71,9 +71,10 @@ impl Note {
 
 impl Display for LoopNote {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let LoopNote { minimum, interval, pipelining } = *self;
+        let LoopNote { minimum, interval, pipelining, waits_for } = *self;
+        let store = waits_for.map(|Origin(store)| format!(", after {store}")).unwrap_or_default();
         let minimum = show_bound(minimum);
-        write!(f, " {{interval {interval}, minimum {minimum}, {pipelining}}}")
+        write!(f, " {{interval {interval}, minimum {minimum}, {pipelining}{store}}}")
     }
 }
 
@@ -86,6 +87,10 @@ impl LoopNote {
         let minimum = field(cursor, ",", "minimum").and_then(|()| read_bound(cursor))?;
         cursor.expect(",")?;
         let pipelining = cursor.keyword("`pipelined`, or the reason why not")?;
-        cursor.expect("}").map(|()| LoopNote { minimum, interval, pipelining })
+        let store = cursor
+            .eat(",")
+            .then(|| cursor.expect("after").and_then(|()| cursor.integer("an origin")));
+        let waits_for = store.transpose()?.map(Origin);
+        cursor.expect("}").map(|()| LoopNote { minimum, interval, pipelining, waits_for })
     }
 }

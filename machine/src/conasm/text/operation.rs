@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 const NAMES: &[&str] = &[
     "fill", "spill", "move", "rescue", "call0", "call1", "br", "brtr", "brfl", "brtab", "retn",
-    "retntr", "retnfl", "nop", "scratchf", "framef",
+    "retntr", "retnfl", "nop", "scratchf", "framef", "save", "restore",
 ];
 
 #[derive(Default)]
@@ -108,6 +108,16 @@ impl<'a> FunctionReader<'a, '_> {
             "br" | "brtr" | "brfl" => Action::Branch { when, target: label(cursor)? },
             "brtab" => {
                 Action::Table(cursor.expect("[").and_then(|()| cursor.list("]", label))?.into())
+            }
+            "save" | "restore" => {
+                let Some(register) = cursor.eat_numbered('r') else {
+                    return cursor.expected("a register");
+                };
+                return Ok(if name == "save" {
+                    Action::Save(register)
+                } else {
+                    Action::Restore(register)
+                });
             }
             "move" => operands.operands(cursor).map(|()| Action::Move)?,
             "rescue" => operands.operands(cursor).map(|()| Action::Rescue)?,

@@ -90,6 +90,8 @@ impl<'a> Printer<'a> {
                 with(&"brtab", 1, &format_args!("[{}]", joined(targets, ", ")))
             }
             Action::Return { when } => write!(f, "retn{}({all})", condition(*when)),
+            Action::Save(register) => write!(f, "save(r{register})"),
+            Action::Restore(register) => write!(f, "restore(r{register})"),
             Action::Move => write!(f, "move({all})"),
             Action::Rescue => write!(f, "rescue({all})"),
             _ => write_action(f, action, operands),

@@ -18,15 +18,11 @@ impl Replay<'_> {
         site: Site,
     ) -> Checked {
         let Operation { action, operands, .. } = operation;
-        let (function, riders) = (self.function, self.function.machine.riders());
-        let targets = match action {
-            Action::Branch { target, .. } => std::slice::from_ref(target),
-            Action::Table(targets) if targets.is_empty() => {
-                return site.fail(Rule::Form, "a table needs a target");
-            }
-            Action::Table(targets) => targets,
-            _ => &[],
-        };
+        let (function, riders) = (self.function, self.function.machine.convention().riders);
+        let targets = action.targets();
+        if matches!(action, Action::Table(_)) && targets.is_empty() {
+            return site.fail(Rule::Form, "a table needs a target");
+        }
         let typing = action.typing(function.interface(), &[], riders);
         let mut needed = typing.or_else(|message| site.fail(Rule::Form, message))?.operands;
         if let Action::Return { .. } = action {

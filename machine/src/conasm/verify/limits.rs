@@ -94,6 +94,9 @@ impl Function<'_> {
             Action::Move if !self.has_registers() => {
                 site.fail(Rule::Form, "a belt machine has no `move`")
             }
+            Action::Save(_) | Action::Restore(_) if !self.machine.is_dynamic() => {
+                site.fail(Rule::Form, "only a dynamic core has registers to save and restore")
+            }
             Action::Rescue if self.has_registers() => {
                 site.fail(Rule::Form, "a register machine has no `rescue`")
             }

@@ -21,6 +21,7 @@
 //!   of its type.
 //! - **Convention**: the entry receives the function's parameters. At a call or return, `out` or
 //!   `in` holds the values past those that ride the belt; a call leaves only its results in `out`.
+//!   On a dynamic core, values pass in `r0` onward, and preserved registers are saved and restored.
 //!
 //! Each block is replayed once. The time is linear in the code, plus the spilled values' live ranges.
 
@@ -29,6 +30,7 @@ mod exits;
 mod limits;
 mod operands;
 mod replay;
+mod sequential;
 mod storage;
 mod tags;
 
@@ -109,7 +111,13 @@ struct Function<'a> {
 impl<'a> Function<'a> {
     fn check(self) -> Checked<(ResolvedCode, Vec<storage::Link>)> {
         self.check_size()?;
+        if self.machine.is_dynamic() {
+            self.check_sequential()?;
+        }
         let blocks = replay::replay(self)?;
+        if self.machine.is_dynamic() {
+            self.check_preserved()?;
+        }
         let resolved = ResolvedCode { arguments: self.entry_arguments()?, blocks };
         let links = storage::check(self, &resolved)?;
         Ok((resolved, links))

@@ -41,6 +41,15 @@ impl Operands {
         self.0[index(place)].replace(held)
     }
 
+    /// Empties the registers that pass a test.
+    pub fn forget(&mut self, is_lost: impl Fn(u16) -> bool) {
+        self.0
+            .iter_mut()
+            .zip(0..)
+            .filter(|&(_, register)| is_lost(register))
+            .for_each(|(held, _)| *held = None);
+    }
+
     /// Drops a value on the belt, or writes it to its register. Values past the belt's end stay
     /// here, since no place names them.
     pub fn receive(&mut self, value: ValueId, output: Output) {

@@ -167,7 +167,7 @@ impl Replay<'_> {
         }
         let operands = self.read_all(&operation.operands, operation.operands.len(), site)?;
         let given = self.types(&operands);
-        let typing = action.typing(self.function.interface(), &given, machine.riders());
+        let typing = action.typing(self.function.interface(), &given, machine.convention().riders);
         let typing = typing.or_else(|message| site.fail(Rule::Form, message))?;
         check_types(&typing.operands, &given, site)?;
         if typing.results.len() != operation.results.len() {
@@ -190,11 +190,18 @@ impl Replay<'_> {
             results.push(value);
             match Pending::of(action) {
                 Some(pending) => {
-                    let due = self.now + action.latency(machine) - 1;
+                    let due = self.now + action.exposed_latency(machine) - 1;
                     self.launch(Flight { due, value, pending, output }, site)?;
                 }
                 None => self.drops.push((value, output)),
             }
+        }
+        match *action {
+            Action::Call(_) if machine.is_dynamic() => self
+                .operands
+                .forget(|register| !machine.convention().preserved().contains(&register)),
+            Action::Restore(restored) => self.operands.forget(|register| register == restored),
+            _ => {}
         }
         if action.phase() == Phase::Call {
             self.drop_results();

@@ -180,7 +180,7 @@ impl<'t> Translator<'t, '_> {
             Action::Check => return self.unless_none(operands, |_| {}, |_| {}),
             Action::SetGlobal(global) => return self.set_global(global, operands),
             Action::Store { access, address } => return self.store(access, address, operands),
-            Action::Move | Action::Rescue => return,
+            Action::Move | Action::Rescue | Action::Save(_) | Action::Restore(_) => return,
             Action::Branch { .. } | Action::Table(_) | Action::Return { .. } | Action::Fault(_) => {
                 return self.exit(issue, action);
             }

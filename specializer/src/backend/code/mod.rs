@@ -59,17 +59,19 @@ pub struct Op {
     /// The in-flight results that a branch hands to its label.
     pub handed: Values,
     pub note: Note,
+    /// Of an exit: how likely it is to be taken, once it is reached.
+    pub chance: f32,
 }
 
 impl Op {
     pub fn new(action: Action, args: &[Value], results: &[Value]) -> Op {
         let (args, results) = (Values::from_slice(args), Values::from_slice(results));
-        Op { action, args, results, handed: Values::new(), note: Note::default() }
+        Op { action, args, results, handed: Values::new(), note: Note::default(), chance: 1.0 }
     }
 
     /// The instruction in which it drops its result, if it is issued in the one with this index.
     pub fn due(&self, index: usize, machine: &Machine) -> usize {
-        index + self.action.latency(machine) as usize - 1
+        index + self.action.exposed_latency(machine) as usize - 1
     }
 
     /// What it spills to or fills from.
@@ -81,11 +83,7 @@ impl Op {
     }
 
     pub fn targets(&self) -> &[Label] {
-        match &self.action {
-            Action::Branch { target, .. } => std::slice::from_ref(target),
-            Action::Table(targets) => targets,
-            _ => &[],
-        }
+        self.action.targets()
     }
 
     /// Whether it starts new traces. Until these have labels, they are numbered from zero.
@@ -95,11 +93,7 @@ impl Op {
     }
 
     pub fn targets_mut(&mut self) -> &mut [Label] {
-        match &mut self.action {
-            Action::Branch { target, .. } => std::slice::from_mut(target),
-            Action::Table(targets) => targets,
-            _ => &mut [],
-        }
+        self.action.targets_mut()
     }
 }
 

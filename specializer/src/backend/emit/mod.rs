@@ -6,7 +6,7 @@
 //! blocks. [`positions`] then replays the belt forward, or [`registers`] names the registers.
 
 mod layout;
-mod lists;
+pub mod lists;
 mod positions;
 
 use crate::backend::allocate::Addresses;
@@ -37,7 +37,7 @@ pub fn emit(
 }
 
 /// Gives each spill and fill the origin of its value.
-fn note_origins(schedule: &mut Schedule, function: &Function) {
+pub fn note_origins(schedule: &mut Schedule, function: &Function) {
     let mut origins = function.value_table();
     for inst in function.blocks.values().flat_map(|block| &block.insts) {
         inst.results.iter().for_each(|&result| origins[result] = inst.origin);

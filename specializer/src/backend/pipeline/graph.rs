@@ -6,7 +6,7 @@ use crate::backend::code::{Cost, Usage};
 use crate::backend::context::Context;
 use crate::backend::trace::witnesses;
 use crate::ssa::{BlockId, Exit, Inst, Value};
-use beltsim_machine::conasm::{Bound, Resource};
+use beltsim_machine::conasm::{Bound, Origin, Resource};
 use beltsim_machine::ops::{Action, Phase};
 use rustc_hash::FxHashMap;
 
@@ -46,6 +46,8 @@ pub struct Dependence {
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub dependences: Vec<Dependence>,
+    /// Those from a store to a load that may overlap it, each with the store's origin.
+    through_memory: Vec<(usize, Option<Origin>)>,
 }
 
 impl Node {
@@ -163,6 +165,7 @@ impl Graph {
                 let retires = self.nodes[load].latency as i32 - 1;
                 if !exact || cx.aliases.may_overlap(written, read) {
                     if store < load {
+                        self.through_memory.push((self.dependences.len(), written.origin));
                         self.add(store, load, 1 - retires, 0);
                         continue;
                     }
@@ -175,6 +178,7 @@ impl Graph {
                     MOST_AHEAD + 1,
                 );
                 if let Some(distance) = if exact { later } else { Some(1) } {
+                    self.through_memory.push((self.dependences.len(), written.origin));
                     self.add(store, load, 1 - retires, distance);
                 }
             }
@@ -200,6 +204,26 @@ impl Graph {
 
     /// No schedule runs an iteration in fewer instructions. New checks do not count.
     pub fn minimum_interval(&self, cx: &Context) -> Bound {
+        self.minimum_with(cx, self.dependences.iter())
+    }
+
+    /// The origin of the first store that loads wait for, if the minimum is lower where none do.
+    pub fn limiting_store(&self, cx: &Context, minimum: Bound) -> Option<Origin> {
+        let &(_, origin) =
+            self.through_memory.first().filter(|_| minimum.limited_by == Resource::Recurrence)?;
+        let is_other = |&index: &usize| {
+            self.through_memory.binary_search_by_key(&index, |link| link.0).is_err()
+        };
+        let others =
+            (0..self.dependences.len()).filter(is_other).map(|index| &self.dependences[index]);
+        origin.filter(|_| self.minimum_with(cx, others).instructions < minimum.instructions)
+    }
+
+    fn minimum_with<'a>(
+        &self,
+        cx: &Context,
+        dependences: impl Iterator<Item = &'a Dependence>,
+    ) -> Bound {
         let mut bound = self.slot_bound(|_, node| u32::from(node.is_original()), &cx.capacity);
         let held: u32 =
             self.nodes.iter().filter(|node| node.holds_station).map(|node| node.latency).sum();
@@ -211,7 +235,7 @@ impl Graph {
         if instructions > bound.instructions {
             bound = Bound { instructions, limited_by: Resource::RetireStations };
         }
-        let dependences: Vec<_> = self.original_dependences().collect();
+        let dependences: Vec<_> = dependences.filter(|d| self.is_original(d)).collect();
         // Times settle unless some cycle of dependences is longer than its iterations allow.
         let is_feasible = |interval| {
             let mut times = vec![0; self.nodes.len()];
@@ -243,7 +267,8 @@ impl Graph {
     /// An iteration on its own takes at least this long, as a rule.
     pub fn longest_chain(&self) -> u32 {
         let mut times = vec![0; self.nodes.len()];
-        let mut within: Vec<_> = self.original_dependences().filter(|d| d.distance == 0).collect();
+        let mut within: Vec<_> =
+            self.dependences.iter().filter(|d| d.distance == 0 && self.is_original(d)).collect();
         within.sort_by_key(|dependence| dependence.to);
         for dependence in within {
             times[dependence.to] =
@@ -252,9 +277,8 @@ impl Graph {
         times[self.nodes.len() - 1] as u32 + 1
     }
 
-    fn original_dependences(&self) -> impl Iterator<Item = &Dependence> {
-        let is_original = |node: usize| self.nodes[node].is_original();
-        self.dependences.iter().filter(move |d| is_original(d.from) && is_original(d.to))
+    fn is_original(&self, dependence: &Dependence) -> bool {
+        self.nodes[dependence.from].is_original() && self.nodes[dependence.to].is_original()
     }
 
     /// The instructions that the slots need to run each node so many times.

@@ -34,7 +34,7 @@ use crate::backend::context::Context;
 use crate::backend::select::Selected;
 use crate::backend::tuning::{INTERVALS_TRIED, REPLANS};
 use crate::ssa::BlockId;
-use beltsim_machine::conasm::{Bound, LoopNote, Pipelining};
+use beltsim_machine::conasm::{Bound, LoopNote, Origin, Pipelining};
 use cycle::Cycle;
 use graph::Graph;
 use modulo::Modulo;
@@ -45,6 +45,7 @@ use trial::Trial;
 pub struct Verdict {
     pub header: BlockId,
     pub minimum: Option<Bound>,
+    waits_for: Option<Origin>,
     pub outcome: Pipelining,
     plan: Option<(Cycle, Graph, Plan)>,
     replans: u32,
@@ -65,7 +66,9 @@ pub fn plan(cx: &Context) -> Vec<Verdict> {
         let header = cx.loops[id].header;
         match Cycle::of(cx, id) {
             Ok(cycle) => plan_loop(cx, cycle, 0),
-            Err(outcome) => Verdict { header, minimum: None, outcome, plan: None, replans: 0 },
+            Err(outcome) => {
+                Verdict { header, minimum: None, waits_for: None, outcome, plan: None, replans: 0 }
+            }
         }
     });
     verdicts.collect()
@@ -74,6 +77,7 @@ pub fn plan(cx: &Context) -> Vec<Verdict> {
 fn plan_loop(cx: &Context, cycle: Cycle, shortest: u32) -> Verdict {
     let graph = Graph::of(cx, &cycle);
     let minimum = graph.minimum_interval(cx);
+    let waits_for = graph.limiting_store(cx, minimum);
     let found = find_plan(cx, &cycle, &graph, minimum.instructions, shortest);
     let outcome = match found {
         Ok(_) => Pipelining::Pipelined,
@@ -82,7 +86,7 @@ fn plan_loop(cx: &Context, cycle: Cycle, shortest: u32) -> Verdict {
     };
     let header = cycle.blocks[0];
     let plan = found.ok().map(|plan| (cycle, graph, plan));
-    Verdict { header, minimum: Some(minimum), outcome, plan, replans: 0 }
+    Verdict { header, minimum: Some(minimum), waits_for, outcome, plan, replans: 0 }
 }
 
 /// The first plan from the `shortest` interval on that pays and that the belt can follow.
@@ -178,6 +182,11 @@ pub fn annotate(cx: &Context, verdicts: &[Verdict], schedule: &mut Schedule) {
             back.note.bound = verdict.minimum;
         }
         let Some(minimum) = verdict.minimum.or(back.note.bound) else { continue };
-        block.loop_note = Some(LoopNote { minimum, interval, pipelining: verdict.outcome });
+        block.loop_note = Some(LoopNote {
+            minimum,
+            interval,
+            pipelining: verdict.outcome,
+            waits_for: verdict.waits_for,
+        });
     }
 }

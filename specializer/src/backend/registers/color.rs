@@ -4,10 +4,13 @@
 //! written. So as many registers as the peak pressure are always enough, whichever are chosen,
 //! and the choice is free to save moves.
 
+use super::preferences::{self, Preference};
 use super::variables::{Variable, Variables};
 use super::{Assignment, Register, Unfit};
 use crate::backend::allocate::{Group, Lifetimes, Places, Step};
+use beltsim_machine::config::Machine;
 use cranelift_entity::SecondaryMap;
+use std::ops::Range;
 
 struct Coloring {
     lifetimes: Lifetimes<Variable>,
@@ -18,13 +21,27 @@ struct Coloring {
     wished: Places,
     wishes: Assignment,
     assignment: Assignment,
+    /// Only a dynamic core has any.
+    preferences: SecondaryMap<Variable, Preference>,
+    preserved: Range<Register>,
 }
 
-pub fn assign(variables: &Variables, registers: usize, unfit: &mut Unfit) -> Assignment {
+pub fn assign(
+    variables: &Variables,
+    machine: &Machine,
+    registers: usize,
+    unfit: &mut Unfit,
+) -> Assignment {
     let mut lifetimes = Lifetimes::of(&variables.steps, &variables.order);
     lifetimes.keep_unread();
     let mut coloring = Coloring {
         peak: lifetimes.peak(),
+        preferences: if machine.is_dynamic() {
+            preferences::of(variables, &lifetimes)
+        } else {
+            SecondaryMap::new()
+        },
+        preserved: machine.convention().preserved(),
         lifetimes,
         partners: variables.partners(),
         taken: Places::new(registers),
@@ -34,7 +51,9 @@ pub fn assign(variables: &Variables, registers: usize, unfit: &mut Unfit) -> Ass
     };
     let mut root = variables.order[0];
     for (&param, register) in variables.blocks[root].params.iter().zip(0..) {
-        coloring.give(param, register);
+        if !coloring.preferences[param].is_preserved {
+            coloring.give(param, register);
+        }
     }
     for &label in &variables.order {
         let block = &variables.blocks[label];
@@ -75,14 +94,28 @@ impl Coloring {
     fn preferred(&self, variable: Variable) -> Option<usize> {
         let partners = self.partners[variable].iter();
         let theirs = partners.filter_map(|&other| self.assignment[other].or(self.wishes[other]));
-        let mut preferred = self.wishes[variable].into_iter().chain(theirs).map(usize::from);
+        let mut preferred = self.wishes[variable]
+            .into_iter()
+            .chain(theirs)
+            .chain(self.preferences[variable].listed)
+            .map(usize::from);
         preferred.find(|&register| self.taken.are_free(register, 1, &self.lifetimes.of[variable]))
     }
 
     fn any(&self, variable: Variable) -> Option<usize> {
         let lifetime = &self.lifetimes.of[variable];
-        let unwished = (0..self.peak).filter(|&r| self.wished.are_free(r, 1, lifetime));
-        self.taken.find(1, lifetime, unwished)
+        let is_unwished = |&register: &usize| self.wished.are_free(register, 1, lifetime);
+        let (start, end) = (usize::from(self.preserved.start), usize::from(self.preserved.end));
+        if self.preferences[variable].is_preserved {
+            return self.taken.find(
+                1,
+                lifetime,
+                (start..end).filter(is_unwished).chain(start..end),
+            );
+        }
+        // Values that no call passes keep out of the way of those that one does.
+        let unpreserved = (0..start).rev().filter(is_unwished).chain((0..start).rev());
+        self.taken.find(1, lifetime, unpreserved.chain((0..self.peak).filter(is_unwished)))
     }
 
     fn give(&mut self, variable: Variable, register: Register) {

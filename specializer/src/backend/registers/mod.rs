@@ -10,6 +10,7 @@
 
 mod color;
 mod kernels;
+mod preferences;
 mod reverse_scan;
 mod variables;
 mod write;
@@ -42,10 +43,11 @@ pub fn allocate(
     if !unfit.is_empty() {
         return Err(unfit);
     }
-    let registers = machine.operands();
+    // A dynamic core keeps its last register free, for moves that form a cycle.
+    let registers = machine.operands() - usize::from(machine.is_dynamic());
     let assignment = match machine.allocator {
         Allocator::ReverseScan => reverse_scan::assign(&mut variables, registers, &mut unfit),
-        Allocator::SsaColor => color::assign(&variables, registers, &mut unfit),
+        Allocator::SsaColor => color::assign(&variables, machine, registers, &mut unfit),
     };
     if !unfit.is_empty() {
         return Err(unfit);

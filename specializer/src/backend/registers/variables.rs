@@ -11,7 +11,7 @@ use crate::backend::code::{Ebb, Entry, Op, Schedule};
 use crate::ssa::Value;
 use beltsim_machine::conasm::Label;
 use beltsim_machine::config::Machine;
-use beltsim_machine::ops::Phase;
+use beltsim_machine::ops::{Action, Phase};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -59,6 +59,10 @@ pub struct Variables {
     /// Only branches to side blocks appear as such. The others just read their arguments.
     pub steps: Steps<Variable>,
     pub passes: Vec<Pass>,
+    /// Each call's block, the index of the first step after its reads, and how often it runs.
+    pub calls: Vec<(Label, usize, f32)>,
+    /// The arguments and results of calls and returns, each with its place in its list.
+    pub listed: Vec<(Variable, u16)>,
     /// Each tree in turn, and each block before its side blocks.
     pub order: Vec<Label>,
 }
@@ -78,7 +82,17 @@ impl Variables {
         let mut current = SecondaryMap::new();
         for label in variables.order.clone() {
             let (variables, current, flights) = (&mut variables, &mut current, Vec::new());
-            Walk { schedule, machine, variables, current, label, flights, unfit }.block();
+            Walk {
+                schedule,
+                machine,
+                variables,
+                current,
+                label,
+                flights,
+                frequency: schedule.blocks[label].frequency,
+                unfit,
+            }
+            .block();
         }
         variables
     }
@@ -123,6 +137,8 @@ struct Walk<'a> {
     current: &'a mut SecondaryMap<Value, Option<Variable>>,
     label: Label,
     flights: Vec<Unlanded>,
+    /// How often control gets this far.
+    frequency: f32,
     unfit: &'a mut Unfit,
 }
 
@@ -185,6 +201,21 @@ impl Walk<'_> {
         let results: Group<_> =
             op.results.iter().map(|&v| self.variables.add(v, self.label, is_pure)).collect();
         self.read(args.clone(), results.first().copied().filter(|_| is_pure));
+        if matches!(op.action, Action::Call(_) | Action::Return { .. }) {
+            let predicates = usize::from(matches!(op.action, Action::Return { when: Some(_) }));
+            let lists =
+                [&args[predicates..], &results[..]].map(|list| list.iter().copied().zip(0..));
+            self.variables.listed.extend(lists.into_iter().flatten());
+        }
+        if let Action::Call(_) = op.action {
+            self.variables.calls.push((
+                self.label,
+                self.variables.steps[self.label].len(),
+                self.frequency,
+            ));
+        } else if op.action.is_exit() {
+            self.frequency *= 1.0 - op.chance;
+        }
         let issued = OpVariables { args, results };
         self.variables.blocks[self.label].ops.push(issued.clone());
         issued

@@ -60,7 +60,8 @@ impl<'a> Scheduler<'_, 'a> {
             return false;
         };
         let time = self.now();
-        let note = &mut self.placer.state.sheet.ops[op].1.note;
+        let Op { note, chance, .. } = &mut self.placer.state.sheet.ops[op].1;
+        *chance = exit.chance();
         (note.origin, note.bound) = (exit.origin, Some(self.outlook.bounds[index]));
         let leads = Leads::Undecided { to_goal: at_goal.is_some() };
         self.departures.push(Departure { time, op, leads });

@@ -51,7 +51,8 @@ pub fn pin(selected: &mut Selected, machine: &Machine) {
     for id in loops.ids().rev() {
         let nest = loops[id].parent.and_then(|parent| nests[parent]).unwrap_or(id);
         nests[id] = Some(nest);
-        if !is_flow_bound(selected, &own_blocks[id], &frequency, machine) {
+        // On a dynamic core every constant takes one of the few places that a cycle has.
+        if !machine.is_dynamic() && !is_flow_bound(selected, &own_blocks[id], &frequency, machine) {
             own_blocks[id].clear();
         }
         for &block in &own_blocks[id] {

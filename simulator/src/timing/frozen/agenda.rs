@@ -1,6 +1,6 @@
 //! The rare events of a batch whose effects depend on the cycle, in the order in which they happen.
 
-use super::sets::Line;
+use crate::timing::sets::Line;
 
 /// A moment within a batch: a visit, an instruction of its block, and a step of that.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

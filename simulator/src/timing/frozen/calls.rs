@@ -1,8 +1,9 @@
 //! What calls leave behind: return addresses on the return stack, and frames in the spiller.
 
 use super::agenda::{Agenda, Event, What, When};
-use super::hierarchy::Channel;
 use crate::events::{Batch, CallKind, Catalog, End};
+use crate::timing::hierarchy::Channel;
+use crate::timing::top::Top;
 use beltsim_machine::config::Machine;
 use cranelift_entity::EntityRef;
 
@@ -15,41 +16,19 @@ pub struct Calls {
     saved: Vec<[u32; 2]>,
 }
 
-/// The top of a stack that is kept close at hand. Calls and returns always pair up, so only how
-/// much of it is held matters.
-struct Top {
-    held: u64,
-    capacity: u64,
-}
-
-impl Top {
-    /// Returns how much is pushed out at the bottom.
-    fn push(&mut self, amount: u64) -> u64 {
-        let excess = (self.held + amount).saturating_sub(self.capacity);
-        self.held = self.held + amount - excess;
-        excess
-    }
-
-    /// Returns how much of it was no longer held.
-    fn pop(&mut self, amount: u64) -> u64 {
-        let missing = amount.saturating_sub(self.held);
-        self.held -= amount - missing;
-        missing
-    }
-}
-
 impl Calls {
     pub fn new(machine: &Machine) -> Calls {
         Calls {
-            return_stack: Top { held: 0, capacity: machine.predictor.return_stack.into() },
-            spiller: Top { held: 0, capacity: machine.spiller.bytes.into() },
+            return_stack: Top::new(machine.predictor.return_stack),
+            spiller: Top::new(machine.spiller.bytes),
             channel: Channel::new(machine.spiller.bandwidth),
             saved: Vec::new(),
         }
     }
 
     pub fn clear(&mut self) {
-        (self.return_stack.held, self.spiller.held) = (0, 0);
+        self.return_stack.clear();
+        self.spiller.clear();
     }
 
     /// Plans the transfers, and the returns whose addresses were forgotten.

@@ -1,9 +1,9 @@
 //! The first-level cache of data. A table with an entry for every line of the memory says where
 //! each is held, so that a hit takes two loads, a comparison and a store.
 
-use super::sets::{Line, NO_LINE, Sets, oldest};
 use crate::Error;
 use crate::events::MEMORY_START;
+use crate::timing::sets::{Line, NO_LINE, Sets, oldest};
 use beltsim_machine::config::Machine;
 use memmap2::MmapMut;
 

@@ -2,10 +2,11 @@
 
 use super::agenda::{Retirement, Step, When};
 use super::data::DataCache;
-use super::hierarchy::OuterLevels;
-use super::sets::Line;
-use super::{DataMiss, Tick, Timing};
+use super::{Frozen, Tick};
+use crate::DataMiss;
 use crate::events::{Batch, Catalog, End, PendingLoad, Stretch};
+use crate::timing::hierarchy::{Channel, OuterLevels};
+use crate::timing::sets::Line;
 
 /// A load whose data may not be there when it retires.
 #[derive(Clone, Copy)]
@@ -17,7 +18,7 @@ pub struct LateLoad {
     depth: u32,
 }
 
-impl Timing<'_> {
+impl Frozen<'_> {
     #[inline(never)]
     pub(super) fn access_all(&mut self, batch: &Batch, catalog: &Catalog) {
         for load in std::mem::take(&mut self.late) {
@@ -84,7 +85,7 @@ impl Timing<'_> {
             }
         });
         self.data.open(way, stalled, retired);
-        if held.is_none() && self.prefetcher.is_some() {
+        if held.is_none() && self.guesses.prefetcher.is_some() {
             let miss = DataMiss { address, instruction, writes };
             self.prefetch(miss, clock, self.mistakes.before(visit.choices));
         }
@@ -142,7 +143,8 @@ impl Timing<'_> {
 
     #[cold]
     fn prefetch(&mut self, miss: DataMiss, clock: u64, mistakes: u32) {
-        let Timing { prefetcher: Some(prefetcher), data, outer, books, .. } = self else { return };
+        let Frozen { guesses, data, outer, books, .. } = self;
+        let Some(prefetcher) = &mut guesses.prefetcher else { return };
         let tick = &mut books.tick(miss.instruction, clock, mistakes);
         prefetcher.after_miss(miss, &mut |address| {
             let line = (address >> data.shift) as Line;
@@ -156,11 +158,17 @@ impl Timing<'_> {
 
 /// Requests a line, and gives its way.
 #[inline(always)]
-fn fill(data: &mut DataCache, outer: &mut OuterLevels, tick: &mut Tick, line: Line) -> usize {
+fn fill(
+    data: &mut DataCache,
+    outer: &mut OuterLevels<Channel>,
+    tick: &mut Tick,
+    line: Line,
+) -> usize {
     let (allocation, shift) = (data.allocate(line), data.shift);
-    *data.ready(allocation.way) = outer.read(tick, u64::from(line) << shift, 1 << shift);
+    *data.ready(allocation.way) =
+        outer.read(&mut tick.request(), u64::from(line) << shift, 1 << shift);
     if let Some(evicted) = allocation.dirty {
-        outer.write_back(tick, u64::from(evicted) << shift, 1 << shift);
+        outer.write_back(&mut tick.request(), u64::from(evicted) << shift, 1 << shift);
     }
     allocation.way
 }

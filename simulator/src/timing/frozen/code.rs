@@ -1,13 +1,12 @@
 //! The first-level cache of code. All lines of a program are known, so each has a word of its own
 //! and a hit needs no search.
-//!
-//! Functions lie end to end in the module's order, and their blocks in written order.
 
 use super::agenda::{Agenda, Event, Step, What, When};
-use super::sets::{Line, NO_LINE, Sets, oldest};
 use crate::events::{Batch, Catalog, Stretch, StretchId, Visit};
+use crate::timing::layout::{CODE_START, function_addresses};
+use crate::timing::sets::{Line, NO_LINE, Sets, oldest};
 use beltsim_machine::conasm::Verified;
-use beltsim_machine::conasm::size::{function_bytes, instruction_bytes};
+use beltsim_machine::conasm::size::instruction_bytes;
 use beltsim_machine::config::Machine;
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::Action;
@@ -15,8 +14,6 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use std::mem::replace;
 use std::ops::Range;
 
-/// Where code starts, as the second level sees it: above all data.
-const CODE_START: u64 = 1 << 32;
 /// No instruction has this clock.
 const ABSENT: u64 = 0;
 const UNLISTED: u64 = u64::MAX;
@@ -59,11 +56,7 @@ struct Fetch {
 
 impl CodeCache {
     pub fn new(machine: &Machine, program: &Verified) -> CodeCache {
-        let (mut addresses, mut bytes) = (SecondaryMap::new(), 0);
-        for (function, code) in program.module().code() {
-            addresses[function] = bytes;
-            bytes += function_bytes(code, machine);
-        }
+        let (addresses, bytes) = function_addresses(program);
         let mut used = vec![ABSENT; bytes.div_ceil(machine.l1i.line.into()) as usize];
         used.push(!ABSENT);
         CodeCache {

@@ -1,0 +1,253 @@
+//! The timing model of a core that issues dynamically, and of the oracle. `docs/cores.md` has its
+//! rules.
+//!
+//! # Method
+//! An operation's times depend only on older operations, since those go first wherever two compete.
+//! So each is timed once, in program order, from the times of its operands and from what the older
+//! ones have booked. No cycle is ever visited, and no wrong path runs.
+//!
+//! [`table`] says what each operation needs, and [`pipeline`] times one. This module leads them
+//! along the path that the program took.
+//!
+//! # Invariants
+//! The cycles of dispatch never fall from one operation to the next, nor do those of commit. So
+//! nothing before the latest dispatch can be booked again, and the state has a fixed size.
+
+mod bookings;
+mod caches;
+mod pipeline;
+mod sampling;
+mod stores;
+mod table;
+mod units;
+
+pub use sampling::EXACT_OPERATIONS;
+
+use super::top::Top;
+use super::{Guesses, Mistakes, Model, longest_operation};
+use crate::events::{Batch, CallKind, Catalog, End, Stretch};
+use crate::{Counts, Location, Options, Sequential, Stalls};
+use beltsim_machine::config::{Dynamic, Machine};
+use caches::Caches;
+use pipeline::{Pipeline, Times};
+use sampling::Sampler;
+use std::ops::ControlFlow;
+use table::{Op, Table};
+
+pub struct Core<'a> {
+    table: Table,
+    pipeline: Pipeline<'a>,
+    mistakes: Mistakes,
+    return_stack: Top,
+    /// Where the running frame's memory starts.
+    frame: u32,
+    /// The first operation that a stretch which was cut short has left untimed.
+    untimed: u32,
+    is_oracle: bool,
+    sampler: Option<Sampler>,
+    watcher: Option<PipelineWatcher<'a>>,
+    longest_operation: u64,
+}
+
+/// Is shown each operation that commits from a cycle on, until it breaks.
+pub struct PipelineWatcher<'a> {
+    pub from: u64,
+    pub show: Box<dyn FnMut(Passage) -> ControlFlow<()> + 'a>,
+}
+
+/// One operation's way through a dynamic core. Cycles count from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Passage {
+    pub location: Location,
+    /// Whether the compare before this branch goes with it.
+    pub is_fused: bool,
+    pub dispatch: u64,
+    /// The first cycle in which its operands are there.
+    pub ready: u64,
+    pub issue: u64,
+    /// The first cycle in which its result can be read.
+    pub done: u64,
+    pub commit: u64,
+}
+
+impl Core<'_> {
+    pub fn new(
+        machine: &Machine,
+        sizes: Dynamic,
+        options: &Options,
+        catalog: &Catalog,
+        memory: u64,
+    ) -> Self {
+        let is_oracle = options.sequential != Sequential::Core;
+        let caches = (!options.ideal && !is_oracle).then(|| Caches::new(machine, sizes, memory));
+        let table = Table::new(machine, catalog.program, is_oracle, caches.is_some());
+        Core {
+            pipeline: Pipeline::new(machine, sizes, table.registers(), caches),
+            table,
+            mistakes: Mistakes::default(),
+            return_stack: Top::new(machine.predictor.return_stack),
+            frame: 0,
+            untimed: 0,
+            is_oracle,
+            sampler: (options.sequential == Sequential::SampledOracle).then(Sampler::default),
+            watcher: None,
+            // No latency of a unit is longer than 255 cycles, and a fetch can miss as an access can.
+            longest_operation: 2 * longest_operation(machine) + 256,
+        }
+    }
+
+    #[inline(always)]
+    fn follow(
+        &mut self,
+        batch: &Batch,
+        catalog: &Catalog,
+        mut show: impl FnMut(&Stretch, &Op, Times),
+    ) {
+        let has_mistakes = !self.is_ideal();
+        for pair in batch.visits().windows(2) {
+            let (visit, next) = (pair[0], pair[1]);
+            let (stretch, course) =
+                (&catalog.stretches[visit.stretch], self.table.course(visit.stretch));
+            if let Some(kind) = stretch.resumes {
+                self.resume(stretch, kind, course.frame_bytes);
+            }
+            let mut addresses =
+                batch.addresses()[visit.accesses as usize..next.accesses as usize].iter();
+            self.untimed = course.first.unwrap_or(self.untimed);
+            for op in
+                &mut self.table.ops[self.untimed as usize..course.end.max(self.untimed) as usize]
+            {
+                // A stretch can be cut between the issue of a store and its address.
+                let Some(times) = self.pipeline.time(op, &mut addresses, self.frame) else { break };
+                show(stretch, op, times);
+                self.untimed += 1;
+            }
+            self.pipeline.end_group(course.is_taken);
+            if let End::Call(kind) = stretch.end {
+                self.frame = self.frame.wrapping_add(course.frame_bytes);
+                self.return_stack.push((kind != CallKind::Host).into());
+            }
+            if has_mistakes
+                && self.mistakes.before(next.choices) > self.mistakes.before(visit.choices)
+            {
+                self.pipeline.mispredict(stretch.last());
+            }
+        }
+    }
+
+    fn resume(&mut self, stretch: &Stretch, kind: CallKind, frame_bytes: u32) {
+        self.frame = self.frame.wrapping_sub(frame_bytes);
+        if self.return_stack.pop((kind != CallKind::Host).into()) > 0 && !self.is_ideal() {
+            self.pipeline.mispredict(stretch.issued().start - 1);
+        }
+    }
+
+    /// Keeps only the place of the running frame.
+    fn skip(&mut self, batch: &Batch, catalog: &Catalog) {
+        for &index in batch.calling() {
+            let id = batch.visits()[index as usize].stretch;
+            let (Stretch { resumes, end, .. }, bytes) =
+                (catalog.stretches[id], self.table.course(id).frame_bytes);
+            let change =
+                u32::from(matches!(end, End::Call(_))).wrapping_sub(resumes.is_some().into());
+            self.frame = self.frame.wrapping_add(bytes.wrapping_mul(change));
+        }
+    }
+
+    #[cold]
+    fn follow_watched(&mut self, batch: &Batch, catalog: &Catalog) {
+        let mut watcher = self.watcher.take();
+        self.follow(batch, catalog, |stretch, op, times| {
+            let Some(PipelineWatcher { show, .. }) =
+                watcher.as_mut().filter(|watcher| times.commit > watcher.from)
+            else {
+                return;
+            };
+            let Stretch { function, label, block, .. } = *stretch;
+            let location = Location { function, label, instruction: op.instruction - block };
+            let [dispatch, ready, issue, done, commit] =
+                [times.dispatch, times.ready, times.issue, times.done, times.commit]
+                    .map(|cycle| cycle - 1);
+            if show(Passage {
+                location,
+                is_fused: op.is_fused,
+                dispatch,
+                ready,
+                issue,
+                done,
+                commit,
+            })
+            .is_break()
+            {
+                watcher = None;
+            }
+        });
+        self.watcher = watcher;
+    }
+}
+
+impl<'a> Model<'a> for Core<'a> {
+    fn read(&mut self, batch: &Batch, catalog: &Catalog, is_counting: bool) {
+        self.table.cover(catalog);
+        let weight = match &mut self.sampler {
+            Some(sampler) => sampler.weigh(batch.instructions(), is_counting),
+            None => Some(is_counting.into()),
+        };
+        let Some(weight) = weight else { return self.skip(batch, catalog) };
+        self.pipeline.books.open(self.table.instructions(), weight);
+        if let Some(caches) = &mut self.pipeline.caches {
+            caches.guesses.predictor.learn_all(batch.choices(), &mut self.mistakes);
+        }
+        match self.watcher {
+            Some(_) => self.follow_watched(batch, catalog),
+            None => self.follow(batch, catalog, |_, _, _| {}),
+        }
+    }
+
+    fn begin(&mut self, frame: u64) {
+        self.frame = frame as u32;
+        self.return_stack.clear();
+    }
+
+    fn cover_memory(&mut self, bytes: u64) {
+        self.pipeline.caches.iter_mut().for_each(|caches| caches.cover(bytes));
+    }
+
+    fn elapsed(&self) -> u64 {
+        self.pipeline.committed
+    }
+
+    fn stalls(&self) -> Stalls {
+        self.pipeline.books.stalls
+    }
+
+    fn horizon(&self, instructions: u64) -> u64 {
+        self.pipeline
+            .idle_at()
+            .saturating_add(self.longest_operation.saturating_mul(instructions + 2))
+    }
+
+    fn charge(&self, instruction: u32, counts: &mut Counts) {
+        counts.instructions = self.table.op(instruction).map_or(0, |op| op.commits);
+        if let Some(costs) = self.pipeline.books.costs.get(instruction as usize) {
+            (counts.stalls, counts.predictor.mispredictions) = (costs.stalls, costs.mispredictions);
+            counts.caches += costs.caches;
+        }
+    }
+
+    fn guesses(&mut self) -> Option<&mut Guesses<'a>> {
+        self.pipeline.caches.as_mut().map(|caches| &mut caches.guesses)
+    }
+
+    fn is_ideal(&self) -> bool {
+        self.pipeline.caches.is_none()
+    }
+
+    fn is_reread(&self, instruction: u32) -> bool {
+        self.is_oracle && self.pipeline.stores.is_reread(instruction)
+    }
+
+    fn watch_pipeline(&mut self, watcher: PipelineWatcher<'a>) {
+        self.watcher = Some(watcher);
+    }
+}
