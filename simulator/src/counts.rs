@@ -135,13 +135,6 @@ impl Stalls {
         ]
     }
 
-    #[inline]
-    pub(crate) fn times(self, factor: u64) -> Stalls {
-        let [load, store, fetch, mispredict, spiller, operands, units] =
-            self.by_cause().map(|(_, cycles)| cycles * factor);
-        Stalls { load, store, fetch, mispredict, spiller, operands, units }
-    }
-
     pub fn total(&self) -> u64 {
         self.by_cause().iter().map(|(_, cycles)| cycles).sum()
     }

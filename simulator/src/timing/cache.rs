@@ -3,6 +3,8 @@
 use super::sets::{Line, Sets, oldest};
 use beltsim_machine::config;
 
+const HINTS: usize = 1024;
+
 /// A way that has been given to a new line, whose data is still to be requested.
 #[derive(Clone, Copy)]
 pub struct Miss {
@@ -21,6 +23,8 @@ pub struct Cache {
     pub dirty: Vec<bool>,
     pub shift: u32,
     pub latency: u64,
+    /// By the last bits of a line: the way in which one such was last found.
+    hints: Box<[u32; HINTS]>,
 }
 
 impl Cache {
@@ -34,12 +38,23 @@ impl Cache {
             dirty: vec![false; ways],
             shift: config.line.ilog2(),
             latency: config.latency.into(),
+            hints: Box::new([0; HINTS]),
         }
     }
 
     #[inline]
     pub fn line(&self, address: u64) -> Line {
         (address >> self.shift) as Line
+    }
+
+    /// The way that holds a line. It pays where few lines take most of the searches.
+    #[inline(always)]
+    pub fn find(&mut self, line: Line) -> Option<usize> {
+        let hint = &mut self.hints[line as usize % HINTS];
+        if self.sets.lines[*hint as usize] != line {
+            *hint = self.sets.find(line)? as u32;
+        }
+        Some(*hint as usize)
     }
 
     /// Gives a line that it does not hold the way that was used longest ago.

@@ -3,52 +3,78 @@
 
 use crate::timing::hierarchy::Bus;
 use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 /// Places that are taken and given up in order.
 pub struct Queue {
-    /// A ring of the last cycles in which they were held.
-    held: Box<[u64]>,
+    /// A ring of the first cycles in which they are free again.
+    free: Box<[u64; Queue::LARGEST]>,
     next: usize,
     size: usize,
 }
 
 impl Queue {
-    pub fn new(size: u32) -> Queue {
-        Queue {
-            held: vec![0; (size as usize + 1).next_power_of_two()].into(),
-            next: 0,
-            size: size as usize,
-        }
-    }
+    /// No valid machine has a larger one.
+    const LARGEST: usize = 4096;
 
-    #[inline(always)]
-    fn back(&self, count: usize) -> u64 {
-        self.held[self.next.wrapping_sub(count) & (self.held.len() - 1)]
+    pub fn new(size: u32) -> Queue {
+        Queue { free: filled(0), next: 0, size: size as usize }
     }
 
     /// The first cycle in which it has a place.
     #[inline(always)]
     pub fn free_at(&self) -> u64 {
-        self.free_of(self.size)
-    }
-
-    /// The same if it had only so many.
-    #[inline(always)]
-    pub fn free_of(&self, size: usize) -> u64 {
-        self.back(size) + 1
+        self.free[self.next % Queue::LARGEST]
     }
 
     #[inline(always)]
-    pub fn last(&self) -> u64 {
-        self.back(1)
+    pub fn push(&mut self, held_until: u64) {
+        self.free[self.next % Queue::LARGEST] = held_until + 1;
+        self.next = select_unpredictable(self.next + 1 == self.size, 0, self.next + 1);
+    }
+}
+
+/// A stage that so many operations pass in a cycle, in order.
+#[derive(Clone, Copy, Default)]
+pub struct Stage {
+    /// The last cycle that it has been taken in, and how many more that has room for.
+    pub cycle: u64,
+    room: u32,
+}
+
+impl Stage {
+    /// The first cycle that has room.
+    #[inline(always)]
+    pub fn open(self) -> u64 {
+        self.cycle + u64::from(self.room == 0)
+    }
+
+    /// The cycle in which an operation passes that is ready in this one.
+    #[inline(always)]
+    pub fn pass(&mut self, ready: u64, width: u32) -> u64 {
+        let cycle = self.open().max(ready);
+        *self =
+            Stage { cycle, room: select_unpredictable(cycle > self.cycle, width, self.room) - 1 };
+        cycle
     }
 
     #[inline(always)]
-    pub fn push(&mut self, until: u64, takes_place: bool) {
-        self.held[self.next & (self.held.len() - 1)] = until;
-        self.next += usize::from(takes_place);
+    pub fn end_cycle_if(&mut self, ends: bool) {
+        self.room = select_unpredictable(ends, 0, self.room);
     }
+
+    /// Nothing more passes before this cycle.
+    #[inline(always)]
+    pub fn close_until(&mut self, cycle: u64) {
+        self.room = select_unpredictable(cycle > self.cycle, 0, self.room);
+        self.cycle = self.cycle.max(cycle - 1);
+    }
+}
+
+/// An array on the heap. Its fixed length spares the hot loops their tests of bounds.
+pub fn filled<T: Clone, const N: usize>(value: T) -> Box<[T; N]> {
+    vec![value; N].try_into().unwrap_or_else(|_| unreachable!("it has that length"))
 }
 
 /// The registers that each track one miss: the cycles in which their lines arrive.

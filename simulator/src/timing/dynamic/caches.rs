@@ -59,16 +59,16 @@ impl Caches<'_> {
         self.data.outer.bus().free_at()
     }
 
-    /// The first cycle in which an operation of this line of code can be dispatched.
+    /// If this line of code is missing, the first cycle in which it can be dispatched from.
     #[inline(always)]
-    pub fn fetch(&mut self, line: Line, now: u64, counts: &mut CacheCounts) -> u64 {
+    pub fn fetch(&mut self, line: Line, now: u64, counts: &mut CacheCounts) -> Option<u64> {
         counts.code_accesses += 1;
         self.data.clock += 1;
-        let Some(way) = self.code.sets.find(line) else {
-            return self.fetch_missing(line, now, counts);
+        let Some(way) = self.code.find(line) else {
+            return Some(self.fetch_missing(line, now, counts));
         };
         self.code.used[way] = self.data.clock;
-        now
+        None
     }
 
     #[inline(never)]
@@ -86,19 +86,21 @@ impl Caches<'_> {
 
     /// The cycle in which the line of an access arrives, or has arrived.
     #[inline(always)]
-    pub fn access(
+    pub fn access<'c>(
         &mut self,
         access: DataMiss,
         [dispatch, issue]: [u64; 2],
-        counts: &mut CacheCounts,
+        counts: impl FnOnce() -> &'c mut CacheCounts,
     ) -> u64 {
         let Data { cache, asked, clock, .. } = &mut self.data;
         *clock += 1;
-        let Some(way) = cache.sets.find(cache.line(access.address)) else {
-            return self.miss(access, [dispatch, issue], counts);
+        let Some(way) = cache.find(cache.line(access.address)) else {
+            return self.miss(access, [dispatch, issue], counts());
         };
         cache.used[way] = *clock;
-        cache.dirty[way] |= access.writes;
+        if access.writes {
+            cache.dirty[way] = true;
+        }
         // A younger access that issues sooner is the one that really asks for the line.
         if cache.ready[way] > issue && asked[way] > issue {
             cache.ready[way] -= std::mem::replace(&mut asked[way], issue) - issue;

@@ -14,6 +14,7 @@
 //! nothing before the latest dispatch can be booked again, and the state has a fixed size.
 
 mod bookings;
+mod books;
 mod caches;
 mod pipeline;
 mod sampling;
@@ -29,14 +30,15 @@ use crate::events::{Batch, CallKind, Catalog, End, Stretch};
 use crate::{Counts, Location, Options, Sequential, Stalls};
 use beltsim_machine::config::{Dynamic, Machine};
 use caches::Caches;
-use pipeline::{Pipeline, Times};
+use pipeline::{Pipeline, Progress, Times};
 use sampling::Sampler;
 use std::ops::ControlFlow;
-use table::{Op, Table};
+use table::{Op, RESOLVED, Table};
 
 pub struct Core<'a> {
     table: Table,
     pipeline: Pipeline<'a>,
+    progress: Progress,
     mistakes: Mistakes,
     return_stack: Top,
     /// Where the running frame's memory starts.
@@ -82,8 +84,9 @@ impl Core<'_> {
         let caches = (!options.ideal && !is_oracle).then(|| Caches::new(machine, sizes, memory));
         let table = Table::new(machine, catalog.program, is_oracle, caches.is_some());
         Core {
-            pipeline: Pipeline::new(machine, sizes, table.registers(), caches),
+            pipeline: Pipeline::new(machine, sizes, caches),
             table,
+            progress: Progress::new(),
             mistakes: Mistakes::default(),
             return_stack: Top::new(machine.predictor.return_stack),
             frame: 0,
@@ -96,33 +99,43 @@ impl Core<'_> {
         }
     }
 
-    #[inline(always)]
-    fn follow(
+    fn follow(&mut self, batch: &Batch, catalog: &Catalog, show: impl FnMut(&Stretch, &Op, Times)) {
+        match self.pipeline.is_in_order {
+            true => self.follow_as::<true>(batch, catalog, show),
+            false => self.follow_as::<false>(batch, catalog, show),
+        }
+    }
+
+    #[inline(never)]
+    fn follow_as<const IN_ORDER: bool>(
         &mut self,
         batch: &Batch,
         catalog: &Catalog,
         mut show: impl FnMut(&Stretch, &Op, Times),
     ) {
-        let has_mistakes = !self.is_ideal();
+        let (has_mistakes, mut at) = (!self.is_ideal(), self.progress);
         for pair in batch.visits().windows(2) {
             let (visit, next) = (pair[0], pair[1]);
             let (stretch, course) =
                 (&catalog.stretches[visit.stretch], self.table.course(visit.stretch));
             if let Some(kind) = stretch.resumes {
-                self.resume(stretch, kind, course.frame_bytes);
+                self.frame = self.frame.wrapping_sub(course.frame_bytes);
+                if self.return_stack.pop((kind != CallKind::Host).into()) > 0 && has_mistakes {
+                    self.pipeline.mispredict(&mut at, stretch.issued().start - 1, RESOLVED);
+                }
             }
             let mut addresses =
                 batch.addresses()[visit.accesses as usize..next.accesses as usize].iter();
-            self.untimed = course.first.unwrap_or(self.untimed);
-            for op in
-                &mut self.table.ops[self.untimed as usize..course.end.max(self.untimed) as usize]
-            {
+            let first = course.first.unwrap_or(self.untimed);
+            self.untimed = course.end.max(first);
+            for op in &mut self.table.ops[first as usize..self.untimed as usize] {
                 // A stretch can be cut between the issue of a store and its address.
-                let Some(times) = self.pipeline.time(op, &mut addresses, self.frame) else { break };
-                show(stretch, op, times);
-                self.untimed += 1;
+                match self.pipeline.time::<IN_ORDER>(&mut at, op, &mut addresses, self.frame) {
+                    Some(times) => show(stretch, op, times),
+                    None => self.untimed -= 1,
+                }
             }
-            self.pipeline.end_group(course.is_taken);
+            at.end_group(course.is_taken);
             if let End::Call(kind) = stretch.end {
                 self.frame = self.frame.wrapping_add(course.frame_bytes);
                 self.return_stack.push((kind != CallKind::Host).into());
@@ -130,16 +143,10 @@ impl Core<'_> {
             if has_mistakes
                 && self.mistakes.before(next.choices) > self.mistakes.before(visit.choices)
             {
-                self.pipeline.mispredict(stretch.last());
+                self.pipeline.mispredict(&mut at, stretch.last(), course.resolver);
             }
         }
-    }
-
-    fn resume(&mut self, stretch: &Stretch, kind: CallKind, frame_bytes: u32) {
-        self.frame = self.frame.wrapping_sub(frame_bytes);
-        if self.return_stack.pop((kind != CallKind::Host).into()) > 0 && !self.is_ideal() {
-            self.pipeline.mispredict(stretch.issued().start - 1);
-        }
+        self.progress = at;
     }
 
     /// Keeps only the place of the running frame.
@@ -214,7 +221,7 @@ impl<'a> Model<'a> for Core<'a> {
     }
 
     fn elapsed(&self) -> u64 {
-        self.pipeline.committed
+        self.progress.commit.cycle
     }
 
     fn stalls(&self) -> Stalls {
@@ -223,7 +230,7 @@ impl<'a> Model<'a> for Core<'a> {
 
     fn horizon(&self, instructions: u64) -> u64 {
         self.pipeline
-            .idle_at()
+            .idle_at(&self.progress)
             .saturating_add(self.longest_operation.saturating_mul(instructions + 2))
     }
 

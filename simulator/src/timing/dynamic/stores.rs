@@ -3,7 +3,7 @@
 //! A load knows the addresses of all older stores, as if dependences were predicted perfectly. The
 //! stores to one aligned word of eight bytes form a chain, the youngest first.
 
-use super::bookings::Queue;
+use super::bookings::{Queue, filled};
 
 const WORD: u32 = 8;
 const CHAINS: usize = 1 << 12;
@@ -11,8 +11,9 @@ const CHAINS: usize = 1 << 12;
 const FEW_PASSES: u32 = 8;
 
 pub struct Stores {
-    /// The cycles in which they reach the cache, which they do in order.
     pub queue: Queue,
+    /// The cycle in which the last reaches the cache. They do so in order.
+    pub drained: u64,
     /// A ring, by serial number.
     pieces: Vec<Piece>,
     serial: u64,
@@ -65,10 +66,11 @@ impl Stores {
         let pieces = (2 * size as usize + 1).next_power_of_two();
         Stores {
             queue: Queue::new(size),
+            drained: 0,
             pieces: vec![Piece::default(); pieces],
             // So that the start of an empty chain is too old.
             serial: pieces as u64,
-            chains: vec![0; CHAINS].try_into().expect("it has that length"),
+            chains: filled(0),
             passes: Vec::new(),
         }
     }
@@ -86,31 +88,37 @@ impl Stores {
     /// For a load that is dispatched in this cycle.
     #[inline(always)]
     pub fn search(&mut self, address: u32, bytes: u8, dispatch: u64) -> Found {
-        let mut found = Found { done: 0, is_whole: true };
-        for (word, mut wanted) in
-            words(address, bytes).into_iter().take_while(|&(_, bytes)| bytes != 0)
-        {
-            let mut serial = self.chains[chain(word)];
-            while wanted != 0
-                && let Some(piece) = self.piece(serial).filter(|piece| piece.drained >= dispatch)
-            {
-                if piece.word == word && piece.bytes & wanted != 0 {
-                    (found.done, wanted) = (found.done.max(piece.done), wanted & !piece.bytes);
-                    let passes = &mut self.passes[piece.instruction as usize];
-                    passes.is_reread |= passes.count.wrapping_sub(piece.pass) < FEW_PASSES;
-                }
-                serial = piece.older;
-            }
-            found.is_whole &= wanted == 0;
+        let [first, second] = words(address, bytes);
+        let found = self.search_word(first, dispatch);
+        if second.1 == 0 {
+            return found;
         }
-        found
+        let rest = self.search_word(second, dispatch);
+        Found { done: found.done.max(rest.done), is_whole: found.is_whole && rest.is_whole }
+    }
+
+    #[inline(always)]
+    fn search_word(&mut self, (word, mut wanted): (u32, u8), dispatch: u64) -> Found {
+        let (mut serial, mut done) = (self.chains[chain(word)], 0);
+        while wanted != 0
+            && let Some(piece) = self.piece(serial).filter(|piece| piece.drained >= dispatch)
+        {
+            if piece.word == word && piece.bytes & wanted != 0 {
+                (done, wanted) = (done.max(piece.done), wanted & !piece.bytes);
+                let passes = &mut self.passes[piece.instruction as usize];
+                passes.is_reread |= passes.count.wrapping_sub(piece.pass) < FEW_PASSES;
+            }
+            serial = piece.older;
+        }
+        Found { done, is_whole: wanted == 0 }
     }
 
     /// `written` is the first cycle in which it can leave the queue, unless an older store is there.
     #[inline(always)]
     pub fn push(&mut self, instruction: u32, address: u32, bytes: u8, done: u64, written: u64) {
-        let drained = written.max(self.queue.last());
-        self.queue.push(drained, true);
+        let drained = written.max(self.drained);
+        self.drained = drained;
+        self.queue.push(drained);
         if self.passes.len() <= instruction as usize {
             self.passes.resize(instruction as usize + 1, Passes::default());
         }

@@ -10,14 +10,17 @@ use beltsim_machine::config::{IssueOrder, Machine};
 use beltsim_machine::module::FunctionId;
 use beltsim_machine::ops::{Action, Callee, Limit};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use std::slice::Iter;
 
 /// An index into the times of the registers. Each global has one too, after the machine's own.
-pub type Register = u32;
+pub type Register = u16;
 /// Is always ready, and is never written.
 const NO_SOURCE: Register = 0;
 /// Is never read.
 const NO_RESULT: Register = 1;
-const FIRST_REGISTER: Register = 2;
+/// Is written by each branch, call and return that has no other result and may be mispredicted.
+pub const RESOLVED: Register = 2;
+const FIRST_REGISTER: Register = 3;
 
 pub struct Table {
     /// A fused compare and a jump that falls through have none.
@@ -29,7 +32,6 @@ pub struct Table {
     functions: usize,
     addresses: SecondaryMap<FunctionId, u64>,
     machine: Machine,
-    globals: usize,
     is_oracle: bool,
     load_latency: u32,
 }
@@ -40,23 +42,34 @@ pub struct Op {
     pub instruction: u32,
     pub line: Line,
     pub latency: u32,
-    pub access: Option<Access>,
+    pub kind: Kind,
+    /// Of a load or a store.
+    pub access: Access,
     pub demand: Demand,
-    /// Whether it takes a place in the window. Only the oracle has ops that do not.
-    pub takes_place: bool,
-    /// Whether a misprediction at the end of its stretch shows when it is done.
-    pub resolves: bool,
     pub is_fused: bool,
     /// The counted cycles in which it was the first to commit.
     pub commits: u64,
 }
 
 #[derive(Clone, Copy)]
+pub enum Kind {
+    /// It has two sources at most.
+    Plain,
+    Load,
+    Store,
+    Pick,
+    /// Under the oracle, these take no place and no time.
+    Free,
+    FreeLoad,
+    FreeStore,
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Access {
-    pub writes: bool,
     pub bytes: u8,
     /// Where a saved register lies in its frame. Any other access has its address in the batch.
-    pub offset: Option<u32>,
+    saved_at: u32,
+    is_reported: bool,
 }
 
 /// A stretch as the core sees it.
@@ -68,6 +81,8 @@ pub struct Course {
     pub frame_bytes: u32,
     /// Whether fetch goes on elsewhere after it.
     pub is_taken: bool,
+    /// What the op writes that decides where it ends.
+    pub resolver: Register,
 }
 
 impl Table {
@@ -79,7 +94,7 @@ impl Table {
             functions: 0,
             addresses: function_addresses(program).0,
             machine: machine.clone(),
-            globals: program.module().interface.globals.len(),
+
             is_oracle,
             load_latency: machine.latency.load.max(if has_caches {
                 machine.l1d.latency
@@ -87,10 +102,6 @@ impl Table {
                 0
             }),
         }
-    }
-
-    pub fn registers(&self) -> usize {
-        FIRST_REGISTER as usize + self.machine.operands() + self.globals
     }
 
     pub fn instructions(&self) -> usize {
@@ -124,7 +135,11 @@ impl Table {
                 End::Call(kind) => kind != CallKind::Host,
                 End::Cut => false,
             };
+            let passed = &self.ops[self.starts[block as usize] as usize
+                ..self.starts[(block + to.issued) as usize] as usize];
+            let fused = passed.iter().rev().take(2).find(|op| op.is_fused);
             self.courses.push(Course {
+                resolver: fused.map_or(RESOLVED, |op| op.result),
                 first: (from.issued == 0 || resumes.is_some())
                     .then(|| self.starts[(block + from.issued) as usize]),
                 end: self.starts[(block + to.retired) as usize],
@@ -164,8 +179,11 @@ impl Table {
         line: Line,
         outline: &Outline,
     ) -> Op {
-        let own = |register: u16| FIRST_REGISTER + u32::from(register);
-        let global = |index: usize| FIRST_REGISTER + (self.machine.operands() + index) as u32;
+        let own = |register: u16| FIRST_REGISTER + register;
+        let global = |index: usize| {
+            Register::try_from(self.machine.operands() + index)
+                .map_or(Register::MAX, |index| index.saturating_add(FIRST_REGISTER))
+        };
         let mut read: Vec<_> = operands
             .iter()
             .filter_map(|operand| {
@@ -184,20 +202,29 @@ impl Table {
             Action::Restore(register) => result = own(register),
             // Arguments and results stay in their registers, where the other side waits for them.
             Action::Call(Callee::Indirect(_)) => {
-                (read, result) = (read.split_off(read.len() - 1), NO_RESULT)
+                (read, result) = (read.split_off(read.len() - 1), RESOLVED)
             }
-            Action::Call(_) | Action::Return { .. } => (read, result) = (Vec::new(), NO_RESULT),
+            Action::Call(_) | Action::Return { .. } => (read, result) = (Vec::new(), RESOLVED),
+            Action::Branch { when: Some(_), .. } | Action::Table(_) => result = RESOLVED,
             _ => {}
         }
         let access = Access::of(action, outline);
         let is_copy = matches!(action, Action::Move | Action::GetGlobal(_) | Action::SetGlobal(_));
         let is_in_order = self.machine.core.is_some_and(|core| core.issue == IssueOrder::InOrder);
         let is_free = self.is_oracle && !action.is_work();
+        let writes = matches!(action, Action::Store { .. } | Action::Spill(_) | Action::Save(_));
+        let kind = match (access.is_some(), writes, is_free) {
+            (false, _, false) if *action == Action::Pick => Kind::Pick,
+            (false, _, false) => Kind::Plain,
+            (false, _, true) => Kind::Free,
+            (true, false, false) => Kind::Load,
+            (true, false, true) => Kind::FreeLoad,
+            (true, true, false) => Kind::Store,
+            (true, true, true) => Kind::FreeStore,
+        };
         let (demand, latency) = match access {
             _ if is_free || is_copy && !is_in_order => (Demand::Nothing, 0),
-            Some(Access { writes, .. }) => {
-                (Demand::Memory, if writes { 1 } else { self.load_latency })
-            }
+            Some(_) => (Demand::Memory, if writes { 1 } else { self.load_latency }),
             None => match action.limit() {
                 Some(Limit::Control) => (Demand::Control, 1),
                 Some(_) => (Demand::Multiply, action.latency(&self.machine)),
@@ -211,11 +238,9 @@ impl Table {
             instruction: self.instructions() as u32,
             line,
             latency,
-            access,
+            kind,
+            access: access.unwrap_or_default(),
             demand,
-            takes_place: !is_free,
-            resolves: demand == Demand::Control
-                && !matches!(action, Action::Branch { when: None, .. }),
             is_fused: false,
             commits: 0,
         }
@@ -223,6 +248,16 @@ impl Table {
 }
 
 impl Access {
+    /// `frame` is where the running frame's memory starts. `None` if the batch lacks it.
+    #[inline(always)]
+    pub fn address(self, reported: &mut Iter<u32>, frame: u32) -> Option<u32> {
+        if self.is_reported {
+            reported.next().copied()
+        } else {
+            Some(frame.wrapping_add(self.saved_at))
+        }
+    }
+
     fn of(action: &Action, outline: &Outline) -> Option<Access> {
         let (bytes, offset) = match *action {
             Action::Load { access, .. } | Action::Store { access, .. } => {
@@ -235,11 +270,7 @@ impl Access {
             }
             _ => return None,
         };
-        Some(Access {
-            writes: matches!(action, Action::Store { .. } | Action::Spill(_) | Action::Save(_)),
-            bytes,
-            offset,
-        })
+        Some(Access { bytes, saved_at: offset.unwrap_or(0), is_reported: offset.is_none() })
     }
 }
 

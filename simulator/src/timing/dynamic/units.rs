@@ -1,7 +1,9 @@
 //! The calendar of the functional units: how many of each kind are taken in each coming cycle.
 
+use super::bookings::filled;
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::Limit;
+use std::hint::select_unpredictable;
 use strum::{EnumCount, EnumIter, IntoEnumIterator};
 
 /// What an operation takes in the cycle of its issue. All units are pipelined.
@@ -32,15 +34,15 @@ enum Pool {
 /// A counter starts so high that its top bit is set once its pool is exceeded.
 const COUNTER_BITS: u32 = 7;
 const EXCEEDED: u64 = 1 << (COUNTER_BITS - 1);
-/// Above the counters, a word says which turn of the calendar it is from.
-const TURN_SHIFT: u32 = COUNTER_BITS * Pool::COUNT as u32;
+/// Above the counters, a word has the last bits of its cycle that its index does not give.
+const COUNTERS: u32 = COUNTER_BITS * Pool::COUNT as u32;
+const ALL_EXCEEDED: u64 = ((1 << COUNTERS) - 1) / ((1 << COUNTER_BITS) - 1) * EXCEEDED;
 /// Of two bookings that lie this far apart, the earlier is forgotten.
-const CYCLES: usize = 1 << 14;
+const CYCLES: usize = 1 << 11;
 
 pub struct Units {
     calendar: Box<[u64; CYCLES]>,
     empty: u64,
-    exceeded: u64,
     demands: [u64; Demand::COUNT],
     /// By demand: cycles that are known to have no room for it. A search need not pass them again.
     full: [(u64, u64); Demand::COUNT],
@@ -78,9 +80,9 @@ impl Units {
         let empty =
             Pool::iter().map(|pool| pool.one() * (EXCEEDED - 1 - u64::from(size(pool)))).sum();
         Units {
-            calendar: vec![empty; CYCLES].try_into().expect("it has that length"),
+            calendar: filled(empty),
             empty,
-            exceeded: Pool::iter().map(|pool| pool.one() * EXCEEDED).sum(),
+
             demands: std::array::from_fn(|_| demands.next().expect("there is one for each")),
             full: Default::default(),
         }
@@ -114,12 +116,11 @@ impl Units {
 
     #[inline(always)]
     fn take(&mut self, demand: Demand, cycle: u64) -> bool {
-        let (word, turn) =
-            (&mut self.calendar[cycle as usize % CYCLES], (cycle / CYCLES as u64) << TURN_SHIFT);
-        let is_current = (*word ^ turn) >> TURN_SHIFT == 0;
-        let taken = std::hint::select_unpredictable(is_current, *word, self.empty | turn)
+        let word = &mut self.calendar[cycle as usize % CYCLES];
+        let fresh = (cycle / CYCLES as u64) << COUNTERS | self.empty;
+        let taken = select_unpredictable((*word ^ fresh) >> COUNTERS == 0, *word, fresh)
             + self.demands[demand as usize];
-        let has_room = taken & self.exceeded == 0;
+        let has_room = taken & ALL_EXCEEDED == 0;
         if has_room {
             *word = taken;
         }
