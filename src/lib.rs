@@ -55,6 +55,7 @@ mod baseline;
 pub mod cli;
 mod explain;
 mod files;
+mod oracle;
 mod page;
 mod point;
 mod program;

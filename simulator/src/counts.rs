@@ -89,7 +89,7 @@ counters! {
         units: u64,
     }
 
-    /// Operations by the kind of slot that they take.
+    /// Operations by the kind of slot or unit that they take.
     SlotCounts {
         reader: u64,
         exu: u64,

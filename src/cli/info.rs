@@ -67,12 +67,18 @@ pub fn list() -> Result<Exit> {
         programs.row([workload.name.clone(), workload.groups()[..2].join(", "), workload.about]);
     }
 
-    let mut presets =
-        Table::new(["preset", "operands", "reader", "exu", "flow", "pick", "writer"], 2);
+    let mut presets = Table::new(
+        ["preset", "operands", "reader", "exu", "flow", "pick", "writer", "width", "window"],
+        2,
+    );
     for (name, machine) in Machine::preset_names().filter_map(|n| Some((n, Machine::preset(n)?))) {
         let store = if machine.belt.is_some() { "belt positions" } else { "registers" };
-        let slots =
-            beltsim_machine::ops::Slot::iter().map(|slot| machine.slots.count(slot).to_string());
+        let slots = beltsim_machine::ops::Slot::iter().map(|slot| {
+            (!machine.ignores(&format!("slots.{slot}"))).then(|| machine.slots.count(slot))
+        });
+        let slots = slots
+            .chain([machine.width, machine.window])
+            .map(|count| count.map_or("-".into(), |count| count.to_string()));
         presets
             .row([name.into(), format!("{} {store}", machine.operands())].into_iter().chain(slots));
     }

@@ -5,7 +5,8 @@ use super::guard::Outputs;
 use super::progress::Progress;
 use super::terminal::{self, tell};
 use super::{Exit, summary};
-use crate::explain::write_callgrind;
+use crate::explain::{LoopCycles, loop_cycles, write_callgrind};
+use crate::oracle::Oracle;
 use crate::program::names::readable;
 use crate::results::{Rows, SCHEMA};
 use crate::{
@@ -70,6 +71,8 @@ struct Stats<'a> {
     #[serde(flatten)]
     totals: &'a Totals,
     functions: &'a [FunctionCounts],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    loops: Option<Vec<LoopCycles>>,
 }
 
 impl Run {
@@ -99,12 +102,24 @@ impl Run {
         {
             streams.stdin = Box::new(io::stdin());
         }
-        let run = program.run_with(&code, &options, streams, |instance| {
-            if !self.quiet && io::stderr().is_terminal() {
-                instance.watch(progress.watcher());
-            }
-        })?;
+        // The loops need more of the oracle than a run keeps.
+        let mut run = program.run_with(
+            &code,
+            &RunOptions { oracle: false, ..options },
+            streams,
+            |instance| {
+                if !self.quiet && io::stderr().is_terminal() {
+                    instance.watch(progress.watcher());
+                }
+            },
+        )?;
         drop(progress);
+        let is_due = options.oracle && run.ending.is_complete();
+        let oracle =
+            if is_due { Oracle::new(&program, &target.machine, &options, false)? } else { None };
+        oracle.iter().for_each(|oracle| {
+            oracle.cycles().add_to(&run.profile, &mut run.totals, &mut run.functions)
+        });
 
         let values = match &run.ending {
             Ending::Finished { values, .. } if program.spec().entry.is_some() => &values[..],
@@ -151,6 +166,7 @@ impl Run {
                 ending: run.ending.to_string(),
                 totals: &run.totals,
                 functions: &run.functions,
+                loops: oracle.map(|oracle| loop_cycles(&program, &code, &run.profile, &oracle)),
             };
             terminal::emit_text(Some(file), &(serde_json::to_string_pretty(&stats)? + "\n"))?;
         }

@@ -31,9 +31,14 @@ pub fn of_run(program: &Program, machine: &str, target: &Target, run: &Run, idea
         let _ = writeln!(text, "{}", line.trim_end());
     }
     for (heading, rates) in machine_rows(&run.totals.counts, &target.machine, ideal) {
-        let rates =
-            rates.iter().map(|rate| format!("{} {}", rate.name, percent(rate.part, rate.whole)));
-        let _ = writeln!(text, "  {heading:<14}{}", rates.collect::<Vec<_>>().join(", "));
+        let rates = rates
+            .iter()
+            .filter(|rate| rate.applies)
+            .map(|rate| format!("{} {}", rate.name, percent(rate.part, rate.whole)));
+        let rates: Vec<_> = rates.collect();
+        if !rates.is_empty() {
+            let _ = writeln!(text, "  {heading:<14}{}", rates.join(", "));
+        }
     }
     text
 }
@@ -47,13 +52,21 @@ fn count_rows(run: &Run, target: &Target) -> Vec<(&'static str, u64, String)> {
     let is_whole =
         run.profile.unfinished() * 100 <= counts.instructions || run.backtrace.frames.is_empty();
     let bound = totals.limited_by.filter(|_| is_whole).map(|resource| {
-        format!("lower bound {}, set mostly by {}", grouped(totals.bound), resource_name(resource))
+        format!(
+            "bound for these regions {}, set mostly by {}",
+            grouped(totals.bound),
+            resource_name(resource)
+        )
     });
     let per_cycle = counts.operations as f64 / counts.cycles.max(1) as f64;
     let (host, opaque) = (grouped(counts.host_calls), grouped(counts.opaque_calls));
-    vec![
-        ("cycles", counts.cycles, format!("ideal {}", grouped(counts.instructions))),
-        ("instructions", counts.instructions, bound.unwrap_or_default()),
+    let (ideal, issued) = match target.machine.is_dynamic() {
+        true => (String::new(), "cycles in which something commits".into()),
+        false => (format!("ideal {}", grouped(counts.instructions)), bound.unwrap_or_default()),
+    };
+    let mut rows = vec![
+        ("cycles", counts.cycles, ideal),
+        ("instructions", counts.instructions, issued),
         ("operations", counts.operations, format!("{per_cycle:.2} per cycle")),
         ("spills", counts.spills, if_any(counts.frame_spills, "to frame memory")),
         ("fills", counts.fills, if_any(counts.frame_fills, "from frame memory")),
@@ -64,5 +77,11 @@ fn count_rows(run: &Run, target: &Target) -> Vec<(&'static str, u64, String)> {
         ("branch values", counts.branch_values, "moved as arguments of taken branches".into()),
         ("calls", counts.calls, format!("{host} host and {opaque} opaque, which take no cycles")),
         ("code bytes", totals.code_bytes, String::new()),
-    ]
+    ];
+    rows.retain(|row| row.0 != "branch values" || !target.machine.is_dynamic());
+    if let Some(oracle) = totals.oracle {
+        let factor = counts.cycles as f64 / oracle.max(1) as f64;
+        rows.insert(1, ("oracle", oracle, format!("the run takes {factor:.2} times as many")));
+    }
+    rows
 }

@@ -6,7 +6,7 @@ use super::guard::Outputs;
 use super::terminal::emit;
 use crate::explain::{Trace, TraceFormat};
 use crate::{Clock, Ending};
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -38,6 +38,7 @@ pub struct TraceCommand {
 
 impl TraceCommand {
     pub fn run(self) -> Result<Exit> {
+        ensure!(!self.simulation.oracle, "a trace has no place for the oracle; use run or explain");
         let (mut program, target) = self.point.load(&Outputs::new(&self.output)?)?;
         program.inherit_stdin();
         let code = program.specialize(&target)?;

@@ -31,12 +31,16 @@ pub fn by_line<'a>(
 /// or have no line count last. An empty instruction is charged to the results that it waits for.
 /// A stall goes to those that can cause it: a late load is charged to the load, though the machine
 /// stalls where that retires.
-fn by_operation<'a>(
+pub fn by_operation<'a>(
     block: &'a Block,
     profile: &BlockProfile,
     machine: &Machine,
     has_line: &dyn Fn(&Operation) -> bool,
-) -> impl Iterator<Item = (&'a Operation, Counts)> {
+) -> Vec<(&'a Operation, Counts)> {
+    if machine.is_dynamic() {
+        let operations = block.instructions.iter().flat_map(|each| &each.operations);
+        return operations.zip(profile.instructions.iter().copied()).collect();
+    }
     let length = block.instructions.len();
     let mut shares = Vec::<(&Operation, Counts)>::new();
     // The operations that issue in each instruction, and those that retire in it after a flight.
@@ -83,9 +87,12 @@ fn by_operation<'a>(
         share(stalls.mispredict, &control, &mut shares, |c| &mut c.stalls.mispredict);
         share(stalls.spiller, &control, &mut shares, |c| &mut c.stalls.spiller);
     }
-    shares.into_iter().map(|(operation, counts)| {
-        (operation, Counts { cycles: counts.instructions + counts.stalls.total(), ..counts })
-    })
+    shares
+        .into_iter()
+        .map(|(operation, counts)| {
+            (operation, Counts { cycles: counts.instructions + counts.stalls.total(), ..counts })
+        })
+        .collect()
 }
 
 /// In whole numbers that add up to the amount.

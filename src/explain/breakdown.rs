@@ -48,9 +48,13 @@ pub fn parts(run: &Run) -> Vec<Part> {
             ..part(words::resource(resource), "bound", cycles)
         });
     }
-    let unfinished = run.profile.unfinished().min(left);
+    let unfinished = if run.is_dynamic { 0 } else { run.profile.unfinished().min(left) };
     left -= unfinished;
-    let name = if parts.is_empty() { "issuing instructions" } else { words::EXCESS };
+    let name = match parts[..] {
+        [] if run.is_dynamic => words::COMMITTING,
+        [] => "issuing instructions",
+        _ => words::EXCESS,
+    };
     parts.push(part("calls that never returned".into(), "excess", unfinished));
     parts.push(part(name.into(), "excess", left));
     let stalls = counts.stalls.by_cause();
@@ -66,11 +70,11 @@ pub fn causes(code: &Verified, profile: &Profile) -> Vec<Cause> {
     for function in &profile.functions {
         let body = code.module().bodies[function.function].code().expect("only code runs");
         let instructions = body.blocks.values().flat_map(|block| &block.instructions);
-        let counted = function.blocks.values().flat_map(|block| &block.instructions);
-        for (instruction, counts) in instructions.zip(counted).filter(|(_, c)| c.instructions > 0) {
+        let counted = function.blocks.values().flat_map(|block| &block.issued);
+        for (instruction, &issued) in instructions.zip(counted).filter(|(_, issued)| **issued > 0) {
             for operation in &instruction.operations {
                 let field: fn(&mut Cause) -> &mut u64 = match operation.action {
-                    Action::Spill(_) => |cause| &mut cause.spills,
+                    Action::Spill(_) | Action::Save(_) => |cause| &mut cause.spills,
                     Action::Rescue => |cause| &mut cause.rescues,
                     Action::Move => |cause| &mut cause.moves,
                     _ => continue,
@@ -79,7 +83,7 @@ pub fn causes(code: &Verified, profile: &Profile) -> Vec<Cause> {
                 let reason = words::reason(noted, code.machine());
                 let cause =
                     causes.entry(noted).or_insert(Cause { noted, reason, ..Cause::default() });
-                *field(cause) += counts.instructions;
+                *field(cause) += issued;
             }
         }
     }

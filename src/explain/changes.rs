@@ -3,7 +3,7 @@
 use super::words;
 use crate::{Run, Setting};
 use beltsim_machine::conasm::{Resource, Verified};
-use beltsim_machine::config::{Machine, Slots};
+use beltsim_machine::config::{Dynamic, IssueOrder, Machine, Slots};
 use beltsim_machine::ops::{Action, Limit, Slot, Storage, Unit};
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -39,7 +39,7 @@ impl Change {
     }
 }
 
-fn setting(key: impl Into<String>, value: u32) -> Setting {
+fn setting(key: impl Into<String>, value: impl ToString) -> Setting {
     Setting { key: key.into(), value: value.to_string() }
 }
 
@@ -76,8 +76,8 @@ fn latency_changes(code: &Verified, run: &Run) -> Vec<Change> {
     for function in &run.profile.functions {
         let body = code.module().bodies[function.function].code().expect("only code runs");
         let instructions = body.blocks.values().flat_map(|block| &block.instructions);
-        let counted = function.blocks.values().flat_map(|block| &block.instructions);
-        let issued = instructions.zip(counted).filter(|(_, counts)| counts.instructions > 0);
+        let counted = function.blocks.values().flat_map(|block| &block.issued);
+        let issued = instructions.zip(counted).filter(|(_, issued)| **issued > 0);
         for operation in issued.flat_map(|(instruction, _)| &instruction.operations) {
             used.extend(match &operation.action {
                 Action::Alu { alu, .. } => {
@@ -91,7 +91,7 @@ fn latency_changes(code: &Verified, run: &Run) -> Vec<Change> {
     let changes = used.into_iter().filter_map(|(field, value)| {
         let what = format!("{} latency", field.replace('_', " "));
         let chains = [Resource::Dependences, Resource::Recurrence].map(words::resource);
-        let relieves = [&[format!("the {what}")], &chains[..]].concat();
+        let relieves = [&[format!("the {what}"), words::stall("operands")], &chains[..]].concat();
         Change::halved(&what, &format!("latency.{field}"), value, &relieves)
     });
     changes.collect()
@@ -113,6 +113,23 @@ pub fn core_changes(code: &Verified, run: &Run) -> Vec<Change> {
     let machine = code.machine();
     let room = |what: &str| [what.to_owned(), words::EXCESS.into()];
     let mut changes = [slot_changes(&machine.slots), latency_changes(code, run)].concat();
+    if let Some(core) = machine.core {
+        changes.retain(|change| !machine.ignores(&change.settings[0].key));
+        for change in
+            changes.iter_mut().filter(|change| change.settings[0].key.starts_with("slots."))
+        {
+            (change.words, change.relieves) = (
+                change.words.replace(" slot", " unit"),
+                vec![words::stall("units"), words::COMMITTING.into()],
+            );
+        }
+        changes.extend((core.issue == IssueOrder::InOrder).then(|| Change {
+            words: "issue out of order".into(),
+            settings: vec![setting("core.issue", IssueOrder::OutOfOrder)],
+            relieves: ["operands", "load"].map(words::stall).into(),
+        }));
+        return changes;
+    }
     changes.extend(machine.belt.map(|belt| {
         Change::new("a belt twice as long", "belt", 2 * belt, &room("the length of the belt"))
     }));
@@ -132,7 +149,7 @@ pub fn core_changes(code: &Verified, run: &Run) -> Vec<Change> {
     changes
 }
 
-/// Those whose part of the machine stalled at all.
+/// Those whose part of the machine stalled at all. They need no new schedule.
 pub fn timing_changes(machine: &Machine, run: &Run) -> Vec<Change> {
     let Machine { l1d, l1i, l2, memory, predictor, spiller, .. } = machine;
     let stalled = |causes: &[&str]| -> Vec<String> {
@@ -167,6 +184,22 @@ pub fn timing_changes(machine: &Machine, run: &Run) -> Vec<Change> {
         changes.push(Change::doubled("L2 cache", "l2.bytes", l2.bytes, &any));
         changes.extend(Change::halved("L2 latency", "l2.latency", l2.latency, &any));
     }
-    changes.retain(|change| !change.relieves.is_empty());
+    if let Some(Dynamic { width, window, core }) = machine.dynamic() {
+        let waits = stalled(&["operands", "load", "units"]);
+        changes.extend([
+            Change::doubled("width", "width", width, &[words::COMMITTING.into()]),
+            Change::doubled("window", "window", window, &waits),
+            Change::doubled("load queue", "core.load_queue", core.load_queue, &waits),
+            Change::doubled(
+                "store queue",
+                "core.store_queue",
+                core.store_queue,
+                &stalled(&["store"]),
+            ),
+            Change::doubled("outstanding misses", "core.misses", core.misses, &data),
+        ]);
+    }
+    changes
+        .retain(|change| !change.relieves.is_empty() && !machine.ignores(&change.settings[0].key));
     changes
 }

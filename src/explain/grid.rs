@@ -37,7 +37,8 @@ struct Row {
 
 #[derive(Serialize)]
 struct Cell {
-    slot: Slot,
+    /// On a dynamic core, all operations share a column.
+    slot: Option<Slot>,
     text: String,
     kind: &'static str,
     place: Option<String>,
@@ -58,8 +59,8 @@ struct Copy {
 /// The class of an operation, which the pages colour and explain.
 pub fn kind(action: &Action) -> &'static str {
     match action {
-        Action::Spill(_) => "spill",
-        Action::Fill { .. } => "fill",
+        Action::Spill(_) | Action::Save(_) => "spill",
+        Action::Fill { .. } | Action::Restore(_) => "fill",
         Action::Rescue => "rescue",
         Action::Move => "move",
         Action::Load { .. } => "load",
@@ -92,16 +93,20 @@ impl Context<'_> {
         profile: &BlockProfile,
     ) -> Grid {
         let mut cells = 0;
-        let shown = profile.instructions.iter().zip(&block.instructions).take_while(
-            |(counts, instruction)| {
+        let shown =
+            profile.issued.iter().zip(&block.instructions).take_while(|&(&issued, instruction)| {
                 cells += 1 + instruction.operations.len();
-                counts.instructions > 0 && cells <= MAX_CELLS
-            },
-        );
+                issued > 0 && cells <= MAX_CELLS
+            });
         let live = operands::pressure(block, resolved);
-        let rows = shown.enumerate().map(|(index, (counts, _))| Row {
-            issued: counts.instructions,
-            stalls: counts.stalls.by_cause().into_iter().filter(|stall| stall.1 > 0).collect(),
+        let rows = shown.enumerate().map(|(index, (&issued, _))| Row {
+            issued,
+            stalls: profile.instructions[index]
+                .stalls
+                .by_cause()
+                .into_iter()
+                .filter(|stall| stall.1 > 0)
+                .collect(),
             live: live[index],
             cells: self.cells(block, profile, index),
         });
@@ -134,7 +139,7 @@ impl Context<'_> {
                 reason => reason.map(|_| words::reason(reason, self.code.machine()).into()),
             };
             Cell {
-                slot: operation.action.slot(),
+                slot: (!self.code.machine().is_dynamic()).then(|| operation.action.slot()),
                 text: self.show(operation),
                 kind: kind(&operation.action),
                 place: self.place(operation),

@@ -7,6 +7,7 @@ use super::grid::Grid;
 use super::loops::{Loop, loops};
 use super::operands::OperandUse;
 use super::source::Line;
+use crate::oracle::OracleCycles;
 use crate::{Counts, page};
 use beltsim_machine::conasm::{Code, Label, size};
 use beltsim_machine::module::FunctionId;
@@ -47,6 +48,7 @@ pub struct Function {
     #[serde(flatten)]
     pub counts: Counts,
     pub bound: u64,
+    pub oracle: Option<u64>,
     pub code_bytes: u64,
     /// Its hottest lines in the order of the source, and then the rest of its cycles.
     pub lines: Vec<SourceLine>,
@@ -67,11 +69,14 @@ impl Context<'_> {
         self.code.module().bodies[function].code().expect("only code runs")
     }
 
-    pub fn hot(&self, profile: &Profile) -> Hot {
+    pub fn hot(&self, profile: &Profile, oracle: Option<&OracleCycles>) -> Hot {
         let mut ranked: Vec<_> = profile.functions.iter().collect();
         ranked.sort_by_key(|function| Reverse(function.counts.cycles));
-        let mut functions: Vec<_> =
-            ranked.iter().take(MAX_FUNCTIONS).map(|function| self.summary(function)).collect();
+        let mut functions: Vec<_> = ranked
+            .iter()
+            .take(MAX_FUNCTIONS)
+            .map(|function| self.summary(function, oracle))
+            .collect();
         let detailed = &ranked[..ranked.len().min(MAX_DETAILED)];
         let mut all_lines = Lines::new();
         for (rank, profile) in ranked.iter().enumerate() {
@@ -86,8 +91,9 @@ impl Context<'_> {
         let lines = self.lines(all_lines, HOTTEST_LINES, |_| {});
         self.add_grids(&mut functions, detailed);
 
-        let of =
-            |profile: &&FunctionProfile| loops(self.body(profile.function), profile, &self.sources);
+        let of = |profile: &&FunctionProfile| {
+            loops(self.body(profile.function), profile, self.code.machine(), &self.sources)
+        };
         let mut loops: Vec<_> = detailed.iter().flat_map(of).collect();
         loops.sort_by_key(|found| Reverse(found.cycles));
         loops.truncate(MAX_LOOPS);
@@ -95,12 +101,13 @@ impl Context<'_> {
         Hot { functions, loops, lines, reasons: causes(self.code, profile), unlisted, operands }
     }
 
-    fn summary(&self, profile: &FunctionProfile) -> Function {
+    fn summary(&self, profile: &FunctionProfile, oracle: Option<&OracleCycles>) -> Function {
         Function {
             id: profile.function.as_u32(),
             name: self.names.functions[profile.function].name.clone(),
             entries: profile.entries(),
             counts: profile.counts,
+            oracle: oracle.map(|oracle| oracle.of(profile.function)),
             bound: match profile.bound() {
                 0 => 0,
                 bound => bound + profile.unfinished(),

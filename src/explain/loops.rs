@@ -3,6 +3,7 @@
 use super::source::{Line, Sources};
 use super::words;
 use beltsim_machine::conasm::{Code, Label, LoopNote, Pipelining};
+use beltsim_machine::config::Machine;
 use beltsim_simulator::{Counts, ExitProfile, FunctionProfile};
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -10,6 +11,7 @@ use petgraph::visit::{DfsPostOrder, EdgeRef, Walker};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 #[derive(Serialize)]
 pub struct Loop {
@@ -31,42 +33,74 @@ type Edge = (Label, ExitProfile);
 /// The blocks of a loop, each with how many of its instructions can still lead back to the header.
 type Body = BTreeMap<Label, usize>;
 
-/// Each cycle counts towards the innermost loop around its instruction.
-pub fn loops(code: &Code, profile: &FunctionProfile, sources: &Sources) -> Vec<Loop> {
+/// A loop as the exits that were taken show it.
+pub struct Nest<'a> {
+    pub header: Label,
+    /// The instructions of each block that belong to it, and to no inner loop.
+    pub own: Vec<(Label, Range<usize>)>,
+    pub line: Option<Line<'a>>,
+    is_outer: bool,
+}
+
+/// Inner loops come before outer ones.
+pub fn nests<'a>(code: &Code, profile: &FunctionProfile, sources: &'a Sources) -> Vec<Nest<'a>> {
     let graph = taken_edges(profile);
     // For each block, how many of its instructions belong to an inner loop.
-    let mut claimed = Body::new();
-    let (mut found, mut inner_lines) = (Vec::new(), Vec::new());
-    for (header, latches) in back_edges(&graph) {
+    let (mut claimed, mut inner_lines) = (Body::new(), Vec::new());
+    let nest = |(header, latches): (Label, Vec<Edge>)| {
         let body = body(&graph, header, &latches);
         let is_outer = body.keys().any(|label| claimed.contains_key(label));
-        let mut counts = Counts::default();
-        for (&label, &length) in &body {
+        let own = body.iter().map(|(&label, &length)| {
             let inner = claimed.entry(label).or_default();
-            counts +=
-                profile.blocks[label].instructions.iter().take(length).skip(*inner).copied().sum();
-            *inner = length.max(*inner);
-        }
-        let mut labels = [&header].into_iter().chain(body.keys());
+            (label, std::mem::replace(inner, length.max(*inner))..*inner)
+        });
+        let line = statement(code, &body, &latches, sources, &inner_lines);
+        inner_lines.extend(line.map(|line| (line, header)));
+        Nest { header, own: own.collect(), line, is_outer }
+    };
+    back_edges(&graph).into_iter().map(nest).collect()
+}
+
+/// Each cycle counts towards the innermost loop around its instruction.
+pub fn loops(
+    code: &Code,
+    profile: &FunctionProfile,
+    machine: &Machine,
+    sources: &Sources,
+) -> Vec<Loop> {
+    let describe = |Nest { header, own, line, is_outer }| {
+        let counts: Counts = own
+            .iter()
+            .flat_map(|(label, range)| &profile.blocks[*label].instructions[range.clone()])
+            .copied()
+            .sum();
+        let (mut labels, passes) = (
+            [&header].into_iter().chain(own.iter().map(|own| &own.0)),
+            profile.blocks[header].entries(),
+        );
+        let each = |count: u64| count as f64 / passes.max(1) as f64;
         let schedule = match labels.find_map(|&label| code.blocks[label].loop_note) {
+            _ if machine.is_dynamic() => format!(
+                "{:.1} operations in {:.1} cycles a pass",
+                each(counts.operations),
+                each(counts.cycles)
+            ),
             _ if is_outer => "not pipelined: it has inner loops".into(),
             Some(note) => describe(note),
             None if counts.calls > 0 => words::pipelining(Pipelining::HasCall).into(),
-            None if body.len() > 1 => words::pipelining(Pipelining::HasBranches).into(),
+            None if own.len() > 1 => words::pipelining(Pipelining::HasBranches).into(),
             None => "its code has no note on pipelining".into(),
         };
-        let line = statement(code, &body, &latches, sources, &inner_lines);
-        inner_lines.extend(line.map(|line| (line, header)));
-        found.push(Loop {
+        Loop {
             function: profile.function.as_u32(),
             header: header.as_u32(),
             place: line.map(|line| line.short()),
             cycles: counts.cycles,
-            passes: profile.blocks[header].entries(),
+            passes,
             schedule,
-        });
-    }
-    found
+        }
+    };
+    nests(code, profile, sources).into_iter().map(describe).collect()
 }
 
 /// The line of the loop's own `for` or `while`. The branch back usually stems from it, but may be

@@ -4,14 +4,17 @@
 //! here or in the page's scripts simulates.
 
 mod attribution;
+mod blame;
 pub mod breakdown;
 mod callgrind;
 mod changes;
 mod grid;
 mod hot;
 mod loops;
+mod losses;
 mod names;
 mod operands;
+mod pipeline;
 mod replay;
 mod source;
 mod text;
@@ -21,8 +24,10 @@ mod what_if;
 mod words;
 
 pub use callgrind::write_callgrind;
+pub use losses::{LoopCycles, loop_cycles};
 pub use trace::{Trace, TraceFormat};
 
+use crate::oracle::Oracle;
 use crate::page::Page;
 use crate::results::{Figure, figures};
 use crate::{Clock, Ending, Interval, Program, RunOptions, Target, Totals};
@@ -43,6 +48,7 @@ use what_if::Measured;
 const STEPS: u64 = 100;
 const MAX_STEPS: u64 = 2000;
 const SHORTEST_STEP: u64 = 100;
+const MAX_LOSSES: usize = 40;
 
 const PAGE: Page = Page {
     body: include_str!("page/explain.html"),
@@ -54,6 +60,7 @@ const PAGE: Page = Page {
         include_str!("page/story.js"),
         include_str!("page/motion.js"),
         include_str!("page/viewer.js"),
+        include_str!("page/pipeline.js"),
         include_str!("page/explain.js"),
     ],
 };
@@ -91,7 +98,8 @@ struct Side {
     has_belt: bool,
     /// The length of the belt, or the number of registers.
     operands: usize,
-    slots: Vec<(Slot, u32)>,
+    /// A dynamic core has one, of no kind.
+    slots: Vec<(Option<Slot>, u32)>,
     #[serde(skip)]
     ending: Ending,
     /// These two are empty unless the run went wrong.
@@ -104,7 +112,13 @@ struct Side {
     what_ifs: Vec<what_if::WhatIf>,
     hot: hot::Hot,
     intervals: Vec<Interval>,
+    /// The largest first.
+    losses: Vec<losses::Loss>,
+    #[serde(skip)]
+    is_oracle_sampled: bool,
+    /// A static machine has the first, and a dynamic core the second.
     replay: Option<replay::Replay>,
+    pipeline: Option<pipeline::Diagram>,
 }
 
 /// A program's code for one machine, and what it takes to show it.
@@ -117,7 +131,9 @@ struct Context<'a> {
 }
 
 impl Question<'_> {
-    pub fn answer(self, progress: &ProgressBar) -> Result<Explanation> {
+    pub fn answer(mut self, progress: &ProgressBar) -> Result<Explanation> {
+        // It is timed once here, and not in each run.
+        self.options.oracle = false;
         let Question { program, options, .. } = self;
         program.interface()?;
         let measure = |(_, target): &(_, Target)| {
@@ -154,14 +170,28 @@ impl Question<'_> {
     ) -> Result<Side> {
         let Question { program, options, .. } = self;
         let (Measured { code, run, .. }, machine) = (measured, &target.machine);
-        let what_ifs = match self.what_ifs {
-            true => measured.what_ifs(program, target, options, progress)?,
-            false => Vec::new(),
+        let what_ifs = || match self.what_ifs {
+            true => measured.what_ifs(program, target, options, progress),
+            false => Ok(Vec::new()),
         };
+        let oracle = || match measured.has_answer() && program.require_oracle().is_ok() {
+            true => Oracle::new(program, machine, options, true),
+            false => Ok(None),
+        };
+        let (what_ifs, oracle) = rayon::join(what_ifs, oracle);
+        let (what_ifs, oracle) = (what_ifs?, oracle?);
         let names = names::demangled(&code.module().interface);
         let context = Context { program, code, names, sources: Sources::new(program) };
         let replay = || context.replay(run, options, self.cycles.clone());
+        let diagram = || context.diagram(run, options, self.cycles.clone());
         let parts = breakdown::parts(run);
+        let cycles = oracle.as_ref().map(Oracle::cycles);
+        let totals = Totals { oracle: cycles.as_ref().map(|cycles| cycles.total()), ..run.totals };
+        let losses = oracle
+            .iter()
+            .flat_map(|oracle| losses::losses(code, &run.profile, oracle, &context.sources));
+        let losses: Vec<_> =
+            losses.take(MAX_LOSSES).filter(|loss| loss.region.lost() > 0).collect();
         let went_well =
             matches!(run.ending, Ending::Finished { status: 0, .. } | Ending::WindowEnded);
         let bound = if run.backtrace.frames.is_empty() { run.totals.bound } else { 0 };
@@ -170,16 +200,22 @@ impl Question<'_> {
             machine: names::readable(name),
             has_belt: machine.belt.is_some(),
             operands: machine.operands(),
-            slots: Slot::iter().map(|slot| (slot, machine.slots.count(slot))).collect(),
+            slots: match machine.is_dynamic() {
+                true => vec![(None, 1)],
+                false => Slot::iter().map(|slot| (Some(slot), machine.slots.count(slot))).collect(),
+            },
             ending: run.ending.clone(),
             backtrace: run.backtrace.lines(),
             last_output: if went_well { Vec::new() } else { measured.last_output.clone() },
-            totals: run.totals,
-            figures: figures(&Totals { bound, ..run.totals }, machine, options.ideal),
-            verdict: verdict::verdict(run, &parts, &what_ifs),
+            totals,
+            figures: figures(&Totals { bound, ..totals }, machine, options.ideal),
+            verdict: verdict::verdict(run, &parts, &what_ifs, totals.oracle, &losses),
             intervals: self.over_time(measured)?,
-            hot: context.hot(&run.profile),
-            replay: self.viewer.then(replay).transpose()?,
+            hot: context.hot(&run.profile, cycles.as_ref()),
+            replay: (self.viewer && !machine.is_dynamic()).then(replay).transpose()?,
+            pipeline: (self.viewer && machine.is_dynamic()).then(diagram).transpose()?,
+            is_oracle_sampled: oracle.is_some_and(|oracle| oracle.is_sampled),
+            losses,
             parts,
             what_ifs,
         })
@@ -231,14 +267,19 @@ impl Question<'_> {
                     .into(),
             );
         }
-        let is_estimate = |(side, run): (&Side, &Measured)| {
-            !side.what_ifs.is_empty() && run.keeps_stalls(self.program)
+        if sides.iter().any(|side| side.is_oracle_sampled) {
+            notes.push("The run is long, so the oracle is timed over samples of it; `run --oracle` times all of it.".into());
+        } else if sides.iter().any(|side| side.finished() && side.totals.oracle.is_none()) {
+            notes.push("There is no oracle, which needs a program that is not yet scheduled and does the same work on any machine.".into());
+        }
+        let tried = || {
+            sides.iter().zip(runs).filter(|(side, _)| !side.what_ifs.is_empty()).map(|(_, run)| run)
         };
-        if sides.iter().zip(runs).any(is_estimate) {
-            let note = "The program is large, so a what-if that needs a new schedule counts its \
-                instructions anew and keeps this run's stalls, and none is tried for a part of less than \
-                4% of the cycles.";
-            notes.push(note.into());
+        if tried().any(|run| run.is_large(self.program)) {
+            notes.push("The program is large, so no what-if is tried for a part of less than 4% of the cycles.".into());
+        }
+        if tried().any(|run| run.keeps_stalls(self.program)) {
+            notes.push("One that needs a new static schedule counts its instructions anew and keeps this run's stalls.".into());
         }
         notes
     }

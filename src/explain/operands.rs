@@ -34,7 +34,7 @@ struct Life {
 
 impl OperandUse {
     pub fn add(&mut self, block: &Block, resolved: &ResolvedBlock, profile: &BlockProfile) {
-        let issued = |index: usize| profile.instructions.get(index).map_or(0, |c| c.instructions);
+        let issued = |index: usize| profile.issued.get(index).copied().unwrap_or(0);
         for (index, live) in pressure(block, resolved).into_iter().enumerate() {
             add_at(&mut self.pressure, live as usize, issued(index));
             for operand in block.instructions[index].operations.iter().flat_map(|op| &op.operands) {

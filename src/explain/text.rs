@@ -1,5 +1,6 @@
 //! The short explanation for a terminal.
 
+use super::losses::Loss;
 use super::names::clipped;
 use super::operands::OperandUse;
 use super::{Explanation, Side};
@@ -22,6 +23,7 @@ impl Side {
         let heading = format!("{BOLD}{program} on {machine}. {}{BOLD:#}", verdict.headline);
         let tables = [
             self.parts_table(),
+            self.loss_table(),
             self.what_if_table(),
             self.function_table(),
             self.loop_table(),
@@ -49,6 +51,24 @@ impl Side {
         let mut table = Table::new(["where the cycles go", "cycles", "share"], 1);
         for part in &self.parts {
             table.row([part.name.clone(), grouped(part.cycles), self.share(part.cycles)]);
+        }
+        table
+    }
+
+    fn loss_table(&self) -> Table {
+        let mut table =
+            Table::new(["lost against the oracle", "mostly to", "cycles", "oracle", "lost"], 2);
+        for Loss { region, reason, .. } in self.losses.iter().take(ROWS) {
+            let place = region.place.as_deref().unwrap_or("outside loops");
+            let words = [
+                format!("{}, {place}", clipped(&region.function, NAME_CHARACTERS)),
+                reason.clone(),
+            ];
+            table.row(words.into_iter().chain([
+                grouped(region.cycles),
+                grouped(region.oracle),
+                self.share(region.lost()),
+            ]));
         }
         table
     }

@@ -2,6 +2,7 @@
 
 use super::Side;
 use super::breakdown::Part;
+use super::losses::Loss;
 use super::what_if::WhatIf;
 use crate::Run;
 use crate::table::{grouped, percent};
@@ -16,29 +17,60 @@ pub struct Verdict {
     pub sentences: Vec<String>,
 }
 
-pub fn verdict(run: &Run, parts: &[Part], what_ifs: &[WhatIf]) -> Verdict {
+pub fn verdict(
+    run: &Run,
+    parts: &[Part],
+    what_ifs: &[WhatIf],
+    oracle: Option<u64>,
+    losses: &[Loss],
+) -> Verdict {
     let (counts, bound) = (&run.totals.counts, run.totals.bound);
     let headline = headline(counts.cycles, parts, what_ifs);
     let (cycles, instructions) = (grouped(counts.cycles), grouped(counts.instructions));
     let mut sentences = vec![match counts.stalls.total() {
         0 => format!("The run takes {cycles} cycles, and never stalls."),
+        stalls if run.is_dynamic => format!(
+            "The run takes {cycles} cycles: something commits in {instructions}, and {} are stalls.",
+            grouped(stalls)
+        ),
         stalls => format!(
             "The run takes {cycles} cycles: {instructions} instructions and {} stalls.",
             grouped(stalls)
         ),
     }];
+    sentences.extend(oracle.into_iter().flat_map(|oracle| against(counts.cycles, oracle, losses)));
     let is_stopped = !run.ending.is_complete();
-    match (counts.instructions - run.profile.unfinished()).saturating_sub(bound) {
+    match counts.instructions.saturating_sub(run.profile.unfinished() + bound) {
         _ if bound == 0 || is_stopped => {}
-        0 => sentences.push("The schedule meets its lower bound.".into()),
+        0 => sentences.push("The schedule meets the bound for these regions.".into()),
         excess => sentences.push(format!(
-            "The schedule is {} above its lower bound of {} instructions.",
+            "The schedule is {} above the bound for these regions, {} instructions.",
             percent(excess, bound),
             grouped(bound)
         )),
     }
     sentences.extend(advice(what_ifs));
     Verdict { headline, sentences }
+}
+
+/// The lost factor, and the region that loses the most if that is worth a word.
+fn against(cycles: u64, oracle: u64, losses: &[Loss]) -> impl Iterator<Item = String> {
+    let factor = cycles as f64 / oracle.max(1) as f64;
+    let whole = format!(
+        "That is {factor:.2} times the {} cycles of the oracle, which has the same slots and latencies.",
+        grouped(oracle)
+    );
+    let largest = losses
+        .first()
+        .filter(|loss| cycles > oracle && loss.region.lost() as f64 >= WORTHWHILE * cycles as f64);
+    let largest = largest.map(|Loss { region, reason, .. }| {
+        let (name, lost) = (&region.function, grouped(region.lost()));
+        let subject = region.place.as_ref().map_or(format!("{name} outside its loops"), |place| {
+            format!("the loop in {name} ({place})")
+        });
+        format!("The largest loss, {lost} cycles, is that of {subject}, mostly to {reason}.")
+    });
+    [whole].into_iter().chain(largest)
 }
 
 /// The largest part is called the limit only if the what-ifs bear that out.

@@ -2,7 +2,7 @@
 
 use super::breakdown;
 use super::changes::{Change, core_changes, timing_changes};
-use crate::point::Recorder;
+use crate::point::{Recorder, Timed};
 use crate::program::Format;
 use crate::{Answer, Clock, Ending, Program, Run, RunOptions, Setting, Target, Totals};
 use anyhow::{Result, ensure};
@@ -63,6 +63,11 @@ impl Measured {
         Ok(Measured { code, run, answer, last_output: recorder.last_output() })
     }
 
+    /// Whether it has finished, in a way that timing cannot change.
+    pub fn has_answer(&self) -> bool {
+        self.answer.is_some()
+    }
+
     /// Whether both finished, and computed something else.
     pub fn disagrees_with(&self, other: &Measured) -> Option<String> {
         self.answer.as_ref()?.difference_from(other.answer.as_ref()?)
@@ -80,10 +85,10 @@ impl Measured {
         if self.run.ending.is_complete() && program.format() != Format::ConAsm {
             changes.extend(core_changes(&self.code, &self.run));
         }
-        if self.run.ending.is_complete() && !options.ideal {
+        if self.run.ending.is_complete() {
             changes.extend(timing_changes(&target.machine, &self.run));
         }
-        if self.keeps_stalls(program) {
+        if self.is_large(program) {
             let parts = breakdown::parts(&self.run);
             changes.retain(|change| {
                 let relieved = parts.iter().filter(|part| change.relieves.contains(&part.name));
@@ -118,10 +123,14 @@ impl Measured {
         Ok(all)
     }
 
-    /// Whether a change that needs a new schedule is taken to leave the stalls as they are.
-    pub fn keeps_stalls(&self, program: &Program) -> bool {
+    pub fn is_large(&self, program: &Program) -> bool {
         let Totals { code_bytes, counts, .. } = self.run.totals;
         code_bytes > LARGE_BYTES && counts.stalls.total() > 0 && program.format() != Format::ConAsm
+    }
+
+    /// Whether a change that needs a new schedule is taken to leave the stalls as they are.
+    pub fn keeps_stalls(&self, program: &Program) -> bool {
+        self.is_large(program) && !self.run.is_dynamic
     }
 }
 
@@ -156,8 +165,13 @@ impl<'a> Trial<'a> {
             return Ok(None);
         };
         let code = base.code.retimed(first).expect("it differs only in timing");
-        let (run, profiles) =
-            program.run_on_each(&code, others, options, program.quiet_streams(), |_| {})?;
+        let (run, profiles) = program.execute(
+            &code,
+            Timed { others, ..Timed::default() },
+            options,
+            program.quiet_streams(),
+            |_| {},
+        )?;
         let counts = [&run.profile].into_iter().chain(&profiles).map(|profile| profile.total());
         let all = changes.iter().zip(counts).map(|((change, _), counts)| {
             self.what_if(change.clone(), counts.instructions, counts.cycles)

@@ -19,6 +19,7 @@ pub fn stall(cause: &str) -> String {
         "store" => "a full store queue".into(),
         "fetch" => "instruction fetch".into(),
         "mispredict" => "mispredicted exits".into(),
+        "operands" | "units" => format!("waiting for {cause}"),
         _ => format!("the {cause}"),
     }
 }
@@ -32,6 +33,9 @@ pub fn reason(reason: Option<Reason>, machine: &Machine) -> &'static str {
         (Some(Reason::Saturated), false) => "saturated: more is live than the registers hold",
         (Some(Reason::Join), true) => "join: it does not ride the belt across a label",
         (Some(Reason::Join), false) => "join: a label wants it elsewhere",
+        (Some(Reason::Convention), _) if machine.is_dynamic() => {
+            "convention: passed to a call, or kept across one"
+        }
         (Some(Reason::Convention), _) => "convention: an argument or a result past the others",
     }
 }
@@ -49,4 +53,5 @@ pub fn pipelining(pipelining: Pipelining) -> &'static str {
     }
 }
 
-pub const EXCESS: &str = "instructions above the bound";
+pub const EXCESS: &str = "instructions above the regions' bound";
+pub const COMMITTING: &str = "committing operations";

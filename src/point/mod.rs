@@ -20,16 +20,18 @@ pub(crate) use totals::resource_name;
 pub use totals::{FunctionCounts, Totals};
 pub use written::WrittenFiles;
 
+use crate::oracle::OracleCycles;
 use crate::program::names::readable;
 use crate::{Clock, Machine, Program, ProgramSpec, Target};
 use anyhow::{Result, ensure};
 use beltsim_machine::conasm::Verified;
-use beltsim_simulator::{Engine, Instance, Options, Profile};
+use beltsim_simulator::{Engine, Instance, Options, Profile, Sequential};
 use intervals::{Intervals, MAX_INTERVALS};
 use serde::Serialize;
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
 use std::rc::Rc;
+use std::sync::Arc;
 
 /// What wasi-libc calls at an exit. After a trap it brings out what the program printed last.
 const FLUSH_STDIO: &str = "__stdio_exit";
@@ -37,7 +39,7 @@ const FLUSH_STDIO: &str = "__stdio_exit";
 /// How a point is simulated.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct RunOptions {
-    /// No stalls: perfect memory and prediction.
+    /// Perfect memory and prediction.
     pub ideal: bool,
     pub engine: Engine,
     pub max_cycles: u64,
@@ -45,12 +47,30 @@ pub struct RunOptions {
     pub clock: Clock,
     /// Also gives the counts for each so many cycles.
     pub intervals: Option<u64>,
+    /// Also gives the oracle's cycles. The program then has the `work` clock.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub oracle: bool,
+}
+
+/// What times an execution, apart from the code's own machine.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Timed<'a> {
+    /// They differ from that only in timing.
+    pub others: &'a [Machine],
+    pub sequential: Sequential,
 }
 
 impl Default for RunOptions {
     fn default() -> RunOptions {
         let Options { ideal, engine, max_cycles, .. } = Options::default();
-        RunOptions { ideal, engine, max_cycles, clock: Clock::Simulated, intervals: None }
+        RunOptions {
+            ideal,
+            engine,
+            max_cycles,
+            clock: Clock::Simulated,
+            intervals: None,
+            oracle: false,
+        }
     }
 }
 
@@ -78,6 +98,7 @@ pub struct Run {
     /// For each file of the host that the program failed to find, how to grant it.
     pub advice: Vec<String>,
     pub has_read_clock: bool,
+    pub(crate) is_dynamic: bool,
     /// The names of the regions that the program marked, and that were counted.
     pub regions: Vec<String>,
     /// Empty unless they were asked for. They add up to `totals`, apart from the size of the code.
@@ -128,25 +149,40 @@ impl Program {
         streams: Streams<'a>,
         prepare: impl FnOnce(&mut Instance<'a>),
     ) -> Result<Run> {
-        Ok(self.run_on_each(code, &[], options, streams, prepare)?.0)
+        let (mut run, _) = self.execute(code, Timed::default(), options, streams, prepare)?;
+        if let Some(oracle) = self.oracle_for(&run, code.machine(), options)? {
+            oracle.add_to(&run.profile, &mut run.totals, &mut run.functions);
+        }
+        Ok(run)
     }
 
-    /// One execution, timed on the code's own machine and on `others`, which differ from that only
-    /// in timing. It stops when any of them passes the cycle limit.
-    pub(crate) fn run_on_each<'a>(
+    /// If the options ask for it and the run has ended. A conAsm program has none.
+    pub(crate) fn oracle_for(
+        &self,
+        run: &Run,
+        machine: &Machine,
+        options: &RunOptions,
+    ) -> Result<Option<Arc<OracleCycles>>> {
+        let is_due = options.oracle && run.ending.is_complete() && self.require_oracle().is_ok();
+        if is_due { self.oracles().cycles(self, machine, options) } else { Ok(None) }
+    }
+
+    /// One execution, with a profile for each of the other machines. It stops when any passes the
+    /// cycle limit.
+    pub(crate) fn execute<'a>(
         &'a self,
         code: &'a Verified,
-        others: &[Machine],
+        Timed { others, sequential }: Timed,
         options: &RunOptions,
         streams: Streams<'a>,
         prepare: impl FnOnce(&mut Instance<'a>),
     ) -> Result<(Run, Vec<Profile>)> {
-        let RunOptions { ideal, engine, max_cycles, clock, intervals: every } = *options;
+        let RunOptions { ideal, engine, max_cycles, clock, intervals: every, oracle } = *options;
         let window =
             self.window()?.map(|window| window.instructions(self, code, max_cycles)).transpose()?;
         let (failure, intervals) = (Rc::new(RefCell::new(None)), Rc::new(RefCell::default()));
         let mut host = self.host(streams)?;
-        if clock == Clock::Work || window.is_some() {
+        if clock == Clock::Work || oracle || window.is_some() {
             let failure = failure.clone();
             host.clock = self
                 .readings()
@@ -157,6 +193,7 @@ impl Program {
             engine,
             max_cycles,
             window,
+            sequential,
             also_timed: others.into(),
             ..Options::default()
         };
@@ -203,6 +240,7 @@ impl Program {
             files: WrittenFiles(instance.take_written()?),
             advice: written::grants_for(instance.missed_paths(), self.spec()),
             has_read_clock: instance.has_read_clock(),
+            is_dynamic: code.machine().is_dynamic(),
             regions,
             intervals: intervals.list,
         };

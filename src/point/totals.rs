@@ -16,6 +16,9 @@ pub struct Totals {
     /// The fewest instructions that any schedule of the executed regions needs. Hand-written
     /// conAsm has none unless it states its own.
     pub bound: u64,
+    /// The oracle's cycles, if they were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oracle: Option<u64>,
     /// What sets the largest part of the bound.
     pub limited_by: Option<Resource>,
 }
@@ -29,8 +32,10 @@ pub struct FunctionCounts {
     #[serde(flatten)]
     pub counts: Counts,
     pub code_bytes: u64,
-    /// Its part of [`Totals::bound`].
+    /// Its parts of [`Totals::bound`] and [`Totals::oracle`].
     pub bound: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oracle: Option<u64>,
 }
 
 impl Totals {
@@ -47,13 +52,18 @@ impl Totals {
             counts,
             code_bytes,
             bound: bounds.values().sum(),
+            oracle: None,
             limited_by: bounds.iter().max_by_key(|&(_, bound)| bound).map(|(&limit, _)| limit),
         }
     }
 
-    /// The names that [`Totals::named`] gives.
+    /// The names that [`Totals::named`] can give.
     pub fn names() -> Vec<String> {
-        Totals::default().named().into_iter().map(|(name, _)| name).collect()
+        Totals { oracle: Some(0), ..Totals::default() }
+            .named()
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect()
     }
 
     /// Every number under its dotted name, with `stalls` as the sum of its causes.
@@ -74,6 +84,7 @@ impl FunctionCounts {
             entries: function.entries(),
             counts: function.counts,
             bound: function.bound(),
+            oracle: None,
             code_bytes: code.module().bodies[function.function]
                 .code()
                 .map_or(0, |body| size::function_bytes(body, code.machine())),

@@ -2,7 +2,7 @@
 
 use super::{Format, Program};
 use crate::work::{Readings, Window};
-use crate::{RunOptions, Target};
+use crate::{RunOptions, Target, oracle};
 use anyhow::{Context, Result, anyhow, bail};
 use beltsim_machine::conasm::{self, SourceMap, Verified};
 use beltsim_machine::module::{Body, FunctionId, Interface};
@@ -37,6 +37,7 @@ pub struct Cache {
     parsed: OnceLock<Parsed>,
     window: Mutex<Option<Option<Arc<Window>>>>,
     readings: Readings,
+    oracles: oracle::Known,
     optimized: Mutex<HashMap<Options, Arc<OnceLock<Arc<ssa::Program>>>>>,
     guided: Mutex<HashMap<Options, Arc<ssa::Program>>>,
 }
@@ -102,6 +103,10 @@ impl Program {
 
     pub(crate) fn readings(&self) -> &Readings {
         &self.code.readings
+    }
+
+    pub(crate) fn oracles(&self) -> &oracle::Known {
+        &self.code.oracles
     }
 
     /// The SSA that the scheduler starts from.

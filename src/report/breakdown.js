@@ -2,6 +2,9 @@
 
 const MAX_BARS = 64;
 const breakdownView = { dimension: varied[0] };
+/** Whether any point has the figure. */
+const isKnown = (name) =>
+  workloads.some((subject) => variants.some((variant) => figure(subject, variant, name) != null));
 const lastWord = (name) => name.split(": ").at(-1);
 
 function breakdownRows() {
@@ -26,10 +29,13 @@ function cycleBar({ name, subject, variant }) {
     size: length * of(name),
   }));
   const issued = length - sum(stalls.map((stall) => stall.size));
-  const bound = issued / Math.max(1, of("instructions / lower bound"));
+  const ratio = of("instructions / bound for these regions");
+  const bound = ratio ? issued / Math.max(1, ratio) : 0;
   const parts = [
-    { name: "instructions, up to the lower bound", colour: "bound", size: bound },
-    { name: "instructions above it", colour: "excess", size: issued - bound },
+    { name: "instructions, up to the bound for these regions", colour: "bound", size: bound },
+    ratio
+      ? { name: "instructions above it", colour: "excess", size: issued - bound }
+      : { name: "issuing or committing", colour: "faint", size: issued },
     ...stalls,
   ];
   return { name, note: format.count(of("cycles")), parts };
@@ -40,14 +46,15 @@ function drawBreakdown() {
   const first = { name: breakdownView.dimension?.key ?? "workload", value: (row) => row.name };
   const table = (title, columns) => card(title, dataTable([first, ...columns], rows, { page: 24 }));
   const shares = (heading) =>
-    group(heading).map((name) => {
+    group(heading).filter(isKnown).map((name) => {
       const column = figureColumn(name, lastWord(name));
       return { ...column, show: (row) => meter(column.value(row)) };
     });
   const schedule = [
     "instructions",
-    "lower bound",
-    "instructions / lower bound",
+    "bound for these regions",
+    "instructions / bound for these regions",
+    "cycles / oracle",
     "operations per cycle",
     "code bytes",
   ];
@@ -60,7 +67,7 @@ function drawBreakdown() {
     ),
     table(
       "Schedule and code size",
-      schedule.map((name) => figureColumn(name)),
+      schedule.filter(isKnown).map((name) => figureColumn(name)),
     ),
     el(
       "div.columns.wide",

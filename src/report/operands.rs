@@ -22,7 +22,12 @@ pub fn families(results: &Results) -> Vec<Family> {
         return families;
     }
     let mut known = HashMap::new();
-    for (index, variant) in results.variants.iter().enumerate() {
+    for (index, variant) in results
+        .variants
+        .iter()
+        .enumerate()
+        .filter(|(_, variant)| !variant.target.machine.is_dynamic())
+    {
         let machine = &variant.target.machine;
         let allocator = Allocator::default();
         let rest = Machine { belt: None, registers: None, allocator, ..machine.clone() };

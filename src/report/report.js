@@ -40,7 +40,8 @@ function drawPoints() {
     points.map((point, variant) => ({ point, variant, subject: workloads[index] })),
   );
   const status = ({ point }) => point.status;
-  const counts = ["cycles", "instructions", "lower bound", "operations", "spills", "fills"];
+  const counts = ["cycles", "instructions", "bound for these regions", "operations", "spills", "fills"];
+  if (isKnown("oracle")) counts.splice(1, 0, "oracle");
   const columns = [
     { name: "workload", value: ({ subject }) => subject.name },
     ...data.dimensions.map((dimension) => ({
@@ -73,7 +74,7 @@ for (const { id, applies, setUp } of sections) {
   if (applies) setUp?.();
 }
 setUpFormula(drawSize);
-const timing = data.ideal ? "ideal cycles, without stalls" : "cycles with stalls";
+const timing = data.ideal ? "ideal cycles, with perfect memory and prediction" : "cycles with stalls";
 fill($("subtitle"), `${plural(workloads.length * variants.length, "point")}, in ${timing}`);
 fill(
   $("notes"),

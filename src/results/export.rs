@@ -62,10 +62,10 @@ impl<'a> Rows<'a> {
         rest: impl IntoIterator<Item = String>,
     ) -> Result<()> {
         let mut row = [&names.map(text), values, &[text(status)]].concat();
-        match totals {
-            Some(totals) => row.extend(totals.named().iter().map(|(_, n)| n.to_string())),
-            None => row.resize(row.len() + self.1, String::new()),
-        }
+        // The oracle, which may be absent, comes last.
+        let end = row.len() + self.1;
+        row.extend(totals.iter().flat_map(|totals| totals.named()).map(|(_, n)| n.to_string()));
+        row.resize(end, String::new());
         row.push(
             totals.and_then(|totals| totals.limited_by).map(resource_name).unwrap_or_default(),
         );

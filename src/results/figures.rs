@@ -42,11 +42,18 @@ pub fn figures(totals: &Totals, machine: &Machine, ideal: bool) -> Vec<Figure> {
     let mut all = vec![
         count("cycles", counts.cycles),
         count("instructions", counts.instructions),
-        count("lower bound", totals.bound),
+        count("bound for these regions", totals.bound),
+        figure(
+            "oracle".into(),
+            Unit::Count,
+            totals.oracle.unwrap_or(0),
+            totals.oracle.is_some().into(),
+        ),
         count("operations", counts.operations),
         count("code bytes", totals.code_bytes),
         ratio("operations per cycle", counts.operations, counts.cycles),
-        ratio("instructions / lower bound", counts.instructions, totals.bound),
+        ratio("instructions / bound for these regions", counts.instructions, totals.bound),
+        ratio("cycles / oracle", counts.cycles, totals.oracle.unwrap_or(0)),
     ];
     let copies = [
         ("spills", counts.spills),
@@ -61,7 +68,8 @@ pub fn figures(totals: &Totals, machine: &Machine, ideal: bool) -> Vec<Figure> {
     }
     for (group, rates) in machine_rows(counts, machine, ideal) {
         for rate in rates {
-            all.push(figure(format!("{group}: {}", rate.name), Unit::Share, rate.part, rate.whole));
+            let whole = if rate.applies { rate.whole } else { 0 };
+            all.push(figure(format!("{group}: {}", rate.name), Unit::Share, rate.part, whole));
         }
     }
     all

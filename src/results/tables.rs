@@ -2,7 +2,7 @@
 
 use super::{Figure, Means, Results, Unit};
 use crate::table::{Table, grouped, markdown_text};
-use crate::{Counts, Machine};
+use crate::{Counts, Machine, Totals};
 use beltsim_machine::ops::Slot;
 use strum::IntoEnumIterator;
 
@@ -17,20 +17,39 @@ pub struct Rate {
     pub name: String,
     pub part: u64,
     pub whole: u64,
+    /// Whether such a run on such a machine can have any.
+    pub applies: bool,
 }
 
-/// How a run used its machine, under headings. Those on stalls are left out of an ideal run.
+/// How a run used its machine, under headings. Every run has the same rows.
 pub fn machine_rows(
     counts: &Counts,
     machine: &Machine,
     ideal: bool,
 ) -> Vec<(&'static str, Vec<Rate>)> {
-    let rate = |name: &str, part, whole| Rate { name: name.into(), part, whole };
+    let is_dynamic = machine.is_dynamic();
+    let rate_if =
+        |applies, name: &str, part, whole| Rate { name: name.into(), part, whole, applies };
     let slots = Slot::iter().map(|slot| {
-        let offered = counts.instructions * u64::from(machine.slots.count(slot));
-        rate(&slot.to_string(), counts.slots.of(slot), offered)
+        // A dynamic core's units work on while nothing commits.
+        let offered = u64::from(machine.slots.count(slot))
+            * if is_dynamic { counts.cycles } else { counts.instructions };
+        rate_if(
+            !machine.ignores(&format!("slots.{slot}")),
+            &slot.to_string(),
+            counts.slots.of(slot),
+            offered,
+        )
     });
-    let stalls = counts.stalls.by_cause().map(|(cause, cycles)| rate(cause, cycles, counts.cycles));
+    let stalls = counts.stalls.by_cause().map(|(cause, cycles)| {
+        let applies = match cause {
+            "operands" | "units" => is_dynamic,
+            "spiller" => !ideal && !is_dynamic,
+            _ => !ideal,
+        };
+        rate_if(applies, cause, cycles, counts.cycles)
+    });
+    let rate = |name, part, whole| rate_if(!ideal, name, part, whole);
     let Counts { caches, predictor, .. } = counts;
     let misses = vec![
         rate("data", caches.data_misses, caches.data_accesses),
@@ -38,11 +57,7 @@ pub fn machine_rows(
         rate("L2", caches.l2_misses, caches.l2_accesses),
         rate("predictor", predictor.mispredictions, predictor.predictions),
     ];
-    let mut rows = vec![("slot use", slots.collect())];
-    if !ideal {
-        rows.extend([("stalled", stalls.into()), ("misses", misses)]);
-    }
-    rows
+    vec![("slot use", slots.collect()), ("stalled", stalls.into()), ("misses", misses)]
 }
 
 impl Results {
@@ -50,12 +65,19 @@ impl Results {
         let means = self.means();
         let cycles = if self.ideal { "ideal cycles" } else { "cycles" };
         let mut tables = vec![
-            self.by_program(cycles, |counts| counts.cycles),
-            self.by_program("spills", |counts| counts.spills),
-            self.by_program("rescues", |counts| counts.rescues),
+            self.by_program(cycles, |totals| Some(totals.counts.cycles)),
+            self.by_program("spills", |totals| Some(totals.counts.spills)),
+            self.by_program("rescues", |totals| Some(totals.counts.rescues)),
         ];
+        if self
+            .points
+            .iter()
+            .any(|point| point.outcome.totals.is_some_and(|totals| totals.oracle.is_some()))
+        {
+            tables.insert(1, self.by_program("oracle", |totals| totals.oracle));
+        }
         if self.has_registers() {
-            tables.push(self.by_program("moves", |counts| counts.moves));
+            tables.push(self.by_program("moves", |totals| Some(totals.counts.moves)));
         }
         if !means.variants.is_empty() {
             tables.push(self.summary(&means));
@@ -83,11 +105,11 @@ impl Results {
         Table::new([title.to_owned()].into_iter().chain(labels), 1)
     }
 
-    fn by_program(&self, title: &str, count: impl Fn(&Counts) -> u64) -> Table {
+    fn by_program(&self, title: &str, count: impl Fn(&Totals) -> Option<u64>) -> Table {
         let mut table = self.table(title);
         for (index, program) in self.programs.iter().enumerate() {
             let cells = self.row(index).iter().map(|point| match point.outcome.succeeded() {
-                Some(totals) => grouped(count(&totals.counts)),
+                Some(totals) => count(totals).map_or("-".into(), grouped),
                 None => "failed".into(),
             });
             table.row([program.name.clone()].into_iter().chain(cells));
@@ -103,7 +125,9 @@ impl Results {
                 Ok(column) => columns[column][row].1.clone(),
                 Err(_) => "-".into(),
             };
-            table.row([name.clone()].into_iter().chain((0..self.variants.len()).map(cell)));
+            if columns.iter().any(|column| column[row].1 != "-") {
+                table.row([name.clone()].into_iter().chain((0..self.variants.len()).map(cell)));
+            }
         }
         table
     }

@@ -10,7 +10,7 @@ pub use axis::{Axis, Setting};
 pub(crate) use plan::{Plan, PointId};
 pub(crate) use target::{DISABLE_KEY, OPERANDS_KEY, PROFILE_KEY, transform};
 pub use target::{MachineSpec, Target};
-pub(crate) use unused::require_used;
+pub(crate) use unused::{require_oracle_fits, require_used};
 
 use crate::files::Stored;
 use crate::point::RunOptions;
@@ -40,9 +40,12 @@ pub struct Study {
     pub set: Vec<Setting>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub vary: Vec<Axis>,
-    /// No stalls: perfect memory and prediction.
+    /// Perfect memory and prediction.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ideal: bool,
+    /// Adds the oracle's cycles to the counts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub oracle: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<Engine>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,6 +72,7 @@ impl Default for Study {
             set: Vec::new(),
             vary: Vec::new(),
             ideal: false,
+            oracle: false,
             engine: None,
             max_cycles: None,
             clock: None,
@@ -119,6 +123,7 @@ impl Study {
             max_cycles: self.max_cycles.unwrap_or(default.max_cycles),
             clock: self.clock.unwrap_or(Clock::Work),
             intervals: None,
+            oracle: self.oracle,
         }
     }
 

@@ -101,10 +101,11 @@ fn name_in(study: &Study, machine: &MachineSpec, target: &Target) -> Result<Stri
     let store = |target: &Target| if target.machine.belt.is_some() { "belt" } else { "registers" };
     let own = store(&machine.target(&[])?);
     let other = if own == "belt" { "registers" } else { "belt" };
-    let value = match study.vary.iter().any(|axis| axis.key == other) {
-        true => Some("*".into()),
-        false => (store(target) == other).then(|| target.machine.operands().to_string()),
-    };
+    let value =
+        match study.vary.iter().any(|axis| axis.key == other && !target.machine.ignores(other)) {
+            true => Some("*".into()),
+            false => (store(target) == other).then(|| target.machine.operands().to_string()),
+        };
     let mut name = machine.name();
     if let Some(value) = value {
         let separator = if machine.changes().is_empty() { ':' } else { ',' };
@@ -113,12 +114,14 @@ fn name_in(study: &Study, machine: &MachineSpec, target: &Target) -> Result<Stri
     Ok(name)
 }
 
-/// A machine that lacks the axis's part stays without it, unless all do.
+/// A machine that lacks the axis's part, or is of the other kind, stays as it is, unless all would.
 fn multiply(variants: &[Variant], axis: &Axis) -> Result<Vec<Variant>> {
     let (mut all, mut absent) = (Vec::new(), Vec::new());
+    let is_heeded = variants.iter().any(|variant| !variant.target.machine.ignores(&axis.key));
     for (variant, value) in variants.iter().flat_map(|v| axis.values.iter().map(move |x| (v, x))) {
         let mut variant = variant.clone();
-        if let Err(error) = variant.target.set(&axis.key, value) {
+        let stays = is_heeded && variant.target.machine.ignores(&axis.key);
+        if !stays && let Err(error) = variant.target.set(&axis.key, value) {
             let is_of_absent_part = axis.key.contains('.')
                 && matches!(error.downcast_ref(), Some(ConfigError::AbsentPart { .. }));
             let error = error.context(format!("cannot vary {}", variant.machine));

@@ -1,7 +1,7 @@
 //! Runs the points of a plan in parallel, with one schedule and one execution for all that can share.
 
 use super::{Plan, PointId, Target};
-use crate::point::{Call, Ending, FunctionCounts, Recorder};
+use crate::point::{Call, Ending, FunctionCounts, Recorder, Timed};
 use crate::results::{Outcome, Results, Status};
 use crate::{Clock, Program, Totals};
 use anyhow::{Result, anyhow};
@@ -120,8 +120,13 @@ impl Plan {
             points[1..].iter().map(|&point| self.parts(point).1.machine.clone()).collect();
         let mut recorder = Recorder::default();
         let code = code.retimed(&target.machine).expect("a group differs only in timing");
-        let (run, profiles) =
-            program.run_on_each(&code, &others, &options, recorder.streams(program), |_| {})?;
+        let (run, profiles) = program.execute(
+            &code,
+            Timed { others: &others, ..Timed::default() },
+            &options,
+            recorder.streams(program),
+            |_| {},
+        )?;
         let has_seen_cycles = run.has_read_clock && options.clock == Clock::Simulated;
         if !others.is_empty() && (has_seen_cycles || matches!(run.ending, Ending::CycleLimit(..))) {
             return Ok(None);
@@ -140,21 +145,16 @@ impl Plan {
             .chain(run.advice.first().cloned());
         let reason = (status != Status::Ok).then(|| why.collect::<Vec<_>>().join("; "));
         let answer = recorder.answer(&run);
+        let oracle = program.oracle_for(&run, &target.machine, &options)?;
         let (reads_clock, regions) = (run.has_read_clock, run.regions);
-        let outcome =
-            Outcome { status, reason, answer, totals: Some(run.totals), reads_clock, regions };
-        let retimed = |profile| {
-            (
-                Outcome { totals: Some(Totals::new(&code, profile)), ..outcome.clone() },
-                FunctionCounts::all(&code, profile),
-            )
+        let outcome = Outcome { status, reason, answer, totals: None, reads_clock, regions };
+        let counted = |profile| {
+            let (mut totals, mut functions) =
+                (Totals::new(&code, profile), FunctionCounts::all(&code, profile));
+            oracle.iter().for_each(|oracle| oracle.add_to(profile, &mut totals, &mut functions));
+            (Outcome { totals: Some(totals), ..outcome.clone() }, functions)
         };
-        Ok(Some(
-            [(outcome.clone(), run.functions)]
-                .into_iter()
-                .chain(profiles.iter().map(retimed))
-                .collect(),
-        ))
+        Ok(Some([&run.profile].into_iter().chain(&profiles).map(counted).collect()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Refuses the options that could change nothing, since their author believes that they do.
 
-use super::{Plan, Setting, Target};
+use super::{Plan, Target};
 use crate::program::{Format, Program, takes_macros};
 use crate::{Clock, ProgramSpec};
 use anyhow::{Result, bail, ensure};
@@ -12,7 +12,10 @@ impl Plan {
         self.programs.iter().try_for_each(|program| program.require_fits(self.study.clock))?;
         let targets = self.variants.iter().map(|variant| &variant.target);
         let machines = self.study.machines.iter().flat_map(|machine| machine.changes());
-        require_used(&self.programs, targets, self.study.set.iter().chain(machines))
+        require_oracle_fits(self.study.oracle, self.study.clock, &self.programs)?;
+        let keys = self.study.set.iter().chain(machines).map(|setting| &*setting.key);
+        require_used(&self.programs, targets.clone(), keys)?;
+        self.study.vary.iter().try_for_each(|axis| require_heeded(&axis.key, targets.clone()))
     }
 }
 
@@ -20,7 +23,7 @@ impl Plan {
 pub fn require_used<'a>(
     programs: &[Program],
     targets: impl Iterator<Item = &'a Target> + Clone,
-    mut settings: impl Iterator<Item = &'a Setting>,
+    keys: impl Iterator<Item = &'a str>,
 ) -> Result<()> {
     programs.iter().try_for_each(|program| require_built_with(program.spec()))?;
     require_opaque(programs)?;
@@ -41,12 +44,35 @@ pub fn require_used<'a>(
             programs[0].path().display()
         );
     }
+    for key in keys {
+        ensure!(
+            key != "allocator" || targets.clone().any(|target| target.machine.registers.is_some()),
+            "`allocator` assigns registers, and no machine here has any"
+        );
+        require_heeded(key, targets.clone())?;
+    }
+    Ok(())
+}
+
+fn require_heeded<'a>(key: &str, mut targets: impl Iterator<Item = &'a Target>) -> Result<()> {
     ensure!(
-        !settings.any(|setting| setting.key == "allocator")
-            || targets.clone().any(|target| target.machine.registers.is_some()),
-        "`allocator` assigns registers, and no machine here has any"
+        targets.any(|Target { machine, .. }| !machine.is_dynamic() || !machine.ignores(key)),
+        "`{key}` means nothing on a dynamic core, and every machine here is one"
     );
     Ok(())
+}
+
+/// The oracle runs the program again, which must then do the same work.
+pub fn require_oracle_fits(oracle: bool, clock: Option<Clock>, programs: &[Program]) -> Result<()> {
+    ensure!(!oracle || clock != Some(Clock::Simulated), "--oracle needs --clock work");
+    match programs {
+        [first, ..]
+            if oracle && programs.iter().all(|program| program.require_oracle().is_err()) =>
+        {
+            first.require_oracle()
+        }
+        _ => Ok(()),
+    }
 }
 
 fn require_built_with(spec: &ProgramSpec) -> Result<()> {

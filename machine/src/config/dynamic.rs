@@ -35,8 +35,10 @@ pub struct Dynamic {
 }
 
 impl Machine {
-    /// The fields that only a static machine uses, or the starts of their names.
-    const STATIC_KEYS: [&str; 7] = [
+    /// The fields that only one kind of machine uses, or the starts of their names.
+    const STATIC_KEYS: &[&str] = &[
+        "belt",
+        "scratchpad.",
         "slots.reader",
         "slots.pick",
         "slots.writer",
@@ -45,6 +47,7 @@ impl Machine {
         "spiller.",
         "memory.queue",
     ];
+    const DYNAMIC_KEYS: &[&str] = &["width", "window", "core."];
     const ORACLE_WINDOW: u32 = 4096;
 
     /// `None` for a static machine.
@@ -59,7 +62,8 @@ impl Machine {
 
     /// Whether the field means nothing on this kind of machine.
     pub fn ignores(&self, key: &str) -> bool {
-        self.is_dynamic() && Machine::STATIC_KEYS.iter().any(|start| key.starts_with(start))
+        let foreign = if self.is_dynamic() { Machine::STATIC_KEYS } else { Machine::DYNAMIC_KEYS };
+        foreign.iter().any(|start| key.starts_with(start))
     }
 
     /// After `window` has been set or removed: adds or removes what goes with it.

@@ -164,3 +164,10 @@ pub const REPLANS: u32 = 2;
 /// A value gets a preserved register if it is live across more calls than this for each call of its
 /// function. It is below 1, since one save serves all the values that use the register in turn.
 pub const WORTH_PRESERVING: f64 = 0.4;
+
+/// A counter's step moves down by at most this many operations, which keeps the search linear.
+pub const FURTHEST_SINK: usize = 200;
+/// Registers are saved at the entry if they would otherwise be saved in more places than this.
+pub const MOST_SAVE_PLACES: usize = 3;
+/// A block that returns is copied for the paths that save nothing, if it is no longer than this.
+pub const LONGEST_COPIED_RETURN: usize = 4;

@@ -7,7 +7,7 @@ pub use program::OneProgram;
 use super::guard::Outputs;
 use super::terminal::{tell_warning, tell_warnings_of};
 use crate::point::Call;
-use crate::study::{OPERANDS_KEY, PROFILE_KEY, Plan, require_used, transform};
+use crate::study::{OPERANDS_KEY, PROFILE_KEY, Plan, require_oracle_fits, require_used, transform};
 use crate::{
     Axis, Clock, Engine, MachineSpec, Program, ProgramSpec, RunOptions, Setting, Study, Target,
     files,
@@ -83,9 +83,12 @@ pub struct TargetArgs {
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Simulation")]
 pub struct RunArgs {
-    /// No stalls: perfect memory and prediction
+    /// Perfect memory and prediction, so that a static machine never stalls
     #[arg(long)]
     ideal: bool,
+    /// Also count the oracle's cycles: the same slots and latencies, with nothing else in the way
+    #[arg(long)]
+    pub oracle: bool,
     /// All give the same counts. auto steps each function until the jit pays off [default: auto]
     #[arg(long, ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(["auto", "jit", "step"]).try_map(|name| name.parse::<Engine>()))]
@@ -182,7 +185,11 @@ impl TargetArgs {
         targets.iter().try_for_each(|target| target.machine.validate())?;
         let program = program.load(outputs)?;
         let settings = settings.iter().chain(machines.iter().flat_map(MachineSpec::changes));
-        require_used(std::slice::from_ref(&program), targets.iter(), settings)?;
+        require_used(
+            std::slice::from_ref(&program),
+            targets.iter(),
+            settings.map(|setting| &*setting.key),
+        )?;
         Ok((program, targets))
     }
 
@@ -224,8 +231,9 @@ impl RunArgs {
     /// For a command that runs one program, and has this clock unless another is asked for.
     pub fn options(&self, program: &Program, clock: Clock) -> Result<RunOptions> {
         program.require_fits(self.clock)?;
-        let has_window = program.spec().skip.or(program.spec().count).is_some();
-        let mut study = Study { clock: (!has_window).then_some(clock), ..Study::default() };
+        require_oracle_fits(self.oracle, self.clock, std::slice::from_ref(program))?;
+        let needs_work = self.oracle || program.spec().skip.or(program.spec().count).is_some();
+        let mut study = Study { clock: (!needs_work).then_some(clock), ..Study::default() };
         self.apply(&mut study);
         Ok(study.run_options())
     }
@@ -233,6 +241,7 @@ impl RunArgs {
     fn apply(&self, study: &mut Study) {
         study.clock = self.clock.or(study.clock);
         study.ideal |= self.ideal;
+        study.oracle |= self.oracle;
         study.engine = self.engine.or(study.engine);
         study.max_cycles = self.max_cycles.or(study.max_cycles);
     }

@@ -1,6 +1,6 @@
 // Draws the page.
 
-fill($("subtitle"), data.comparison, " ", data.ideal && "These are ideal cycles, without stalls.");
+fill($("subtitle"), data.comparison, " ", data.ideal && "These are ideal cycles, with perfect memory and prediction.");
 fill(
   $("notes"),
   data.notes.map((note) => el("p.notice", note)),
@@ -8,6 +8,8 @@ fill(
 document.body.classList.toggle("paired", sides.length > 1);
 drawVerdicts();
 setUpViewer();
+drawPipelines();
+drawLosses();
 drawTime();
 drawHot();
 drawValues();

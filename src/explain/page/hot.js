@@ -35,9 +35,10 @@ function functionsCard(side) {
     { name: "function", value: (f) => f.name, show: (f) => codeLink(f.name, f.id) },
     shareColumn(side),
     countColumn("cycles"),
-    !data.ideal && countColumn("stalls", (f) => f.cycles - f.instructions),
-    {
-      name: "issued / bound",
+    side.totals.oracle != null && countColumn("oracle"),
+    side.totals.instructions < cyclesOf(side) && countColumn("stalls", (f) => f.cycles - f.instructions),
+    side.totals.bound > 0 && {
+      name: "issued / regions' bound",
       unit: "ratio",
       value: (f) => (f.bound ? f.instructions / f.bound : null),
     },
@@ -75,6 +76,28 @@ function loopsCard(side) {
     ? dataTable(columns, loops, { page: 6 })
     : el("p.muted", "No loop ran.");
   return card(titled("Loops", side), table);
+}
+
+function lossesCard(side) {
+  const name = (loss) => `${loss.function}, ${loss.place ?? "outside loops"}`;
+  const lost = (loss) => (loss.cycles - loss.oracle) / cyclesOf(side);
+  const columns = [
+    { name: "loop", value: name, show: (loss) => codeLink(name(loss), loss.id) },
+    { name: "lost", unit: "share", value: lost, show: (loss) => meter(lost(loss)) },
+    countColumn("cycles"),
+    countColumn("oracle"),
+    { name: "mostly to", value: (loss) => loss.reason, show: (loss) => el("span.prose", loss.reason) },
+  ];
+  const table = side.losses.length
+    ? dataTable(columns, side.losses, { page: 8 })
+    : el("p.muted", "No loop takes longer than it does on the oracle.");
+  return card(titled("The largest losses", side), table);
+}
+
+function drawLosses() {
+  const measured = sides.filter((side) => side.totals.oracle != null);
+  $("oracle").hidden = !measured.length;
+  fill($("losses"), measured.map(lossesCard));
 }
 
 function sourceCard(side, { lines, cycles }) {

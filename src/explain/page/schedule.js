@@ -38,7 +38,7 @@ function scheduleGrid(side, block) {
       .filter(isPresent)
       .map((name) => el("th.number", name)),
     groups.map(({ slot, used, count }) =>
-      el("th.first", { colspan: used }, `${slot}, ${used} of ${count}`),
+      el("th.first", { colspan: used }, slot ? `${slot}, ${used} of ${count}` : "operation"),
     ),
   );
   return el(
@@ -68,7 +68,7 @@ function blockCard(side, block, isOpen) {
     `${format.share(block.cycles / cyclesOf(side))} of the cycles`,
     `entered ${plural(block.entries, "time")}`,
     block.limited_by &&
-      `${plural(block.instructions, "instruction")} against a bound of ` +
+      `${plural(block.instructions, "instruction")} against this region's bound of ` +
         `${format.count(block.bound)}, set by ${block.limited_by}`,
   ];
   const summary = el(

@@ -32,7 +32,7 @@ function partsCard(side) {
     titled("Where the cycles go", side),
     stackedBars(side.parts.map(row), longest),
     hasBound &&
-      legend([{ name: "the lower bound, by the resource that sets it", colour: "bound" }]),
+      legend([{ name: "the bound for these regions, by the resource that sets it", colour: "bound" }]),
   );
 }
 

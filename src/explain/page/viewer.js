@@ -162,7 +162,8 @@ function onKey(event) {
 }
 
 function setUpViewer() {
-  const recorded = sides.filter((side) => side.replay.steps.length > 0);
+  $("viewer").hidden = !sides.some((side) => side.replay);
+  const recorded = sides.filter((side) => side.replay?.steps.length > 0);
   $("player").hidden = !recorded.length;
   $("no-steps").hidden = recorded.length > 0;
   if (!recorded.length) return;

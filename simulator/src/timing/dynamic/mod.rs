@@ -27,13 +27,14 @@ pub use sampling::EXACT_OPERATIONS;
 use super::top::Top;
 use super::{Guesses, Mistakes, Model, longest_operation};
 use crate::events::{Batch, CallKind, Catalog, End, Stretch};
-use crate::{Counts, Location, Options, Sequential, Stalls};
+use crate::{Counts, Location, Options, Sequential, SlotCounts, Stalls};
 use beltsim_machine::config::{Dynamic, Machine};
 use caches::Caches;
 use pipeline::{Pipeline, Progress, Times};
 use sampling::Sampler;
 use std::ops::ControlFlow;
 use table::{Op, RESOLVED, Table};
+use units::Demand;
 
 pub struct Core<'a> {
     table: Table,
@@ -235,7 +236,17 @@ impl<'a> Model<'a> for Core<'a> {
     }
 
     fn charge(&self, instruction: u32, counts: &mut Counts) {
-        counts.instructions = self.table.op(instruction).map_or(0, |op| op.commits);
+        let (op, issued) = (self.table.op(instruction), counts.instructions);
+        counts.instructions = op.map_or(0, |op| op.commits);
+        counts.slots = match op.map_or(Demand::Nothing, |op| op.demand) {
+            Demand::Nothing => SlotCounts::default(),
+            Demand::Exu | Demand::Multiply | Demand::Pick => {
+                SlotCounts { exu: issued, ..SlotCounts::default() }
+            }
+            Demand::Memory | Demand::Control => {
+                SlotCounts { flow: issued, ..SlotCounts::default() }
+            }
+        };
         if let Some(costs) = self.pipeline.books.costs.get(instruction as usize) {
             (counts.stalls, counts.predictor.mispredictions) = (costs.stalls, costs.mispredictions);
             counts.caches += costs.caches;

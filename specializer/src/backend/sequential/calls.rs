@@ -1,4 +1,4 @@
-//! Keeping the calling convention: the moves around calls, and the saving of registers by both sides.
+//! Keeping the calling convention: the moves around calls, and the spills of what they overwrite.
 
 use super::flow::{Flow, Live, Register, in_turn, operation, register, step_back, written};
 use crate::ssa::{Function, Value};
@@ -51,7 +51,7 @@ pub fn keep_convention(
         operations.into_iter().for_each(|operation| writer.add(operation, &mut after_calls));
         flow.blocks[label].operations = writer.finish_block();
     }
-    save_preserved(flow, convention);
+
     writer.first_slot + SLOT_BYTES * writer.slots.len() as u32
 }
 
@@ -176,29 +176,5 @@ impl Writer<'_> {
         self.spilled.clear();
         self.copies.clear();
         std::mem::take(&mut self.written)
-    }
-}
-
-/// Saves the preserved registers that the function writes, and restores them before each return.
-fn save_preserved(flow: &mut Flow, convention: Convention) {
-    let all = flow.blocks.values().flat_map(|block| &block.operations).flat_map(written);
-    let used: BTreeSet<_> =
-        all.filter(|register| convention.preserved().contains(register)).collect();
-    let each = |action: fn(u16) -> Action, origin| {
-        let note = Note { origin, reason: Some(Reason::Convention), bound: None };
-        used.iter().map(move |&register| operation(action(register), &[], &[], note))
-    };
-    for (label, block) in &mut flow.blocks {
-        let (operations, last) =
-            (block.operations.len(), block.operations.last().expect("a block has an exit"));
-        if let Action::Return { .. } = last.action {
-            block
-                .operations
-                .splice(operations - 1..operations - 1, each(Action::Restore, last.note.origin));
-        }
-        if label.index() == 0 {
-            let origin = block.operations.iter().find_map(|operation| operation.note.origin);
-            block.operations.splice(0..0, each(Action::Save, origin));
-        }
     }
 }

@@ -24,7 +24,7 @@ pub struct Flow {
     pub spare: Register,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct BasicBlock {
     /// They end in one exit, or in a conditional branch and a jump.
     pub operations: Vec<Operation>,
@@ -57,7 +57,7 @@ pub fn operation(
     Operation { action, operands: operands.into(), results: SmallVec::from_slice(results), note }
 }
 
-fn jump(target: Label, note: Note) -> Operation {
+pub fn jump(target: Label, note: Note) -> Operation {
     operation(Action::Branch { when: None, target }, &[], &[], note)
 }
 

@@ -8,7 +8,8 @@
 //! what a static machine does for nothing:
 //! 1. [`flow`] cuts the code into basic blocks, and turns the moves of branches into operations.
 //! 2. [`calls`] moves arguments and results, and saves what a call would overwrite.
-//! 3. [`layout`] orders the blocks so that the likely paths fall through.
+//! 3. [`saves`] saves the preserved registers, on the paths that write them.
+//! 4. [`layout`] orders the blocks so that the likely paths fall through.
 //!
 //! # Invariant
 //! Until the end, each register that is read or written has its value's name, which gives its type.
@@ -20,6 +21,7 @@
 mod calls;
 mod flow;
 mod layout;
+mod saves;
 
 use super::allocate::assign_addresses;
 use super::code::{Entry, Schedule};
@@ -28,12 +30,14 @@ use super::emit::{lists, note_origins};
 use super::registers;
 use super::schedule::Forest;
 use super::select::Selected;
+use super::tuning::FURTHEST_SINK;
 use crate::Pass;
 use crate::pass::Passes;
 use beltsim_machine::conasm::Code;
 use beltsim_machine::config::{IssueOrder, Latency, Machine, Slots};
-use beltsim_machine::ops::Action;
+use beltsim_machine::ops::{Action, Unit};
 use flow::Flow;
+use rustc_hash::FxHashMap;
 
 pub fn code(selected: &Selected, machine: &Machine, passes: &Passes) -> Code {
     let mut attempts = plans(machine).filter_map(|plan| attempt(selected, &plan, machine, passes));
@@ -83,6 +87,7 @@ fn attempt(
     addresses.apply(&mut schedule);
     note_origins(&mut schedule, function);
     write_out(&mut schedule);
+    sink_steps(&mut schedule);
     lists::complete(&mut schedule, machine);
     passes.show_text(Pass::Allocate, || schedule.print(passes.name()));
 
@@ -91,6 +96,7 @@ fn attempt(
         Flow::new(registers::allocate(schedule, function, machine).ok()?, &odds, machine);
     let frame_bytes =
         calls::keep_convention(&mut flow, function, addresses.frame_bytes, machine.convention());
+    saves::add(&mut flow, machine.convention());
     Some(Code { blocks: layout::arrange(flow, function), scratch_bytes: 0, frame_bytes })
 }
 
@@ -109,5 +115,39 @@ fn write_out(schedule: &mut Schedule) {
             }
         }
         block.instructions = block.instructions.drain(..).flatten().map(|op| vec![op]).collect();
+    }
+}
+
+/// Moves a step such as `i + 1` below the last read of `i`, if a branch passes the one for the other.
+/// The two can then share a register, and the branch needs no move.
+fn sink_steps(schedule: &mut Schedule) {
+    for label in schedule.blocks.keys() {
+        let mut ops: Vec<_> = std::mem::take(&mut schedule.blocks[label].instructions)
+            .into_iter()
+            .flatten()
+            .collect();
+        let mut passed = FxHashMap::default();
+        for op in ops.iter().filter(|op| matches!(op.action, Action::Branch { .. })) {
+            let params = &schedule.blocks[op.targets()[0]].params;
+            passed.extend(op.args.iter().rev().copied().zip(params.iter().rev().copied()));
+        }
+        for index in (0..ops.len()).rev() {
+            let (Action::Alu { alu, .. }, &[next]) = (&ops[index].action, &ops[index].results[..])
+            else {
+                continue;
+            };
+            let Some(former) = passed.get(&next).filter(|_| alu.opcode.unit() == Unit::Alu) else {
+                continue;
+            };
+            let free = ops[index + 1..]
+                .iter()
+                .take(FURTHEST_SINK)
+                .take_while(|op| !op.action.is_exit() && !op.args.contains(&next));
+            let last = free.zip(index + 1..).filter(|(op, _)| op.args.contains(former)).last();
+            if let Some((_, last)) = last {
+                ops[index..=last].rotate_left(1);
+            }
+        }
+        schedule.blocks[label].instructions = ops.into_iter().map(|op| vec![op]).collect();
     }
 }
