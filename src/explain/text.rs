@@ -47,6 +47,10 @@ impl Side {
         percent(cycles, self.totals.counts.cycles)
     }
 
+    fn copies(&self) -> &'static str {
+        if self.has_belt { "rescues" } else { "moves" }
+    }
+
     fn parts_table(&self) -> Table {
         let mut table = Table::new(["where the cycles go", "cycles", "share"], 1);
         for part in &self.parts {
@@ -88,10 +92,15 @@ impl Side {
 
     fn function_table(&self) -> Table {
         let mut table =
-            Table::new(["function", "share", "cycles", "stalls", "spills", "rescues"], 1);
+            Table::new(["function", "share", "cycles", "stalls", "spills", self.copies()], 1);
         for function in self.hot.functions.iter().take(ROWS) {
             let counts = &function.counts;
-            let numbers = [counts.cycles, counts.stalls.total(), counts.spills, counts.rescues];
+            let numbers = [
+                counts.cycles,
+                counts.stalls.total(),
+                counts.spills,
+                counts.rescues + counts.moves,
+            ];
             let text = [clipped(&function.name, NAME_CHARACTERS), self.share(counts.cycles)];
             table.row(text.into_iter().chain(numbers.map(grouped)));
         }
@@ -123,8 +132,7 @@ impl Side {
     }
 
     fn reason_table(&self) -> Table {
-        let copies = if self.has_belt { "rescues" } else { "moves" };
-        let mut table = Table::new(["reason", "spills", copies], 1);
+        let mut table = Table::new(["reason", "spills", self.copies()], 1);
         for cause in &self.hot.reasons {
             table.row([
                 cause.reason.into(),

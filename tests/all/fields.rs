@@ -58,13 +58,19 @@ fn every_field_of_a_machine_changes_the_counts_of_a_program() {
     };
     let small_caches =
         [("l1d.bytes", "1024"), ("l1i.bytes", "256"), ("l1i.ways", "2"), ("l2.bytes", "4096")];
-    let bases = [("belt", "16"), ("belt", "8"), ("registers", "6")].map(|operands| {
-        let changes: Vec<_> = small_caches.into_iter().chain([operands]).collect();
+    let kinds: [&[_]; _] = [
+        &[("belt", "16")],
+        &[("belt", "8")],
+        &[("registers", "6")],
+        &[("registers", "32"), ("window", "128")],
+    ];
+    let bases = kinds.map(|kind| {
+        let changes: Vec<_> = small_caches.iter().chain(kind).copied().collect();
         (counts(machine(changes.clone()).unwrap()), changes)
     });
     let matters = |key: &str| {
         bases.iter().any(|(before, changes)| {
-            let values = ["1", "12", "32", "8192", "reverse-scan"].into_iter();
+            let values = ["1", "12", "32", "8192", "reverse-scan", "in-order"].into_iter();
             let mut changed =
                 values.filter_map(|value| machine(changes.iter().copied().chain([(key, value)])));
             changed.any(|machine| counts(machine) != *before)

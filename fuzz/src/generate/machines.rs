@@ -7,8 +7,8 @@ use fastrand::Rng;
 
 /// A varied machine that often has the fewest places for values, and has any field changed.
 pub fn any(rng: &mut Rng) -> Machine {
-    let mut machine = varied(rng);
-    if rng.u8(..3) == 0 {
+    let mut machine = if rng.u8(..4) == 0 { dynamic(rng) } else { varied(rng) };
+    if !machine.is_dynamic() && rng.u8(..3) == 0 {
         machine.set(one_of(rng, &["belt", "registers"]), one_of(rng, &["4", "4", "5"])).unwrap();
         machine.scratchpad.bytes = one_of(rng, &[0, 4, 8, 12, 16, 128]);
     }
@@ -48,6 +48,29 @@ pub fn varied(rng: &mut Rng) -> Machine {
     for (index, (key, values)) in axes.into_iter().enumerate() {
         if rng.usize(..4) < changes + usize::from(index == 0 && changes > 0) {
             machine.set(key, rng.choice(values).unwrap()).unwrap();
+        }
+    }
+    machine
+}
+
+/// A dynamic core, often with the fewest registers.
+pub fn dynamic(rng: &mut Rng) -> Machine {
+    let mut machine = Machine::preset(one_of(rng, &["inorder", "ooo", "ooo-wide"])).unwrap();
+    let axes: [(&str, &[&str]); _] = [
+        ("registers", &["8", "8", "9", "12", "16", "256"]),
+        ("allocator", &["reverse-scan", "ssa-color"]),
+        ("width", &["1", "3", "64"]),
+        ("window", &["1", "5", "4096"]),
+        ("core.store_queue", &["1", "2"]),
+        ("slots.exu", &["1", "32"]),
+        ("slots.flow", &["1", "32"]),
+        ("latency.alu", &["2"]),
+        ("latency.load", &["1", "6"]),
+        ("immediates.max", &["0", "70000"]),
+    ];
+    for (index, (key, values)) in axes.into_iter().enumerate() {
+        if rng.u8(..4) <= u8::from(index == 0) {
+            machine.set(key, one_of(rng, values)).unwrap();
         }
     }
     machine

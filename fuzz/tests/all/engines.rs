@@ -33,9 +33,13 @@ fn the_engines_agree_on_random_programs() {
     if seeds(USUAL_SEEDS).count() < USUAL_SEEDS as usize {
         return;
     }
-    // The programs reach a return, the cycle limit, every trap but the exhausted stack, and every stall.
+    // The programs reach a return, the cycle limit, every trap but the exhausted stack, and every static stall.
     assert!(endings.len() >= 11, "{endings:?}");
-    assert!(total.stalls.by_cause().iter().all(|&(_, cycles)| cycles > 0), "{total:?}");
+    let is_dynamic = |cause| matches!(cause, "operands" | "units");
+    assert!(
+        total.stalls.by_cause().iter().all(|&(cause, cycles)| cycles > 0 || is_dynamic(cause)),
+        "{total:?}"
+    );
 }
 
 /// The engines derive their counts from one counter per exit. Here each instruction is counted.

@@ -48,15 +48,16 @@ fn a_bad_file_is_refused_with_its_line() {
 
 #[test]
 fn every_key_changes_the_machine() {
-    let keys = Machine::keys();
-    assert!(
-        ["belt", "registers", "slots.exu", "scratchpad.bytes"]
-            .iter()
-            .all(|key| keys.contains(&key.to_string()))
-    );
-    for key in keys {
-        let value = if key == "allocator" { "reverse-scan" } else { "77" };
-        assert_ne!(machine(&format!("silver {key}={value}")), machine("silver"), "{key}");
+let some = ["belt", "registers", "slots.exu", "scratchpad.bytes", "window"];
+assert!(some.iter().all(|key| Machine::keys().contains(&key.to_string())));
+    for key in Machine::keys() {
+        let preset = if Machine::default().ignores(&key) { "ooo" } else { "silver" };
+        let value = match &*key {
+            "allocator" => "reverse-scan",
+            "core.issue" => "in-order",
+            _ => "77",
+        };
+        assert_ne!(machine(&format!("{preset} {key}={value}")), machine(preset), "{key}");
     }
 }
 
@@ -134,5 +135,5 @@ fn options_and_files_read_the_same_numbers() {
 fn every_key_but_the_choices_knows_which_way_is_more_hardware() {
     let mut choices = Machine::keys();
     choices.retain(|key| Machine::more_hardware(key).is_none());
-    assert_eq!(choices, ["allocator", "l1d.line", "l1i.line", "l2.line", "predictor.history"]);
+    assert_eq!(choices, ["allocator", "core.issue", "l1d.line", "l1i.line", "l2.line", "predictor.history"]);
 }

@@ -277,3 +277,40 @@ fn values_past_the_belt_go_through_in_and_out() {
     let fill = format!("{callee} spill(out[0], b0); {call}; <fill|fill.d>(out[0]), retn();");
     self::rejects(Rule::Storage, "gold belt=4", &fill, "a call has overwritten");
 }
+
+#[test]
+fn code_for_a_dynamic_core_is_sequential() {
+    for (rule, body, message) in [
+        (Rule::Slots, "rd(1) r0<,|;> retn();", "each instruction is one operation"),
+        (Rule::Form, "load([0]<, delay 9|>) r0; retn();", "no deferred loads"),
+        (Rule::Form, "rd(1) r0; <check(r0);|> retn();", "no NaR or None"),
+        (Rule::Exit, "rd(1) r0; brtr(r0, $a); <retn()|br($a)>; L($a); retn();", "only `br` follows"),
+    ] {
+        rejects(rule, "ooo", &format!(r#"memory 1; F("f"); {body}"#), message);
+    }
+    rejects(Rule::Form, "vliw", r#"F("f"); <save(r19);|> retn();"#, "dynamic core");
+}
+
+#[test]
+fn a_dynamic_core_keeps_the_calling_convention() {
+    let callee = r#"F("g") r0 -> w; retn(r0);"#;
+    for (rule, body, message) in [
+        (Rule::Convention, "rd(1) <r19|r18>; retn();", "until it is saved"),
+        (Rule::Convention, "save(r19); <|restore(r19);> retn();", "must be restored"),
+        (Rule::Convention, "<save(r3);|> retn();", "not preserved"),
+        (Rule::Convention, "<|save(r19);> restore(r19); retn();", "in turn"),
+        (Rule::Convention, r#"rd(1) r0; rd(1) r1; call1("g", <r1|r0>) r0; retn();"#, "pass in `r0`"),
+        (
+            Rule::Position,
+            r#"rd(1) r0; rd(1) r5; call1("g", r0) r0; add(<r5|r0>, 1) r0; retn();"#,
+            "holds no value",
+        ),
+        (
+            Rule::Convention,
+            "rd(1) r0; brtr(r0, $b); br($a); L($a); <save(r19);|> br($b); L($b); br($b);",
+            "on another path",
+        ),
+    ] {
+        rejects(rule, "ooo", &format!(r#"F("f"); {body} {callee}"#), message);
+    }
+}

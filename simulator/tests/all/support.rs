@@ -9,7 +9,11 @@ pub const ENGINES: [Engine; 3] = [Engine::Step, Engine::Jit, Engine::Auto];
 
 /// Silver with changes such as `belt=8 l2=none`.
 pub fn silver(changes: &str) -> Machine {
-    let mut machine = Machine::default();
+    preset("silver", changes)
+}
+
+pub fn preset(name: &str, changes: &str) -> Machine {
+    let mut machine = Machine::preset(name).unwrap();
     for (key, value) in changes.split_whitespace().map(|change| change.split_once('=').unwrap()) {
         machine.set(key, value).unwrap();
     }

@@ -59,10 +59,7 @@ fn a_stack_overflow_is_called_one_and_has_no_bound() {
         let scratch = with_source(source);
         for command in ["run", "explain"] {
             let ran = scratch.beltsim(&format!("{command} p.c")).exits(134).says("stack overflow");
-            assert!(
-                !ran.stdout.contains("above its lower bound") && ran.stderr.len() < 3000,
-                "{ran:?}"
-            );
+            assert!(!ran.stdout.contains("above the bound") && ran.stderr.len() < 3000, "{ran:?}");
         }
     }
     let scratch = with_source("int main(void) { return *(volatile int *)0xfffffff0; }");

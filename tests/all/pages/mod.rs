@@ -2,6 +2,7 @@
 
 mod browser;
 mod explain;
+mod pipeline;
 mod profile;
 mod report;
 mod trace;

@@ -43,6 +43,12 @@ fn outside_the_specification_holds_on_4_and_256_registers() {
     }
 }
 
+#[test]
+#[ignore = "needs BELTSIM_SHARED"]
+fn outside_the_specification_holds_on_a_dynamic_core() {
+    specification_holds_on(Machine::preset("inorder").unwrap());
+}
+
 fn specification_holds_on(machine: Machine) {
     assert_eq!(run_folder(&shared("wasm-spec"), &machine, Scope::Lime1), 20_199);
 }
@@ -53,7 +59,7 @@ fn specification_holds_on(machine: Machine) {
 #[ignore = "needs BELTSIM_SHARED"]
 fn outside_exceptions_tail_calls_and_passive_data_follow_the_specification() {
     let more = shared("wasm-spec-more");
-    for preset in ["tin", "vliw"] {
+    for preset in ["tin", "vliw", "ooo"] {
         let run =
             |name| run_folder(&more.join(name), &Machine::preset(preset).unwrap(), Scope::Accepted);
         assert_eq!(
