@@ -6,6 +6,7 @@ Needs `cargo build --release` and `pip install wasmtime`. docs/performance.md ha
 
 import argparse
 import itertools
+import json
 import math
 import os
 import re
@@ -66,8 +67,8 @@ def vary(axes):
     return [f"--vary={key}={','.join(map(str, values))}" for key, values in axes.items()]
 
 
-def wasmtime_run(path, arguments, checked=False):
-    """The seconds to compile, the seconds to run, and the output."""
+def wasmtime_run(path, arguments, checked=False, runs=1):
+    """The seconds to compile, the least seconds of so many runs, and the output."""
     config = wasmtime.Config()
     config.parallel_compilation = False
     if checked:
@@ -75,22 +76,28 @@ def wasmtime_run(path, arguments, checked=False):
         config.memory_reservation = 0
         config.memory_guard_size = 0
     engine = wasmtime.Engine(config)
-    store, linker, wasi = wasmtime.Store(engine), wasmtime.Linker(engine), wasmtime.WasiConfig()
+    linker = wasmtime.Linker(engine)
     linker.define_wasi()
-    with tempfile.NamedTemporaryFile() as output:
-        wasi.argv, wasi.stdout_file = ["program", *arguments], output.name
-        store.set_wasi(wasi)
-        if checked:
-            store.set_fuel(2**62)
-        began = time.process_time()
-        module = wasmtime.Module.from_file(engine, str(path))
-        compiled = time.process_time()
-        try:
-            linker.instantiate(store, module).exports(store)["_start"](store)
-        except wasmtime.ExitTrap as exit:
-            if exit.code != 0:
-                raise
-        return compiled - began, time.process_time() - compiled, output.read()
+    began = time.process_time()
+    module = wasmtime.Module.from_file(engine, str(path))
+    compiling = time.process_time() - began
+
+    def run():
+        store, wasi = wasmtime.Store(engine), wasmtime.WasiConfig()
+        with tempfile.NamedTemporaryFile() as output:
+            wasi.argv, wasi.stdout_file = ["program", *arguments], output.name
+            store.set_wasi(wasi)
+            if checked:
+                store.set_fuel(2**62)
+            began = time.process_time()
+            try:
+                linker.instantiate(store, module).exports(store)["_start"](store)
+            except wasmtime.ExitTrap as exit:
+                if exit.code != 0:
+                    raise
+            return time.process_time() - began, output.read()
+
+    return compiling, *min(run() for _ in range(runs))
 
 
 class Bench:
@@ -168,6 +175,21 @@ class Bench:
             table.row(program.name, reference, [ideal, stalls, cachegrind, reference * cachegrind / stalls])
         table.means()
 
+    def cores(self):
+        """Millions of operations a second on dynamic cores, over whole commands."""
+        machines = self.options.machine or ["ooo"]
+        table = Table("M ops / s", "", machines)
+        for program in programs(self.options.programs):
+            with tempfile.NamedTemporaryFile(suffix=".json") as stats:
+
+                def rate(machine):
+                    run = ["run", program.path, *NO_LIMIT, "-m", machine, "--stats", stats.name]
+                    seconds = self.beltsim(*run, "--", *program.arguments)
+                    return json.loads(Path(stats.name).read_text())["operations"] / seconds / 1e6
+
+                table.row(program.name, 1, list(map(rate, machines)))
+        table.means()
+
     def variants(self):
         """A sweep over timing alone against as many runs, and `explain` against one."""
         table = Table("in runs", "run s", ["sweep / runs", "explain"])
@@ -227,11 +249,11 @@ class Table:
 
 def main():
     parts = {"long": Bench.long_runs, "short": Bench.short_runs, "sweep": Bench.sweeps, "start": Bench.start}
-    named = {"real": Bench.real_programs, "variants": Bench.variants}
+    named = {"real": Bench.real_programs, "cores": Bench.cores, "variants": Bench.variants}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=parts | named, help="default: all but `real` and `variants`")
+    parser.add_argument("part", nargs="?", choices=parts | named, help="default: all but `real`, `cores` and `variants`")
     parser.add_argument("programs", nargs="*", help="workloads or .wasm files, also FILE.wasm:SIZE; default: the suite")
-    parser.add_argument("-m", "--machine", action="append", help="for `long`; default: silver")
+    parser.add_argument("-m", "--machine", action="append", help="for `long` and `cores`; default: silver and ooo")
     parser.add_argument("--scale", type=float, default=1, help="of the long sizes in workloads/suite.ron")
     parser.add_argument("--repeat", type=int, default=1, help="take the best of so many runs")
     parser.add_argument("--beltsim", default=ROOT / "target" / "release" / "beltsim")

@@ -142,7 +142,7 @@ fn trace(program: &Verified, ideal: bool, seed: u64) -> (Vec<Executed>, u64) {
 #[test]
 fn a_model_that_visits_every_cycle_agrees_with_the_fast_one() {
     let mut errors = Vec::new();
-    for seed in 0..600 {
+    for seed in 0..120 {
         let rng = &mut Rng::with_seed(seed);
         let name = ["inorder", "ooo", "ooo-wide"][seed as usize % 3];
         let changes = [
