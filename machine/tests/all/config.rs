@@ -48,8 +48,8 @@ fn a_bad_file_is_refused_with_its_line() {
 
 #[test]
 fn every_key_changes_the_machine() {
-let some = ["belt", "registers", "slots.exu", "scratchpad.bytes", "window"];
-assert!(some.iter().all(|key| Machine::keys().contains(&key.to_string())));
+    let some = ["belt", "registers", "slots.exu", "scratchpad.bytes", "window"];
+    assert!(some.iter().all(|key| Machine::keys().contains(&key.to_string())));
     for key in Machine::keys() {
         let preset = if Machine::default().ignores(&key) { "ooo" } else { "silver" };
         let value = match &*key {
@@ -135,5 +135,8 @@ fn options_and_files_read_the_same_numbers() {
 fn every_key_but_the_choices_knows_which_way_is_more_hardware() {
     let mut choices = Machine::keys();
     choices.retain(|key| Machine::more_hardware(key).is_none());
-    assert_eq!(choices, ["allocator", "core.issue", "l1d.line", "l1i.line", "l2.line", "predictor.history"]);
+    assert_eq!(
+        choices,
+        ["allocator", "core.issue", "l1d.line", "l1i.line", "l2.line", "predictor.history"]
+    );
 }

@@ -284,7 +284,11 @@ fn code_for_a_dynamic_core_is_sequential() {
         (Rule::Slots, "rd(1) r0<,|;> retn();", "each instruction is one operation"),
         (Rule::Form, "load([0]<, delay 9|>) r0; retn();", "no deferred loads"),
         (Rule::Form, "rd(1) r0; <check(r0);|> retn();", "no NaR or None"),
-        (Rule::Exit, "rd(1) r0; brtr(r0, $a); <retn()|br($a)>; L($a); retn();", "only `br` follows"),
+        (
+            Rule::Exit,
+            "rd(1) r0; brtr(r0, $a); <retn()|br($a)>; L($a); retn();",
+            "only `br` follows",
+        ),
     ] {
         rejects(rule, "ooo", &format!(r#"memory 1; F("f"); {body}"#), message);
     }
@@ -299,7 +303,11 @@ fn a_dynamic_core_keeps_the_calling_convention() {
         (Rule::Convention, "save(r19); <|restore(r19);> retn();", "must be restored"),
         (Rule::Convention, "<save(r3);|> retn();", "not preserved"),
         (Rule::Convention, "<|save(r19);> restore(r19); retn();", "in turn"),
-        (Rule::Convention, r#"rd(1) r0; rd(1) r1; call1("g", <r1|r0>) r0; retn();"#, "pass in `r0`"),
+        (
+            Rule::Convention,
+            r#"rd(1) r0; rd(1) r1; call1("g", <r1|r0>) r0; retn();"#,
+            "pass in `r0`",
+        ),
         (
             Rule::Position,
             r#"rd(1) r0; rd(1) r5; call1("g", r0) r0; add(<r5|r0>, 1) r0; retn();"#,

@@ -21,7 +21,7 @@ pub struct Books {
 #[derive(Clone, Copy, Default)]
 pub struct Costs {
     pub stalls: Stalls,
-    /// Without the accesses of data, which follow from the code.
+    /// Without the accesses of the first level.
     pub caches: CacheCounts,
     pub mispredictions: u64,
 }

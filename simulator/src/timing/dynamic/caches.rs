@@ -61,11 +61,15 @@ impl Caches<'_> {
 
     /// If this line of code is missing, the first cycle in which it can be dispatched from.
     #[inline(always)]
-    pub fn fetch(&mut self, line: Line, now: u64, counts: &mut CacheCounts) -> Option<u64> {
-        counts.code_accesses += 1;
+    pub fn fetch<'c>(
+        &mut self,
+        line: Line,
+        now: u64,
+        counts: impl FnOnce() -> &'c mut CacheCounts,
+    ) -> Option<u64> {
         self.data.clock += 1;
         let Some(way) = self.code.find(line) else {
-            return Some(self.fetch_missing(line, now, counts));
+            return Some(self.fetch_missing(line, now, counts()));
         };
         self.code.used[way] = self.data.clock;
         None

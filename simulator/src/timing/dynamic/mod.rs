@@ -26,14 +26,14 @@ pub use sampling::EXACT_OPERATIONS;
 
 use super::top::Top;
 use super::{Guesses, Mistakes, Model, longest_operation};
-use crate::events::{Batch, CallKind, Catalog, End, Stretch};
+use crate::events::{Batch, Catalog, Stretch};
 use crate::{Counts, Location, Options, Sequential, SlotCounts, Stalls};
 use beltsim_machine::config::{Dynamic, Machine};
 use caches::Caches;
 use pipeline::{Pipeline, Progress, Times};
 use sampling::Sampler;
 use std::ops::ControlFlow;
-use table::{Op, RESOLVED, Table};
+use table::{Course, Op, RESOLVED, Table};
 use units::Demand;
 
 pub struct Core<'a> {
@@ -119,11 +119,9 @@ impl Core<'_> {
             let (visit, next) = (pair[0], pair[1]);
             let (stretch, course) =
                 (&catalog.stretches[visit.stretch], self.table.course(visit.stretch));
-            if let Some(kind) = stretch.resumes {
-                self.frame = self.frame.wrapping_sub(course.frame_bytes);
-                if self.return_stack.pop((kind != CallKind::Host).into()) > 0 && has_mistakes {
-                    self.pipeline.mispredict(&mut at, stretch.issued().start - 1, RESOLVED);
-                }
+            self.frame = self.frame.wrapping_sub(course.frame_bytes * u32::from(course.returns));
+            if self.return_stack.pop(course.returns.into()) > 0 && has_mistakes {
+                self.pipeline.mispredict(&mut at, stretch.issued().start - 1, RESOLVED);
             }
             let mut addresses =
                 batch.addresses()[visit.accesses as usize..next.accesses as usize].iter();
@@ -137,10 +135,8 @@ impl Core<'_> {
                 }
             }
             at.end_group(course.is_taken);
-            if let End::Call(kind) = stretch.end {
-                self.frame = self.frame.wrapping_add(course.frame_bytes);
-                self.return_stack.push((kind != CallKind::Host).into());
-            }
+            self.frame = self.frame.wrapping_add(course.frame_bytes * u32::from(course.calls));
+            self.return_stack.push(course.calls.into());
             if has_mistakes
                 && self.mistakes.before(next.choices) > self.mistakes.before(visit.choices)
             {
@@ -151,14 +147,13 @@ impl Core<'_> {
     }
 
     /// Keeps only the place of the running frame.
-    fn skip(&mut self, batch: &Batch, catalog: &Catalog) {
+    fn skip(&mut self, batch: &Batch) {
         for &index in batch.calling() {
-            let id = batch.visits()[index as usize].stretch;
-            let (Stretch { resumes, end, .. }, bytes) =
-                (catalog.stretches[id], self.table.course(id).frame_bytes);
-            let change =
-                u32::from(matches!(end, End::Call(_))).wrapping_sub(resumes.is_some().into());
-            self.frame = self.frame.wrapping_add(bytes.wrapping_mul(change));
+            let Course { returns, calls, frame_bytes, .. } =
+                self.table.course(batch.visits()[index as usize].stretch);
+            self.frame = self.frame.wrapping_add(
+                frame_bytes.wrapping_mul(u32::from(calls).wrapping_sub(returns.into())),
+            );
         }
     }
 
@@ -201,7 +196,7 @@ impl<'a> Model<'a> for Core<'a> {
             Some(sampler) => sampler.weigh(batch.instructions(), is_counting),
             None => Some(is_counting.into()),
         };
-        let Some(weight) = weight else { return self.skip(batch, catalog) };
+        let Some(weight) = weight else { return self.skip(batch) };
         self.pipeline.books.open(self.table.instructions(), weight);
         if let Some(caches) = &mut self.pipeline.caches {
             caches.guesses.predictor.learn_all(batch.choices(), &mut self.mistakes);
@@ -238,6 +233,7 @@ impl<'a> Model<'a> for Core<'a> {
     fn charge(&self, instruction: u32, counts: &mut Counts) {
         let (op, issued) = (self.table.op(instruction), counts.instructions);
         counts.instructions = op.map_or(0, |op| op.commits);
+        counts.caches.code_accesses = op.map_or(0, |op| op.fetches);
         counts.slots = match op.map_or(Demand::Nothing, |op| op.demand) {
             Demand::Nothing => SlotCounts::default(),
             Demand::Exu | Demand::Multiply | Demand::Pick => {

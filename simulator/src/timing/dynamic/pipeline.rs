@@ -180,15 +180,17 @@ impl<'a> Pipeline<'a> {
     }
 
     #[inline(always)]
-    fn dispatch(&mut self, at: &mut Progress, op: &Op, has_place: u64) -> u64 {
+    fn dispatch(&mut self, at: &mut Progress, op: &mut Op, has_place: u64) -> u64 {
         if op.line != at.line {
             at.line = op.line;
-            if let Some(caches) = &mut self.caches
-                && let Some(arrived) =
-                    caches.fetch(op.line, at.dispatch.open(), self.books.caches(op))
-            {
-                self.books.fetched = arrived;
-                at.dispatch.close_until(arrived);
+            if let Some(caches) = &mut self.caches {
+                op.fetches += self.books.weight;
+                if let Some(arrived) =
+                    caches.fetch(op.line, at.dispatch.open(), || self.books.caches(op))
+                {
+                    self.books.fetched = arrived;
+                    at.dispatch.close_until(arrived);
+                }
             }
         }
         at.dispatch.pass(has_place.max(self.window.free_at()), self.width)

@@ -3,10 +3,9 @@
 //! A load knows the addresses of all older stores, as if dependences were predicted perfectly. The
 //! stores to one aligned word of eight bytes form a chain, the youngest first.
 
-use super::bookings::{Queue, filled};
+use super::bookings::Queue;
 
 const WORD: u32 = 8;
-const CHAINS: usize = 1 << 12;
 /// A loop's schedule gains little from knowing that a store is not read after more passes than this.
 const FEW_PASSES: u32 = 8;
 
@@ -18,7 +17,7 @@ pub struct Stores {
     pieces: Vec<Piece>,
     serial: u64,
     /// By a hash of the word: the serial number of its youngest piece.
-    chains: Box<[u64; CHAINS]>,
+    chains: Box<[u64]>,
     /// By instruction.
     passes: Vec<Passes>,
 }
@@ -56,11 +55,6 @@ fn words(address: u32, bytes: u8) -> [(u32, u8); 2] {
     [(address / WORD, mask as u8), (address / WORD + 1, (mask >> WORD) as u8)]
 }
 
-#[inline(always)]
-fn chain(word: u32) -> usize {
-    (word ^ word >> CHAINS.ilog2()) as usize % CHAINS
-}
-
 impl Stores {
     pub fn new(size: u32) -> Stores {
         let pieces = (2 * size as usize + 1).next_power_of_two();
@@ -70,13 +64,18 @@ impl Stores {
             pieces: vec![Piece::default(); pieces],
             // So that the start of an empty chain is too old.
             serial: pieces as u64,
-            chains: filled(0),
+            chains: vec![0; 2 * pieces].into(),
             passes: Vec::new(),
         }
     }
 
     pub fn is_reread(&self, instruction: u32) -> bool {
         self.passes.get(instruction as usize).is_some_and(|passes| passes.is_reread)
+    }
+
+    #[inline(always)]
+    fn chain(&self, word: u32) -> usize {
+        (word ^ word >> 9) as usize & (self.chains.len() - 1)
     }
 
     #[inline(always)]
@@ -99,7 +98,7 @@ impl Stores {
 
     #[inline(always)]
     fn search_word(&mut self, (word, mut wanted): (u32, u8), dispatch: u64) -> Found {
-        let (mut serial, mut done) = (self.chains[chain(word)], 0);
+        let (mut serial, mut done) = (self.chains[self.chain(word)], 0);
         while wanted != 0
             && let Some(piece) = self.piece(serial).filter(|piece| piece.drained >= dispatch)
         {
@@ -127,7 +126,7 @@ impl Stores {
         let pass = *count;
         for (word, bytes) in words(address, bytes).into_iter().take_while(|&(_, bytes)| bytes != 0)
         {
-            let latest = self.chains[chain(word)];
+            let latest = self.chains[self.chain(word)];
             // A piece that this one hides leaves the chain, which so stays short.
             let hidden =
                 self.piece(latest).filter(|piece| piece.word == word && piece.bytes & !bytes == 0);
@@ -135,7 +134,7 @@ impl Stores {
             self.serial += 1;
             let index = self.serial as usize & (self.pieces.len() - 1);
             self.pieces[index] = Piece { word, bytes, older, done, drained, instruction, pass };
-            self.chains[chain(word)] = self.serial;
+            self.chains[self.chain(word)] = self.serial;
         }
     }
 }

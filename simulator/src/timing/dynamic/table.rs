@@ -49,6 +49,8 @@ pub struct Op {
     pub is_fused: bool,
     /// The counted cycles in which it was the first to commit.
     pub commits: u64,
+    /// The counted times that its line was fetched for it.
+    pub fetches: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +81,9 @@ pub struct Course {
     pub first: Option<u32>,
     pub end: u32,
     pub frame_bytes: u32,
+    /// Whether it begins with a return, and whether it ends in a call. Neither is of the host.
+    pub returns: bool,
+    pub calls: bool,
     /// Whether fetch goes on elsewhere after it.
     pub is_taken: bool,
     /// What the op writes that decides where it ends.
@@ -144,6 +149,8 @@ impl Table {
                     .then(|| self.starts[(block + from.issued) as usize]),
                 end: self.starts[(block + to.retired) as usize],
                 frame_bytes: catalog.outline(function).frame.memory_bytes as u32,
+                returns: resumes.is_some_and(|kind| kind != CallKind::Host),
+                calls: matches!(end, End::Call(kind) if kind != CallKind::Host),
                 is_taken: is_taken && !self.is_oracle,
             });
         }
@@ -243,6 +250,7 @@ impl Table {
             demand,
             is_fused: false,
             commits: 0,
+            fetches: 0,
         }
     }
 }

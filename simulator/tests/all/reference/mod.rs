@@ -162,10 +162,14 @@ fn a_model_that_visits_every_cycle_agrees_with_the_fast_one() {
             let (executed, fast) = trace(&program, ideal, seed);
             let slow = core::cycles(&executed, program.machine(), ideal);
             assert!(!ideal || fast == slow, "seed {seed}: {fast} and {slow} cycles");
-errors.extend((!ideal).then(|| (fast as f64 / slow as f64 - 1.0).abs()));
-}}
-// The fast model's caches change in program order, so a load never finds a line that a younger
-// one has brought, and the order in which misses start is approximated.
-let (mean, far) = (errors.iter().sum::<f64>() / errors.len() as f64, errors.iter().filter(|&&error| error > 0.02).count());
-assert!(mean < 0.005 && 20 * far <= errors.len(), "a mean error of {mean}, and {far} past 2%");
+            errors.extend((!ideal).then(|| (fast as f64 / slow as f64 - 1.0).abs()));
+        }
+    }
+    // The fast model's caches change in program order, so a load never finds a line that a younger
+    // one has brought, and the order in which misses start is approximated.
+    let (mean, far) = (
+        errors.iter().sum::<f64>() / errors.len() as f64,
+        errors.iter().filter(|&&error| error > 0.02).count(),
+    );
+    assert!(mean < 0.005 && 20 * far <= errors.len(), "a mean error of {mean}, and {far} past 2%");
 }

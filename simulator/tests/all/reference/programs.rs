@@ -25,8 +25,11 @@ pub fn random(rng: &mut Rng) -> String {
         );
     }
     let values = "r0, r1, r2, r3, r4, r5, r6, r7";
-    let call =
-        if rng.bool() { format!(r#"call8("leaf", {values}) {};"#, values.replace(',', "")) } else { String::new() };
+    let call = if rng.bool() {
+        format!(r#"call8("leaf", {values}) {};"#, values.replace(',', ""))
+    } else {
+        String::new()
+    };
     text + &format!(
         r#"L($b{blocks}) {LIVE}; {call} mul(r20, 1021) r20; add(r20, 77) r20; add(r19, 1) r19; ne(r19, {PASSES}) r8; brtr(r8, $b0); br($end);
         L($end); restore(r19); restore(r20); retn();
