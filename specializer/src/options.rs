@@ -38,8 +38,12 @@ pub enum Transform {
     FoldAddresses,
     /// Telling accesses apart by base and offset.
     Disambiguate,
-    /// A second copy of an inner loop, chosen by a run-time test that its accesses are apart.
+    /// A second copy of a loop or a nest, chosen by a run-time test that its accesses are apart.
     VersionLoops,
+    /// Keeping what a loop reads or writes at a fixed address in a value.
+    Promote,
+    /// Running several iterations of an outer loop side by side.
+    Jam,
     Unroll,
     /// Scheduling over extended basic blocks, with several exits in an instruction.
     ExtendBlocks,

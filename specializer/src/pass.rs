@@ -21,6 +21,8 @@ pub enum Pass {
     EstimateLikelihoods,
     DivideByConstants,
     VersionLoops,
+    Promote,
+    Jam,
     ReduceStrength,
     Unroll,
     Reassociate,

@@ -1,13 +1,20 @@
 //! Random programs of the shapes that the optimiser looks for and wasm-smith hardly ever makes:
 //! counted loops over arrays that may overlap, small conditionals, guarded loads and divisions.
 
+use super::nests::nest;
 use super::{constant, one_of};
 use beltsim_machine::ops::Type;
 use fastrand::Rng;
 
 /// In text form.
 pub fn module(rng: &mut Rng) -> String {
-    Writer { rng, loops: 0 }.module()
+    let is_nest = rng.u8(..4) == 0;
+    Writer { rng, loops: 0 }.module(is_nest)
+}
+
+/// One that is a nest of loops over arrays.
+pub fn nest_module(rng: &mut Rng) -> String {
+    Writer { rng, loops: 0 }.module(true)
 }
 
 const VARIABLES: usize = 5;
@@ -21,7 +28,7 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn module(&mut self) -> String {
+    fn module(&mut self, is_nest: bool) -> String {
         let each = |count, part: &dyn Fn(usize) -> String| (0..count).map(part).collect::<String>();
         let params = each(VARIABLES, &|n| format!("(param $v{n} i32) (param $w{n} i64) "));
         let locals = each(MAX_LOOPS + 1, &|n| {
@@ -31,7 +38,7 @@ impl Writer<'_> {
             (0..1500).map(|_| format!("\\{:02x}", self.rng.u8(..) >> self.rng.u8(..8))).collect();
         let results =
             format!("(local.get $v0) {} {}", self.value(Type::I32, 1), self.value(Type::I64, 1));
-        let body = self.statements(4, 6);
+        let body = if is_nest { nest(self.rng) } else { self.statements(4, 6) };
         format!(
             r#"(module (memory (export "memory") 1) (data (i32.const 0) "{data}")
                  (global $g (mut i32) (i32.const 3))

@@ -3,6 +3,7 @@
 pub mod conasm;
 pub mod kernels;
 pub mod machines;
+mod nests;
 pub mod smith;
 pub mod ssa;
 

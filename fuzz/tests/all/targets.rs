@@ -4,9 +4,9 @@ use beltsim_fuzz::generate::{self, machines};
 use beltsim_fuzz::{Input, Target, Verdict, check, seeds};
 use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Constant, Type};
-use beltsim_specializer::{Options, genasm};
+use beltsim_specializer::{Options, Transform, genasm, opt, wasm};
 use fastrand::Rng;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 fn checked(input: &Input, target: Target, seed: u64) -> Verdict {
@@ -97,4 +97,34 @@ fn a_swap_of_spilled_parameters_ends_on_the_smallest_machines() {
         let program = generate::ssa::program(rng);
         check::ssa(program, &machines::varied(rng), &generate::options(rng), rng);
     }
+}
+
+#[test]
+fn nests_of_loops_keep_their_results_when_they_are_versioned_and_jammed() {
+    let (transforms, mut changed) =
+        ([Transform::VersionLoops, Transform::Promote, Transform::Jam], [0; 3]);
+    for seed in seeds(150) {
+        let rng = &mut Rng::with_seed(seed);
+        let (text, preset) = (
+            generate::kernels::nest_module(rng),
+            generate::one_of(rng, &["silver", "gold", "gold", "inorder"]),
+        );
+        let machine = Machine::preset(preset).unwrap();
+        catch_unwind(AssertUnwindSafe(|| {
+            check::wasm(text.as_bytes(), &machine, &Options::default(), rng)
+        }))
+        .unwrap_or_else(|_| panic!("seed {seed} fails on {preset}"));
+        let program =
+            opt::optimize(&wasm::read(text.as_bytes(), &[]).unwrap(), &Options::default());
+        let without = |disabled: &[Transform]| {
+            opt::tune(&program, &machine, &Options { disabled: disabled.iter().copied().collect() })
+        };
+        for (transform, count) in transforms.iter().zip(&mut changed) {
+            *count += usize::from(without(&[*transform]) != without(&[]));
+        }
+    }
+    assert!(
+        changed.iter().all(|count| 20 * count >= seeds(150).count()),
+        "{changed:?} proves little"
+    );
 }

@@ -36,7 +36,7 @@ impl<'a> Aliases<'a> {
         later: &Inst,
         limit: u32,
     ) -> Option<u32> {
-        if self.are_always_apart(earlier, later) {
+        if self.are_apart_throughout(earlier, later) {
             return None;
         } else if were_tested(earlier, later) {
             return Some(Stream::WINDOW).filter(|&window| window <= limit);
@@ -84,6 +84,11 @@ impl<'a> Aliases<'a> {
         }
     }
 
+    /// For two accesses of one loop: whether they are apart in any two of its iterations.
+    pub fn are_apart_throughout(&self, a: &Inst, b: &Inst) -> bool {
+        self.are_always_apart(a, b) || were_tested(a, b) && a.is_in_bounds()
+    }
+
     /// Whether they are apart whatever their operands are.
     pub fn are_always_apart(&self, a: &Inst, b: &Inst) -> bool {
         let [a, b] = [a, b].map(|inst| {
@@ -95,7 +100,7 @@ impl<'a> Aliases<'a> {
     }
 }
 
-fn parts(inst: &Inst) -> (Access, Address) {
+pub fn parts(inst: &Inst) -> (Access, Address) {
     match inst.action {
         Action::Load { access, address, .. } | Action::Store { access, address } => {
             (access, address)

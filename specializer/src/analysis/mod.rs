@@ -8,7 +8,7 @@ mod frequency;
 mod loops;
 mod sums;
 
-pub use alias::Aliases;
+pub use alias::{Aliases, parts};
 pub use bits::{KnownBits, PossibleBits};
 pub use cfg::{Cfg, reverse_postorder};
 pub use definitions::{Definition, Definitions, use_counts};

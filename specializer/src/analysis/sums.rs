@@ -17,11 +17,11 @@ pub struct Sum {
 }
 
 impl Sum {
-    fn of_value(value: Value) -> Sum {
+    pub fn of_value(value: Value) -> Sum {
         Sum { terms: [Some((value, 1)), None, None], constant: 0 }
     }
 
-    fn of_constant(constant: u32) -> Sum {
+    pub fn of_constant(constant: u32) -> Sum {
         Sum { constant, ..Sum::default() }
     }
 

@@ -1,5 +1,6 @@
 //! Writes new instructions for the passes that expand or rebuild code.
 
+use crate::analysis::Sum;
 use crate::ssa::{Function, Inst, Replacements, Value};
 use beltsim_machine::conasm::Origin;
 use beltsim_machine::ops::{Action, Constant, Opcode, Type};
@@ -35,6 +36,26 @@ impl<'a> Emitter<'a> {
     pub fn with_constant(&mut self, opcode: Opcode, a: Value, bits: u64) -> Value {
         let b = self.constant(self.types[a], bits);
         self.alu(opcode, &[a, b])
+    }
+
+    pub fn sum(&mut self, sum: &Sum) -> Value {
+        let constant = self.constant(Type::I32, sum.constant.into());
+        sum.terms().fold(constant, |total, (value, factor)| {
+            let (factor, is_negative) =
+                (factor.cast_signed().unsigned_abs(), factor.cast_signed() < 0);
+            let term = self.times(value, factor.into());
+            self.alu(if is_negative { Opcode::Sub } else { Opcode::Add }, &[total, term])
+        })
+    }
+
+    pub fn times(&mut self, value: Value, factor: u64) -> Value {
+        match factor {
+            1 => value,
+            _ if factor.is_power_of_two() => {
+                self.with_constant(Opcode::Shl, value, factor.ilog2().into())
+            }
+            _ => self.with_constant(Opcode::Mul, value, factor),
+        }
     }
 
     pub fn pick(&mut self, condition: Value, [a, b]: [Value; 2]) -> Value {

@@ -5,6 +5,7 @@
 
 mod absorb;
 mod cost;
+mod counted;
 mod dead;
 mod divide;
 mod emit;
@@ -13,9 +14,11 @@ mod forward;
 mod hoist;
 mod if_convert;
 mod induction;
+mod jam;
 mod likelihood;
 mod multiply;
 mod predicate;
+mod promote;
 mod reassociate;
 mod rotate;
 mod simplify;
@@ -79,8 +82,16 @@ pub(crate) fn tune_function(f: &mut Function, machine: &Machine, passes: &Passes
         divide::by_constants(f, machine)
     });
     changed |= passes.run(Pass::VersionLoops, Switch::VersionLoops, f, |f| {
-        has_loops && machine.rules().speculation && version::loops(f, machine)
+        has_loops && version::loops(f, machine)
     });
+    changed |=
+        passes.run(Pass::Promote, Switch::Promote, f, |f| has_loops && promote::cells(f, machine));
+    if changed && has_loops {
+        changed = !clean(f, passes);
+    }
+    if passes.run(Pass::Jam, Switch::Jam, f, |f| has_loops && jam::loops(f, machine)) {
+        clean(f, passes);
+    }
     changed |= passes.run(Pass::ReduceStrength, Switch::ReduceStrength, f, |f| {
         (has_loops && induction::share_counters(f)) | multiply::by_constants(f, machine)
     });

@@ -1,6 +1,7 @@
 //! Tight loops: those that are one small block without calls.
 
 use super::cost::{self, Tally};
+use super::counted::CountedLoop;
 use crate::analysis::Aliases;
 use crate::opt::tuning::MAX_TIGHT_INSTS;
 use crate::ssa::{Block, BlockId, Edge, EdgeId, Exit, Function, Inst, Value};
@@ -14,18 +15,25 @@ pub struct TightLoop {
 }
 
 impl TightLoop {
+    /// Without its entries.
+    pub fn at(function: &Function, body: BlockId) -> Option<TightLoop> {
+        let Block { insts, exit: Exit::Branch { edges, .. }, .. } = &function.blocks[body] else {
+            return None;
+        };
+        let index = edges.iter().position(|edge| edge.target == body)?;
+        let is_tight = edges[1 - index].target != body
+            && insts.len() <= MAX_TIGHT_INSTS
+            && !insts.iter().any(Inst::is_call);
+        is_tight.then(|| TightLoop {
+            body,
+            back: EdgeId { from: body, index },
+            entries: Vec::new(),
+        })
+    }
+
     pub fn all(function: &Function) -> Vec<TightLoop> {
-        let mut loops = Vec::new();
-        for (body, Block { insts, exit, .. }) in function.blocks.iter() {
-            if let Exit::Branch { edges, .. } = exit
-                && let Some(index) = edges.iter().position(|edge| edge.target == body)
-                && edges[1 - index].target != body
-                && insts.len() <= MAX_TIGHT_INSTS
-                && !insts.iter().any(Inst::is_call)
-            {
-                loops.push(TightLoop { body, back: EdgeId { from: body, index }, entries: vec![] });
-            }
-        }
+        let mut loops: Vec<_> =
+            function.blocks.keys().filter_map(|body| TightLoop::at(function, body)).collect();
         for (from, block) in function.blocks.iter() {
             for (index, &Edge { target, .. }) in block.exit.edges().iter().enumerate() {
                 if let (Ok(at), true) =
@@ -36,6 +44,20 @@ impl TightLoop {
             }
         }
         loops
+    }
+
+    pub fn counted<'a>(&'a self, function: &'a Function, aliases: &'a Aliases) -> CountedLoop<'a> {
+        CountedLoop { function, aliases, blocks: std::slice::from_ref(&self.body), back: self.back }
+    }
+
+    /// The longest chain from a parameter to its own next value.
+    pub fn value_recurrence(&self, function: &Function, machine: &Machine) -> u32 {
+        let block = &function.blocks[self.body];
+        let carried = block.params.iter().zip(&function[self.back].args);
+        let chains = carried.filter_map(|(&param, next)| {
+            cost::heights_from(param, &block.insts, machine).get(next).copied()
+        });
+        chains.max().unwrap_or(0)
     }
 
     /// How many iterations its likelihoods expect.
@@ -49,32 +71,42 @@ impl TightLoop {
         tally.add_branches(1.);
         tally
     }
+}
 
-    /// The cycles that an iteration takes because its loads wait for stores that may overlap them.
-    /// A load can issue early, so only what follows its retirement counts.
-    pub fn memory_recurrence(
-        &self,
-        function: &Function,
-        aliases: &Aliases,
-        machine: &Machine,
-    ) -> u32 {
-        let insts = &function.blocks[self.body].insts;
-        let mut ready: FxHashMap<Value, u32> = FxHashMap::default();
-        let mut stores: Vec<(&Inst, u32)> = Vec::new();
-        for inst in insts {
+/// The cycles that an iteration of an inner loop with these blocks takes because its loads wait for
+/// stores that may overlap them. A load can issue early, so only what follows its retirement counts.
+pub fn memory_recurrence(
+    function: &Function,
+    aliases: &Aliases,
+    body: &[BlockId],
+    machine: &Machine,
+) -> u32 {
+    let blocks = || body.iter().map(|&block| &function.blocks[block]);
+    let all_stores: Vec<_> =
+        blocks().flat_map(|block| &block.insts).filter(|inst| inst.is_store()).collect();
+    let mut ready: FxHashMap<Value, u32> = FxHashMap::default();
+    let mut stores: Vec<(&Inst, u32)> = Vec::new();
+    for block in blocks() {
+        for inst in &block.insts {
             let operands = inst.args.iter().filter_map(|arg| ready.get(arg).copied()).max();
             let mut end = operands.map(|start| start + cost::delay(&inst.action, machine));
             if inst.is_store() {
                 stores.extend(end.map(|end| (inst, end)));
             } else if inst.is_access() {
-                let precedes =
-                    |store| aliases.iterations_until_overlap(&[self.body], store, inst, 1);
-                let waits = insts.iter().any(|other| other.is_store() && precedes(other).is_some());
+                let waits = all_stores
+                    .iter()
+                    .any(|store| aliases.iterations_until_overlap(body, store, inst, 1).is_some());
                 let earlier = stores.iter().filter(|(store, _)| aliases.may_overlap(store, inst));
                 end = end.max(earlier.map(|(_, end)| end + 1).max()).max(waits.then_some(1));
             }
             ready.extend(inst.results.first().copied().zip(end));
         }
-        stores.iter().map(|&(_, end)| end).max().unwrap_or(0)
+        for edge in block.exit.edges().iter().filter(|edge| edge.target != body[0]) {
+            for (arg, &param) in edge.args.iter().zip(&function.blocks[edge.target].params) {
+                let end = ready.get(arg).max(ready.get(&param)).copied();
+                ready.extend(end.map(|end| (param, end)));
+            }
+        }
     }
+    stores.iter().map(|&(_, end)| end).max().unwrap_or(0)
 }

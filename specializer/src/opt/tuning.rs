@@ -66,6 +66,27 @@ pub const MAX_UNROLLED_SHARE: f32 = 0.7;
 /// Each is paid on every entry to the loop, and their number grows with the square of the arrays.
 pub const MAX_OVERLAP_TESTS: usize = 6;
 
+/// The same for a nest, which is entered far less often.
+pub const MAX_NEST_TESTS: usize = 48;
+
+/// A larger nest is too costly to copy.
+pub const MAX_NEST_INSTS: usize = 250;
+
+/// Accesses this close are tested as one range. Another array might lie in a wider gap.
+pub const NEIGHBOURING_BYTES: u32 = 64;
+
+/// Lanes pay if an inner loop's recurrence takes this many times as long as its slots need.
+pub const MIN_JAM_SPEEDUP: f32 = 1.9;
+
+/// Each lane keeps its sum, and loads and products on their way.
+pub const OPERANDS_PER_LANE: u32 = 4;
+
+/// With more, too many iterations would be left over for the original loop.
+pub const MAX_LANES: u32 = 4;
+
+/// The outer loop is copied for each lane.
+pub const MAX_JAMMED_INSTS: usize = 100;
+
 /// What a second copy of a loop must promise, for its code and its tests.
 pub const MIN_VERSION_SPEEDUP: f32 = 1.5;
 

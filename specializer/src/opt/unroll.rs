@@ -2,9 +2,10 @@
 //! the machine. The unrolled copy has no exit test inside it: it runs while enough iterations
 //! remain, and the original loop does the rest.
 
-use super::cost::{self, Tally};
+use super::cost::Tally;
+use super::counted::Count;
 use super::emit::Emitter;
-use super::tight::TightLoop;
+use super::tight::{TightLoop, memory_recurrence};
 use crate::analysis::Aliases;
 use crate::opt::tuning::{
     MAX_UNROLLED_INSTS, MAX_UNROLLED_SHARE, MIN_UNROLLED_TRIPS, UNROLL_FACTORS,
@@ -14,16 +15,6 @@ use beltsim_machine::config::Machine;
 use beltsim_machine::ops::{Action, Opcode::*, Type};
 use rustc_hash::FxHashMap;
 
-/// The loop ends after the iteration in which `params[index] + offset` equals `bound`.
-#[derive(Clone, Copy)]
-struct Count {
-    index: usize,
-    step: i32,
-    offset: u32,
-    /// `None` is zero.
-    bound: Option<Value>,
-}
-
 pub fn loops(function: &mut Function, machine: &Machine) -> bool {
     let mut loops = TightLoop::all(function);
     loops.retain(|tight| tight.trips(function) >= MIN_UNROLLED_TRIPS);
@@ -32,7 +23,7 @@ pub fn loops(function: &mut Function, machine: &Machine) -> bool {
     }
     let aliases = Aliases::of(function);
     let plans = loops.iter().filter_map(|tight| {
-        let count = count(function, &aliases, tight)?;
+        let count = tight.counted(function, &aliases).count().filter(|count| count.is_exact)?;
         Some((tight, count, factor(function, &aliases, tight, count, machine)?))
     });
     let plans: Vec<_> = plans.collect();
@@ -40,27 +31,6 @@ pub fn loops(function: &mut Function, machine: &Machine) -> bool {
         unroll(function, tight, count, factor);
     }
     !plans.is_empty()
-}
-
-fn count(function: &Function, aliases: &Aliases, tight: &TightLoop) -> Option<Count> {
-    let block = &function.blocks[tight.body];
-    let condition = block.exit.operands()[0];
-    let compare = aliases.definitions.inst(function, condition).and_then(|inst| inst.binary());
-    let is_invariant =
-        |value| aliases.definitions.get(value).is_some_and(|d| d.block() != tight.body);
-    let (counter, bound) = match (compare, tight.back.index) {
-        (Some((Ne, a, b)), 0) | (Some((Eq, a, b)), 1) if is_invariant(b) => (a, Some(b)),
-        (Some((Ne, a, b)), 0) | (Some((Eq, a, b)), 1) if is_invariant(a) => (b, Some(a)),
-        (_, 0) => (condition, None),
-        _ => return None,
-    };
-    let offset = |param: &Value| aliases.sums.get(counter).distance_from(&aliases.sums.get(*param));
-    let (index, offset) =
-        block.params.iter().enumerate().find_map(|(i, p)| Some((i, offset(p)?)))?;
-    let step = aliases.step(&[tight.body], block.params[index])? as i32;
-    let is_usable =
-        function.types[counter] == Type::I32 && (1..1 << 20).contains(&step.unsigned_abs());
-    is_usable.then_some(Count { index, step, offset, bound })
 }
 
 fn factor(
@@ -75,11 +45,12 @@ fn factor(
         return None;
     }
     let is_counter = |&param: &Value| aliases.step(&[tight.body], param).is_some();
-    let carried = block.params.iter().zip(&function[tight.back].args);
-    let chains = carried.filter(|pair| !is_counter(pair.0)).map(|(&param, next)| {
-        cost::heights_from(param, &block.insts, machine).get(next).copied().unwrap_or(0)
-    });
-    let recurrence = chains.fold(tight.memory_recurrence(function, aliases, machine), u32::max);
+    let recurrence = tight.value_recurrence(function, machine).max(memory_recurrence(
+        function,
+        aliases,
+        &[tight.body],
+        machine,
+    ));
     // The copies share one test, and one step of each counter that addresses can do without.
     let pointers =
         block.params.iter().filter(|&param| is_counter(param) && is_pointer(block, *param));
@@ -146,9 +117,7 @@ fn emit_enough_left(
     counter: Value,
 ) -> Value {
     let mut code = Emitter::new(&mut function.types, function.blocks[block].exit_origin);
-    let bound = count.bound.unwrap_or_else(|| code.constant(Type::I32, 0));
-    let last = code.with_constant(Sub, bound, count.offset.into());
-    let left = code.alu(Sub, &if count.step > 0 { [last, counter] } else { [counter, last] });
+    let left = count.emit_left(&mut code, counter);
     let enough = code.with_constant(GeU, left, (factor * count.step.unsigned_abs()).into());
     function.blocks[block].insts.extend(code.insts);
     enough

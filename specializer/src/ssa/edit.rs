@@ -94,6 +94,22 @@ impl Function {
         !edges.is_empty()
     }
 
+    /// Copies blocks as they are, so that [`Function::restore_ssa`] is due. Their edges to each other
+    /// lead to the copies, which it returns in the same order.
+    pub fn copy_blocks(&mut self, blocks: &[BlockId]) -> Vec<BlockId> {
+        let copies: Vec<_> =
+            blocks.iter().map(|&block| self.blocks.push(self.blocks[block].clone())).collect();
+        for &copy in &copies {
+            for edge in self.blocks[copy].exit.edges_mut() {
+                edge.target = blocks
+                    .iter()
+                    .position(|&block| block == edge.target)
+                    .map_or(edge.target, |at| copies[at]);
+            }
+        }
+        copies
+    }
+
     pub fn empty_unreachable(&mut self, cfg: &Cfg) {
         for (_, block) in self.blocks.iter_mut().filter(|(id, _)| !cfg.is_reachable(*id)) {
             *block = Block::default();
@@ -172,6 +188,16 @@ impl Inst {
 
     pub fn is_access(&self) -> bool {
         matches!(self.action, Action::Load { .. } | Action::Store { .. })
+    }
+
+    /// Whether a run-time test has shown that this access cannot trap.
+    pub fn is_in_bounds(&self) -> bool {
+        self.stream.is_some_and(|stream| stream.is_whole)
+    }
+
+    pub fn may_trap(&self) -> bool {
+        self.is_call()
+            || (self.is_store() || self.action.faults_on_retiring()) && !self.is_in_bounds()
     }
 
     pub fn new(action: Action, args: &[Value], results: Values, origin: Option<Origin>) -> Inst {

@@ -52,6 +52,8 @@ pub struct Inst {
 pub struct Stream {
     pub test: u16,
     pub group: u8,
+    /// Whether that holds however far away it is, and the access is known to be in bounds.
+    pub is_whole: bool,
 }
 
 impl Stream {
