@@ -25,6 +25,8 @@ use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 pub enum Transform {
     /// Constant folding, value numbering and removal of dead code.
     Simplify,
+    /// Using an argument in place of a result, where the callee returns that.
+    ForwardArguments,
     /// Forwarding of stores to loads, and removal of repeated loads.
     ForwardLoads,
     Reassociate,
@@ -45,6 +47,8 @@ pub enum Transform {
     /// Running several iterations of an outer loop side by side.
     Jam,
     Unroll,
+    /// Unrolling with the exits kept, so that several iterations start in one instruction.
+    Widen,
     /// Scheduling over extended basic blocks, with several exits in an instruction.
     ExtendBlocks,
     /// Issuing operations above the branches that guard them.

@@ -1,5 +1,6 @@
 //! The passes by name, and what happens after each: a check in debug builds, and a dump on request.
 
+use crate::module::ReturnedArguments;
 use crate::ssa::{self, Function, Program};
 use crate::{Options, Transform, backend, genasm, opt};
 use beltsim_machine::config::Machine;
@@ -13,6 +14,7 @@ use strum::{Display, EnumIter, EnumString, VariantNames};
 )]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum Pass {
+    ForwardArguments,
     Simplify,
     ThreadJumps,
     RotateLoops,
@@ -25,6 +27,7 @@ pub enum Pass {
     Jam,
     ReduceStrength,
     Unroll,
+    Widen,
     Reassociate,
     HoistInvariants,
     IfConvert,
@@ -100,13 +103,14 @@ impl<'a> Passes<'a> {
 /// Every function as a pass leaves it. If the pass [depends on the machine](Pass::depends_on_machine),
 /// the program must be optimised already.
 pub fn dump_after(pass: Pass, program: &Program, machine: &Machine, options: &Options) -> String {
+    let returned = ReturnedArguments::of(program);
     let dumps = program.code().map(|(id, function)| {
         let passes = Passes { dump_after: Some(pass), ..Passes::new(program, id, options) };
         passes.show(pass, function);
         if pass.depends_on_machine() {
             backend::specialize_function(function, machine, &passes);
         } else {
-            opt::optimize_function(function, &passes);
+            opt::optimize_function(function, &returned, &passes);
         }
         passes.dump.take().unwrap_or_default()
     });

@@ -28,7 +28,9 @@ mod tight;
 mod tuning;
 mod unroll;
 mod version;
+mod widen;
 
+use crate::module::ReturnedArguments;
 use crate::pass::Passes;
 use crate::ssa::{Function, Program};
 use crate::{Options, Pass, Transform as Switch};
@@ -36,15 +38,23 @@ use beltsim_machine::config::Machine;
 
 /// Runs the passes that pay on every machine.
 pub fn optimize(program: &Program, options: &Options) -> Program {
-    program.map(|id, function| optimize_function(function, &Passes::new(program, id, options)))
+    let returned = ReturnedArguments::of(program);
+    program.map(|id, function| {
+        optimize_function(function, &returned, &Passes::new(program, id, options))
+    })
 }
 
-pub(crate) fn optimize_function(original: &Function, passes: &Passes) -> Function {
+pub(crate) fn optimize_function(
+    original: &Function,
+    returned: &ReturnedArguments,
+    passes: &Passes,
+) -> Function {
     let mut function = original.clone();
     if function.optimized {
         return function;
     }
     let (f, has_loops) = (&mut function, may_loop(original));
+    passes.run(Pass::ForwardArguments, Switch::ForwardArguments, f, |f| returned.forward(f));
     passes.run(Pass::Simplify, Switch::Simplify, f, |f| clean(f, passes));
     let mut changed = passes.run(Pass::ThreadJumps, Switch::Simplify, f, thread::jumps);
     changed |=
@@ -97,6 +107,7 @@ pub(crate) fn tune_function(f: &mut Function, machine: &Machine, passes: &Passes
     });
     changed |=
         passes.run(Pass::Unroll, Switch::Unroll, f, |f| has_loops && unroll::loops(f, machine));
+    changed |= passes.run(Pass::Widen, Switch::Widen, f, |f| has_loops && widen::loops(f, machine));
     if changed {
         clean(f, passes);
     }

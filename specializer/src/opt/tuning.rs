@@ -63,6 +63,12 @@ pub const MIN_UNROLLED_TRIPS: f32 = 40.;
 /// to trust a smaller gain.
 pub const MAX_UNROLLED_SHARE: f32 = 0.7;
 
+/// A loop that is unrolled with its exits takes a control slot for each copy.
+pub const MAX_WIDENING: u32 = 4;
+
+/// A shorter loop would seldom reach the later copies.
+pub const MIN_WIDENED_TRIPS: f32 = 4.;
+
 /// Each is paid on every entry to the loop, and their number grows with the square of the arrays.
 pub const MAX_OVERLAP_TESTS: usize = 6;
 
