@@ -143,7 +143,8 @@ impl Cfg {
     }
 
     /// The iteration of Cooper, Harvey and Kennedy, on dense positions. Taking the latest
-    /// predecessor first keeps a chain of tests that share one exit linear.
+    /// predecessor first keeps a chain of tests that share one exit linear. With petgraph's, the
+    /// optimiser takes 80 times as long on 20,000 such tests, and a third longer on SQLite.
     fn find_dominators(&mut self) {
         let mut parents = vec![UNREACHED; self.order.len()];
         parents[0] = 0;
