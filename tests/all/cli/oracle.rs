@@ -68,7 +68,9 @@ fn a_dependence_is_called_false_only_if_it_never_occurred() {
     let scratch = Scratch::new();
     let explained = |apart| {
         scratch.file("copy.genasm", copying(apart));
-        scratch.beltsim("explain copy.genasm -m gold --ideal --no-what-ifs").exits(0)
+        scratch
+            .beltsim("explain copy.genasm -m gold --ideal --no-what-ifs --disable version-loops")
+            .exits(0)
     };
     explained(8000).says("never occurred: loads wait for the store at copy.genasm:6");
     assert!(!explained(4).stdout.contains("never occurred"));

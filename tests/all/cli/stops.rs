@@ -100,7 +100,7 @@ fn idle_slots_are_not_called_the_limit() {
           return n != 8999;
         }";
     let scratch = with_source(source);
-    let text = scratch.beltsim("explain p.c -m gold --ideal").exits(0).stdout;
+    let text = scratch.beltsim("explain p.c -m gold --ideal --disable widen").exits(0).stdout;
     assert!(!text.lines().next().unwrap().contains("slots"), "{text}");
 }
 

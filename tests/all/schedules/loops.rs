@@ -72,7 +72,11 @@ fn loads_that_run_ahead_past_the_memory_fault_only_if_the_loop_gets_there() {
     scratch.beltsim("specialize f.wat -m gold").exits(0).says("pipelined");
     scratch.beltsim("run f.wat -m gold --entry f -- 65525 0").exits(0).prints("10\n");
     scratch.beltsim("run f.wat -m gold --entry f -- 65525 1").exits(134).says("out of bounds");
-    assert_eq!(cycles(LENGTH, "-m gold", "65525 0") - cycles(LENGTH, "-m gold", "65530 0"), 5);
+    let more = |flags, from: u32| {
+        cycles(LENGTH, flags, &format!("{from} 0")) - cycles(LENGTH, flags, "65533 0")
+    };
+    // Eight more bytes take a cycle each, or a cycle for every four.
+    assert_eq!((more("-m gold --disable widen", 65525), more("-m gold", 65525)), (8, 2));
 }
 
 #[test]
