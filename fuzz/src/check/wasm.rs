@@ -19,16 +19,20 @@ const FUEL: u64 = 2_000_000;
 const STATED_LIMITS: [&str; 4] = ["too many", "only functions", "lies outside", "must be active"];
 
 pub fn wasm(bytes: &[u8], machine: &Machine, options: &Options, rng: &mut Rng) -> Verdict {
-    let is_valid = |binary: &[u8]| {
-        Validator::new_with_features(WasmFeatures::LIME1).validate_all(binary).is_ok()
+    let is_valid = |binary: &[u8], features| {
+        Validator::new_with_features(features).validate_all(binary).is_ok()
     };
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).filter(|rest| !rest.starts_with(b"\0"));
-    let valid = wat::parse_bytes(text.unwrap_or(bytes)).ok().filter(|binary| is_valid(binary));
+    let valid = wat::parse_bytes(text.unwrap_or(bytes))
+        .ok()
+        .filter(|binary| is_valid(binary, WasmFeatures::all()));
+    // Of the later features only some are taken, and the judge lacks some.
+    let is_basic = valid.as_ref().is_some_and(|binary| is_valid(binary, WasmFeatures::LIME1));
     let mut program = match wasm::read(bytes, &[]) {
         Ok(program) => program,
         Err(error) => {
             let is_stated = STATED_LIMITS.iter().any(|limit| error.to_string().contains(limit));
-            assert!(valid.is_none() || is_stated, "a valid module is refused: {error}");
+            assert!(!is_basic || is_stated, "a valid module is refused: {error}");
             let wasm::Error::Text(error) = error else { return Verdict::Refused };
             return refused(&error, str::from_utf8(bytes).unwrap());
         }
@@ -36,7 +40,7 @@ pub fn wasm(bytes: &[u8], machine: &Machine, options: &Options, rng: &mut Rng) -
     let binary = valid.expect("an accepted module is valid");
     let can_run = confine(&mut program.interface.memory);
     let verified = compile(&program, machine, options);
-    if can_run { compare(&binary, &verified, rng) } else { Verdict::Accepted }
+    if can_run && is_basic { compare(&binary, &verified, rng) } else { Verdict::Accepted }
 }
 
 fn limited_store() -> Store<StoreLimits> {

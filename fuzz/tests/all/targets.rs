@@ -128,3 +128,35 @@ fn nests_of_loops_keep_their_results_when_they_are_versioned_and_jammed() {
         "{changed:?} proves little"
     );
 }
+
+#[test]
+fn tangled_programs_keep_the_calling_convention_of_dynamic_cores() {
+    for seed in seeds(100) {
+        let rng = &mut Rng::with_seed(seed);
+        let (program, machine) = (generate::ssa::program(rng), machines::dynamic(rng));
+        catch_unwind(AssertUnwindSafe(|| {
+            check::ssa(program, &machine, &generate::options(rng), rng)
+        }))
+        .unwrap_or_else(|_| panic!("seed {seed} fails"));
+    }
+}
+
+/// The first result leaves `r0`, which then gets its former value back, before it is passed on.
+#[test]
+fn a_register_that_is_filled_after_a_call_no_longer_holds_its_result() {
+    let text = "memory 1;
+        define function @g w (w) { %1 = add(%0, 1); retn(%1); }
+        define function @f w (w, w) { brtr(%1, $rare 0.001, $end);
+        label $rare: %2 = call(@g, %1); store([8], %0); %3 = call(@g, %2); %4 = sub(%3, %0); retn(%4);
+        label $end: retn(%0); }";
+    let code = check::compile(
+        &genasm::parse(text).unwrap(),
+        &Machine::preset("ooo").unwrap(),
+        &Options::default(),
+    );
+    let number = |number| Constant::new(Type::I32, number);
+    assert_eq!(
+        check::Engines::new(&code, true).invoke("f", &[number(5), number(20)]),
+        Ok(vec![number(17)])
+    );
+}

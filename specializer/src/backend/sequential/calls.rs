@@ -84,12 +84,13 @@ impl Writer<'_> {
             self.lost.extract_if(.., |&lost, _| is_read(lost)).collect::<Vec<_>>()
         {
             let fill = Action::Fill { from: self.slot(register), ty: type_of(self.function, name) };
-            self.written.push(self::operation(
+            self.push(self::operation(
                 fill,
                 &[],
                 &[Output { register: Some(register), name }],
                 note,
             ));
+            self.spilled.insert(register);
         }
         match operation.action {
             Action::Call(_) => {
